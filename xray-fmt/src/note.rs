@@ -1,0 +1,245 @@
+//! Notes: what a log says about itself.
+//!
+//! A note is a typed event of type 0, the one type that does not leak into the records after it
+//! in `llvm-xray convert`. Its payload is UTF-8, so that `llvm-xray fdr-dump` shows it: a keyword
+//! and fields, separated by tabs. Only the last field can hold a tab.
+
+use std::fmt::{self, Display, Write};
+use std::str::FromStr;
+
+use crate::{AsyncCall, FunctionId};
+
+/// Declares an enum whose variants are written as keywords.
+macro_rules! keywords {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name { $($(#[$variant_doc])* $variant,)* }
+
+        impl $name {
+            /// Every variant, in the order of their discriminants.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+        }
+
+        impl Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(match self { $(Self::$variant => $word,)* })
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = NoteError;
+
+            fn from_str(word: &str) -> Result<Self, NoteError> {
+                match word { $($word => Ok(Self::$variant),)* _ => Err(NoteError::Malformed) }
+            }
+        }
+    };
+}
+
+keywords! {
+    /// Why only a part of a call was seen.
+    Cut {
+        /// Its entry was not recorded. It stands in the log at its exit, with no length.
+        Start = "start",
+        /// It was still running when the log, or its thread, ended.
+        End = "end",
+        /// Its function was unpatched meanwhile. It ends at its thread's last record before that.
+        Toggle = "toggle",
+        /// Its exit was lost or never ran. It ends at its thread's last record before that.
+        Lost = "lost",
+    }
+}
+
+keywords! {
+    /// Why entries, exits or events are missing from a log.
+    Loss {
+        /// The flight recorder had written newer ones over them.
+        Overwritten = "overwritten",
+        /// A stream's disk stalled for longer than threads wait.
+        Stalled = "stalled",
+        /// They came after the log reached its size limit.
+        SizeLimit = "size-limit",
+        /// They came from a signal handler that had interrupted the recording of another.
+        Reentered = "reentered",
+        /// They were nested deeper than the limit.
+        TooDeep = "too-deep",
+        /// Their thread had no buffer: there were too many threads, or it had all but ended.
+        NoBuffer = "no-buffer",
+    }
+}
+
+/// One moment on both the log's clock and the wall clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Moment {
+    /// The log's clock.
+    pub ticks: u64,
+    /// Nanoseconds since 1970, UTC.
+    pub unix_nanos: u64,
+}
+
+/// Why a payload was not read as a note.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum NoteError {
+    /// The keyword is unknown, or a field is missing or wrong.
+    #[error("a note is malformed")]
+    Malformed,
+    /// The log's notes have this version, which is too new.
+    #[error(
+        "the log's notes have version {0}, and this xray reads version {known}: upgrade xray",
+        known = Note::VERSION
+    )]
+    Version(u32),
+}
+
+/// A note. Its `Display` is its payload.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each variant's text covers its fields")]
+pub enum Note<'a> {
+    /// The first note, which tells our logs from others: recording began at `start`.
+    Log { start: Moment, host: &'a str, program: &'a str },
+    /// Names a function. `arguments` has the names of its logged arguments, separated by commas.
+    Function {
+        id: FunctionId,
+        is_async: bool,
+        arguments: &'a str,
+        line: u32,
+        file: &'a str,
+        name: &'a str,
+    },
+    /// Names a type of typed event.
+    EventType { id: u16, name: &'a str },
+    /// Something that each report should pass on, such as why nothing was recorded.
+    Remark(&'a str),
+    /// This many entries, exits and events are missing.
+    Loss { cause: Loss, records: u64 },
+    /// The last note. A log without it was cut short.
+    End(Moment),
+    /// Opens the records of a thread with this name. Its time is not that of any event.
+    Thread(&'a str),
+    /// The thread's next exits, this many, each end a cut call.
+    Cut { cause: Cut, calls: u32 },
+    /// The thread's records from here to [`Note::Known`] are missing. The entries in between are
+    /// true, and are those of the calls that were open at the end of the gap.
+    Unknown,
+    /// Ends what [`Note::Unknown`] began.
+    Known,
+    /// The thread's next event had this many bytes, and not the number that it has in the log:
+    /// a long payload is cut to a limit, and an empty one, which LLVM refuses, gets one filler byte.
+    PayloadSize(u64),
+    /// The future of an async call was dropped unfinished; `next_poll` numbers the poll not made.
+    Cancelled { function: FunctionId, call: AsyncCall, next_poll: u16 },
+}
+
+impl<'a> Note<'a> {
+    /// The type of the typed events that hold notes.
+    pub const EVENT_TYPE: u16 = 0;
+    /// The thread of the buffers whose notes are about the whole log. No real thread has this id.
+    pub const LOG_THREAD: u32 = 0;
+    /// The version of the notes, which [`Note::Log`] carries.
+    pub const VERSION: u32 = 1;
+
+    /// Reads the payload of a typed event of type [`Note::EVENT_TYPE`].
+    pub fn parse(payload: &'a [u8]) -> Result<Self, NoteError> {
+        let mut fields = Fields(str::from_utf8(payload).map_err(|_| NoteError::Malformed)?);
+        Ok(match fields.text() {
+            "xray" => match fields.parse()? {
+                Self::VERSION => {
+                    Self::Log { start: fields.moment()?, host: fields.text(), program: fields.0 }
+                }
+                other => return Err(NoteError::Version(other)),
+            },
+            "function" => Self::Function {
+                id: fields.function()?,
+                is_async: fields.parse()?,
+                arguments: fields.text(),
+                line: fields.parse()?,
+                file: fields.text(),
+                name: fields.0,
+            },
+            "event-type" => Self::EventType { id: fields.parse()?, name: fields.0 },
+            "remark" => Self::Remark(fields.0),
+            "loss" => Self::Loss { cause: fields.parse()?, records: fields.parse()? },
+            "end" => Self::End(fields.moment()?),
+            "thread" => Self::Thread(fields.0),
+            "cut" => Self::Cut { cause: fields.parse()?, calls: fields.parse()? },
+            "unknown" => Self::Unknown,
+            "known" => Self::Known,
+            "payload-size" => Self::PayloadSize(fields.parse()?),
+            "cancelled" => Self::Cancelled {
+                function: fields.function()?,
+                call: AsyncCall {
+                    started: fields.parse()?,
+                    origin: fields.parse()?,
+                    joined: fields.parse()?,
+                },
+                next_poll: fields.parse()?,
+            },
+            _ => return Err(NoteError::Malformed),
+        })
+    }
+}
+
+impl Display for Note<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Log { start: Moment { ticks, unix_nanos }, host, program } => {
+                let (version, host) = (Self::VERSION, NoTabs(host));
+                write!(f, "xray\t{version}\t{ticks}\t{unix_nanos}\t{host}\t{program}")
+            }
+            Self::Function { id, is_async, arguments, line, file, name } => {
+                let (arguments, file) = (NoTabs(arguments), NoTabs(file));
+                write!(f, "function\t{id}\t{is_async}\t{arguments}\t{line}\t{file}\t{name}")
+            }
+            Self::EventType { id, name } => write!(f, "event-type\t{id}\t{name}"),
+            Self::Remark(text) => write!(f, "remark\t{text}"),
+            Self::Loss { cause, records } => write!(f, "loss\t{cause}\t{records}"),
+            Self::End(Moment { ticks, unix_nanos }) => write!(f, "end\t{ticks}\t{unix_nanos}"),
+            Self::Thread(name) => write!(f, "thread\t{name}"),
+            Self::Cut { cause, calls } => write!(f, "cut\t{cause}\t{calls}"),
+            Self::Unknown => f.write_str("unknown"),
+            Self::Known => f.write_str("known"),
+            Self::PayloadSize(bytes) => write!(f, "payload-size\t{bytes}"),
+            Self::Cancelled {
+                function,
+                call: AsyncCall { started, origin, joined },
+                next_poll,
+            } => {
+                write!(f, "cancelled\t{function}\t{started}\t{origin}\t{joined}\t{next_poll}")
+            }
+        }
+    }
+}
+
+/// Text that is not a note's last field.
+struct NoTabs<'a>(&'a str);
+
+impl Display for NoTabs<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| f.write_char(if c == '\t' { ' ' } else { c }))
+    }
+}
+
+/// The fields of a note that are still to be read.
+struct Fields<'a>(&'a str);
+
+impl<'a> Fields<'a> {
+    fn text(&mut self) -> &'a str {
+        let (field, rest) = self.0.split_once('\t').unwrap_or((self.0, ""));
+        self.0 = rest;
+        field
+    }
+
+    fn parse<T: FromStr>(&mut self) -> Result<T, NoteError> {
+        self.text().parse().map_err(|_| NoteError::Malformed)
+    }
+
+    fn function(&mut self) -> Result<FunctionId, NoteError> {
+        FunctionId::new(self.parse()?).ok_or(NoteError::Malformed)
+    }
+
+    fn moment(&mut self) -> Result<Moment, NoteError> {
+        Ok(Moment { ticks: self.parse()?, unix_nanos: self.parse()? })
+    }
+}

@@ -1,0 +1,161 @@
+//! What is written reads back the same, in the bytes that LLVM expects.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use xray_fmt::*;
+
+const FUNCTION: FunctionId = FunctionId::new(0x0123_4567).unwrap();
+
+fn log_of(records: &[Record<'_>]) -> Vec<u8> {
+    let mut writer = Writer::new(Vec::new(), &Header::new(1_000)).unwrap();
+    records.iter().for_each(|record| writer.record(record).unwrap());
+    writer.into_inner()
+}
+
+fn every_kind(wide: u64, narrow: u32, payload: &[u8]) -> Vec<Record<'_>> {
+    let function = FunctionId::new(narrow % FunctionId::MAX + 1).unwrap();
+    let calls = [Action::Entry, Action::Exit, Action::TailExit, Action::EntryWithArguments]
+        .map(|action| Record::Function { action, function, delta: narrow });
+    let others = [
+        Record::BufferExtents { bytes: wide },
+        Record::NewBuffer { thread: narrow },
+        Record::WallClock { seconds: wide, microseconds: narrow },
+        Record::Pid { pid: narrow },
+        Record::CustomEvent { delta: narrow as i32, payload },
+        Record::NewCpu { cpu: narrow as u16, ticks: wide },
+        Record::TypedEvent { delta: narrow as i32, event_type: wide as u16, payload },
+        Record::TscWrap { ticks: wide },
+        Record::CallArgument { value: wide, tag: [narrow as u8; 7] },
+    ];
+    [&others[..], &calls].concat()
+}
+
+#[test]
+fn records_have_the_bytes_that_llvm_reads() {
+    let padded = |start: &[u8]| [start, &[0; 16][start.len()..]].concat();
+    let exit = Record::Function { action: Action::Exit, function: FUNCTION, delta: 9 };
+    let typed = Record::TypedEvent { delta: -1, event_type: 6, payload: b"x" };
+    for (record, bytes) in [
+        (exit, vec![0x72, 0x56, 0x34, 0x12, 9, 0, 0, 0]),
+        (Record::NewBuffer { thread: 0x0201 }, padded(&[0x01, 1, 2])),
+        (Record::NewCpu { cpu: 3, ticks: 4 }, padded(&[0x05, 3, 0, 4])),
+        (Record::TscWrap { ticks: 4 }, padded(&[0x07, 4])),
+        (
+            Record::WallClock { seconds: 1, microseconds: 2 },
+            padded(&[0x09, 1, 0, 0, 0, 0, 0, 0, 0, 2]),
+        ),
+        (
+            Record::CustomEvent { delta: 7, payload: b"hi" },
+            [padded(&[0x0B, 2, 0, 0, 0, 7]), b"hi".to_vec()].concat(),
+        ),
+        (Argument::Unsigned(5).to_record(), padded(&[0x0D, 5])),
+        (Record::BufferExtents { bytes: 8 }, padded(&[0x0F, 8])),
+        (typed, [padded(&[0x11, 1, 0, 0, 0, 255, 255, 255, 255, 6]), b"x".to_vec()].concat()),
+        (Record::Pid { pid: 8 }, padded(&[0x13, 8])),
+    ] {
+        assert_eq!(log_of(&[record])[Header::SIZE..], bytes, "{record:?}");
+    }
+    assert_eq!(log_of(&[])[..10], [5, 0, 1, 0, 3, 0, 0, 0, 0xE8, 3]);
+}
+
+#[test]
+fn a_buffer_with_an_empty_event_is_refused_whole() {
+    let mut writer = Writer::new(Vec::new(), &Header::new(1)).unwrap();
+    let records = [Record::Pid { pid: 1 }, Record::CustomEvent { delta: 0, payload: b"" }];
+    assert!(matches!(writer.buffer(&records), Err(WriteError::PayloadSize(0))));
+    assert_eq!(writer.into_inner().len(), Header::SIZE);
+}
+
+#[test]
+fn log_cut_mid_record_yields_earlier_records_then_reports_the_offset() {
+    let first = Record::Pid { pid: 1 };
+    let log = log_of(&[first, Record::CustomEvent { delta: 0, payload: b"hello" }]);
+    let read: Vec<_> = Reader::open(&log[..log.len() - 1]).unwrap().1.collect();
+    assert_eq!(read, [Ok(first), Err(ReadError { offset: 48, fault: Fault::CutPayload(5) })]);
+}
+
+#[test]
+fn notes_of_a_later_version_are_refused_by_number() {
+    assert_eq!(Note::parse(b"xray\t2\tanything"), Err(NoteError::Version(2)));
+}
+
+#[test]
+fn a_tab_in_a_path_does_not_shift_the_fields_after_it() {
+    let function = |file| Note::Function {
+        id: FUNCTION,
+        is_async: false,
+        arguments: "",
+        line: 1,
+        file,
+        name: "f",
+    };
+    assert_eq!(Note::parse(function("a\tb").to_string().as_bytes()), Ok(function("a b")));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn every_record_kind_reads_back(
+        wide: u64,
+        narrow: u32,
+        payload in prop::collection::vec(any::<u8>(), 1..40),
+    ) {
+        let records = every_kind(wide, narrow, &payload);
+        let log = log_of(&records);
+        let (header, reader) = Reader::open(&log).unwrap();
+        prop_assert_eq!(header, Header::new(1_000));
+        prop_assert_eq!(reader.collect::<Result<Vec<_>, _>>(), Ok(records));
+    }
+
+    #[test]
+    fn damage_never_changes_the_records_before_it(at in 32..200usize, byte: u8) {
+        let records = every_kind(1, 2, b"payload");
+        let mut log = log_of(&records);
+        log[at] = byte;
+        let intact = (0..records.len()).take_while(|&n| log_of(&records[..=n]).len() <= at).count();
+        let read: Vec<_> = Reader::open(&log).unwrap().1.map_while(Result::ok).collect();
+        prop_assert_eq!(&read[..intact], &records[..intact]);
+    }
+
+    #[test]
+    fn every_argument_reads_back(wide: u64, origin: u32, number: u16, joined: bool, letter: char) {
+        for argument in [
+            Argument::Unsigned(wide),
+            Argument::Signed(wide as i64),
+            Argument::Float(wide as f64 / 3.0),
+            Argument::Bool(joined),
+            Argument::Char(letter),
+            Argument::Pointer(wide),
+            Argument::Length(wide),
+            Argument::Poll { call: AsyncCall { started: wide, origin, joined }, number },
+        ] {
+            let Record::CallArgument { value, tag } = argument.to_record() else { unreachable!() };
+            prop_assert_eq!(Argument::from_fields(value, tag), argument);
+        }
+    }
+
+    #[test]
+    fn every_note_reads_back(wide: u64, line: u32, flag: bool, last in "(?s).*", inner in "[^\t]*") {
+        let moment = Moment { ticks: wide, unix_nanos: !wide };
+        let call = AsyncCall { started: wide, origin: line, joined: flag };
+        let (last, inner) = (last.as_str(), inner.as_str());
+        let cuts = Cut::ALL.iter().map(|&cause| Note::Cut { cause, calls: line });
+        let losses = Loss::ALL.iter().map(|&cause| Note::Loss { cause, records: wide });
+        for note in cuts.chain(losses).chain([
+            Note::Log { start: moment, host: inner, program: last },
+            Note::Function { id: FUNCTION, is_async: flag, arguments: inner, line, file: inner, name: last },
+            Note::EventType { id: line as u16, name: last },
+            Note::Remark(last),
+            Note::End(moment),
+            Note::Thread(last),
+            Note::Unknown,
+            Note::Known,
+            Note::PayloadSize(wide),
+            Note::Cancelled { function: FUNCTION, call, next_poll: line as u16 },
+        ]) {
+            let payload = note.to_string();
+            prop_assert_eq!(Note::parse(payload.as_bytes()), Ok(note));
+        }
+    }
+}
