@@ -1,0 +1,132 @@
+//! Maps an arena, and keeps what holds for all of its threads.
+
+use std::fs::File;
+use std::io;
+use std::mem::offset_of;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
+use xray_fmt::{FunctionId, Loss};
+
+use crate::Clock;
+use crate::layout::{BLOCK_BYTES, Header, Layout, MAX_MEMORY, Slot, VERSION};
+
+/// The memory that the threads of one process record into.
+///
+/// It reserves addresses for the largest size, and takes memory only as blocks are first used.
+pub struct Arena {
+    mapping: MmapRaw,
+    clock: Clock,
+}
+
+impl Arena {
+    /// The least and the most memory that a reader can ask for.
+    pub const MEMORY: std::ops::RangeInclusive<usize> = 16 * BLOCK_BYTES..=MAX_MEMORY;
+    /// What a reader asks for unless it is told otherwise.
+    pub const DEFAULT_MEMORY: usize = 64 << 20;
+
+    /// An arena that only this process can see.
+    pub fn private(clock: Clock) -> io::Result<Self> {
+        let mapping = MmapOptions::new().len(size_of::<Layout>()).no_reserve_swap().map_anon()?;
+        // A forked child has no use for it, and would have the parent copy each page it writes.
+        // SAFETY: the range is exactly this mapping, and zeroes are a valid `Layout`.
+        unsafe {
+            libc::madvise(mapping.as_ptr().cast_mut().cast(), mapping.len(), libc::MADV_WIPEONFORK)
+        };
+        Self::initialise(mapping.into(), clock)
+    }
+
+    /// An arena in `file`, which must be empty, for another process to [`Arena::open`].
+    pub fn shared(file: &File, clock: Clock) -> io::Result<Self> {
+        file.set_len(size_of::<Layout>() as u64)?;
+        Self::initialise(MmapRaw::map_raw(file)?, clock)
+    }
+
+    /// Maps an arena that [`Arena::shared`] made. `None` if that was another version of this crate.
+    pub fn open(file: &File) -> io::Result<Option<Self>> {
+        let mapping = MmapRaw::map_raw(file)?;
+        if mapping.len() != size_of::<Layout>() {
+            return Ok(None);
+        }
+        let mut arena = Self::new(mapping, Clock::Monotonic)?;
+        let header = arena.header();
+        let clock = Clock::from_number(header.clock.load(Relaxed));
+        Ok(clock.filter(|_| header.version.load(Relaxed) == VERSION).map(|clock| {
+            arena.clock = clock;
+            arena
+        }))
+    }
+
+    fn initialise(mapping: MmapRaw, clock: Clock) -> io::Result<Self> {
+        let arena = Self::new(mapping, clock)?;
+        arena.header().version.store(VERSION, Relaxed);
+        arena.header().clock.store(clock as u32, Relaxed);
+        Ok(arena)
+    }
+
+    fn new(mapping: MmapRaw, clock: Clock) -> io::Result<Self> {
+        // A core dump would fill in all the pages that are only reserved.
+        mapping.advise(Advice::DontDump)?;
+        Ok(Self { mapping, clock })
+    }
+
+    #[inline(always)]
+    pub(crate) fn layout(&self) -> &Layout {
+        // SAFETY: the mapping has the size of a `Layout`, is page-aligned, and lives as long as
+        // `self`. A `Layout` is only atomics, so any bytes are valid and others may change them.
+        unsafe { &*self.mapping.as_ptr().cast() }
+    }
+
+    pub(crate) fn header(&self) -> &Header {
+        &self.layout().header
+    }
+
+    /// The slots that have ever had a thread.
+    pub(crate) fn slots(&self) -> &[Slot] {
+        let slots = &self.layout().slots;
+        &slots[..slots.len().min(self.header().slots_used.load(Acquire) as usize)]
+    }
+
+    /// The clock of all its records.
+    #[inline(always)]
+    pub fn clock(&self) -> Clock {
+        self.clock
+    }
+
+    /// Counts a record that could not be written.
+    pub fn count_loss(&self, cause: Loss) {
+        self.header().losses[cause as usize].fetch_add(1, Relaxed);
+    }
+
+    /// Says that all the sleds of `function` are patched. `epoch` is not 0 and rises with each toggle.
+    #[inline]
+    pub fn mark_patched(&self, function: FunctionId, epoch: u64) {
+        let since = &self.layout().patched_since[function.get() as usize];
+        if since.load(Relaxed) == 0 {
+            since.store(epoch, Release);
+        }
+    }
+
+    /// Says that the sleds of `function` are about to be unpatched.
+    #[inline]
+    pub fn mark_unpatched(&self, function: FunctionId) {
+        self.layout().patched_since[function.get() as usize].store(0, Release);
+    }
+
+    /// Whether `function` is patched, and has been ever since `epoch`.
+    #[inline(always)]
+    pub(crate) fn patched_throughout(&self, function: FunctionId, epoch: u64) -> bool {
+        let since = self.layout().patched_since.get(function.get() as usize);
+        since.is_some_and(|since| (1..=epoch).contains(&since.load(Acquire)))
+    }
+
+    /// Gives the memory of all blocks back to the system, for when no reader is left. A thread
+    /// that has yet to learn of that can go on writing.
+    pub fn discard_records(&self) -> io::Result<()> {
+        let used = self.header().blocks_used.load(Relaxed) as usize * BLOCK_BYTES;
+        let start = offset_of!(Layout, blocks);
+        // SAFETY: this sets atomics to zero, which any other thread may do, and the range lies in
+        // `blocks`. Threads never read a block back.
+        unsafe { self.mapping.unchecked_advise_range(UncheckedAdvice::DontNeed, start, used) }
+    }
+}

@@ -1,0 +1,193 @@
+//! The writing end of one thread's chain of blocks.
+//!
+//! Records are put after the published position and then committed together by one release store,
+//! so a reader never sees part of one, even if the process is killed.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use xray_fmt::Record;
+
+use crate::Arena;
+use crate::checkpoint::{Checkpoint, Thread};
+use crate::clock::Stamp;
+use crate::layout::{BLOCK_WORDS, Frame, Head, Link, SHALLOW_DEPTH, Slot};
+
+/// Words in a record other than a function record, without its payload.
+pub(crate) const METADATA_WORDS: usize = Record::METADATA_SIZE / 8;
+
+/// Words that `record` takes in a block.
+#[inline(always)]
+pub(crate) fn words(record: &Record<'_>) -> usize {
+    record.size().div_ceil(8)
+}
+
+#[repr(C)]
+pub(crate) struct Chain {
+    /// Of the last record.
+    pub stamp: Stamp,
+    pub position: u64,
+    /// The position of the open block's last word. That word stays empty, so that a position
+    /// always tells its block.
+    pub limit: u64,
+    /// Offset by a position, this is that word's address.
+    pub origin: *const AtomicU64,
+    pub head: *const Head,
+    open: Link,
+    slot: usize,
+    thread: Thread,
+    /// The count of readers that had joined when the open block began.
+    readers_joined: u64,
+    pub arena: Arc<Arena>,
+}
+
+impl Chain {
+    /// Begins a chain for the calling thread, unless there is no slot for it.
+    pub fn begin(arena: Arc<Arena>) -> Option<Self> {
+        let index = arena.claim_slot()?;
+        let (slot, head) = (&arena.layout().slots[index], &arena.layout().heads[index]);
+        let first = Link::new(slot.sealed.load(Relaxed), arena.acquire_block(slot));
+        slot.oldest.store(first.0, Release);
+        let mut chain = Self {
+            thread: Thread::current(slot.started.load(Relaxed)),
+            stamp: arena.clock().stamp(),
+            position: head.position.load(Relaxed),
+            limit: 0,
+            origin: std::ptr::null(),
+            head,
+            open: first,
+            slot: index,
+            readers_joined: 0,
+            arena,
+        };
+        chain.open_block(first, &[]);
+        Some(chain)
+    }
+
+    /// Seals the last block. The records stay until their room is needed.
+    pub fn end(self) {
+        self.arena.leave_slot(self.slot());
+        self.seal(Link::NO_BLOCK);
+    }
+
+    pub fn slot_index(&self) -> usize {
+        self.slot
+    }
+
+    pub fn slot(&self) -> &Slot {
+        &self.arena.layout().slots[self.slot]
+    }
+
+    /// Readers begin at a checkpoint, so one that joined during the open block needs a new one.
+    pub fn welcome_readers(&mut self, open_calls: &[Frame]) {
+        if self.arena.header().readers_joined.load(Acquire) != self.readers_joined {
+            self.next_block(open_calls);
+        }
+    }
+
+    /// Makes room for `words`, and for the record that [`Chain::advance`] may add. Returns whether
+    /// that took a new block, and so some time.
+    #[inline(always)]
+    pub fn reserve(&mut self, words: usize, open_calls: &[Frame]) -> bool {
+        let full = self.position + (words + METADATA_WORDS) as u64 > self.limit;
+        if full {
+            self.next_block(open_calls);
+        }
+        full
+    }
+
+    /// Moves the thread's time on to `now`, and returns the delta for the next record. The time
+    /// never goes back, as it would seem to after a move to a CPU whose counter lags.
+    #[inline(always)]
+    pub fn advance(&mut self, now: Stamp) -> u32 {
+        let (ticks, before) = (now.ticks.max(self.stamp.ticks), self.stamp);
+        self.stamp = Stamp { ticks, cpu: now.cpu };
+        if now.cpu != before.cpu {
+            self.put(&Record::NewCpu { cpu: now.cpu, ticks });
+        } else if ticks - before.ticks > Record::MAX_DELTA {
+            self.put(&Record::TscWrap { ticks });
+        } else {
+            return (ticks - before.ticks) as u32;
+        }
+        0
+    }
+
+    /// Writes a record for which there is room.
+    #[inline(always)]
+    pub fn put(&mut self, record: &Record<'_>) {
+        let (head, out) = (record.head(), self.take(words(record)));
+        out[0].store(head as u64, Relaxed);
+        if record.head_size() > 8 {
+            out[1].store((head >> 64) as u64, Relaxed);
+        }
+        if let Some(payload) = record.payload() {
+            let (whole, rest) = payload.as_chunks();
+            for (word, bytes) in out[METADATA_WORDS..].iter().zip(whole) {
+                word.store(u64::from_le_bytes(*bytes), Relaxed);
+            }
+            if let Some(word) = out.get(METADATA_WORDS + whole.len()) {
+                word.store(
+                    rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
+                    Relaxed,
+                );
+            }
+        }
+    }
+
+    /// Publishes what has been put, of which `records` are entries, exits or the program's events.
+    #[inline(always)]
+    pub fn commit(&mut self, records: u64) {
+        // SAFETY: `head` points into the arena, which `self` keeps mapped.
+        let head = unsafe { &*self.head };
+        head.records.store(head.records.load(Relaxed) + records, Relaxed);
+        head.position.store(self.position, Release);
+    }
+
+    #[inline(always)]
+    fn take(&mut self, words: usize) -> &[AtomicU64] {
+        let start = self.position;
+        self.position += words as u64;
+        assert!(self.position <= self.limit);
+        // SAFETY: `start..position` is in the open block, as just checked, and `origin` leads
+        // from such positions to that block in the arena.
+        unsafe { std::slice::from_raw_parts(self.origin.wrapping_add(start as usize), words) }
+    }
+
+    #[cold]
+    fn next_block(&mut self, open_calls: &[Frame]) {
+        let next = self.arena.acquire_block(self.slot());
+        self.seal(next);
+        self.open_block(Link::new(self.open.number() + 1, next), open_calls);
+    }
+
+    fn seal(&self, next: u32) {
+        let seal = &self.arena.layout().seals[self.open.index() as usize];
+        seal.words.store((self.position - self.open.start()) as u32, Relaxed);
+        seal.next.store(next, Relaxed);
+        self.slot().sealed.store(self.open.number() + 1, Release);
+    }
+
+    fn open_block(&mut self, block: Link, open_calls: &[Frame]) {
+        let checkpoint = Checkpoint {
+            thread: self.thread,
+            stamp: self.stamp,
+            previous_end: self.position,
+            depth: open_calls.len(),
+        };
+        let first_word = self.arena.layout().blocks[block.index() as usize].0.as_ptr();
+        self.origin = first_word.wrapping_sub(block.start() as usize);
+        self.position = block.start();
+        self.limit = block.start() + BLOCK_WORDS as u64 - 1;
+        self.open = block;
+        self.readers_joined = self.arena.header().readers_joined.load(Acquire);
+
+        let frames = open_calls.iter().take(SHALLOW_DEPTH);
+        let frames =
+            frames.flat_map(|frame| [frame.key.load(Relaxed), frame.entered.load(Relaxed)]);
+        for word in checkpoint.encode().into_iter().chain(frames) {
+            self.take(1)[0].store(word, Relaxed);
+        }
+        self.commit(0);
+    }
+}

@@ -1,0 +1,252 @@
+//! Moves records from an arena into a log, and accounts for those that do not get there.
+//!
+//! Streams, snapshots and crash logs all go through here. Given room in advance, it neither
+//! allocates nor locks, so it can run in the handler of a fatal signal.
+
+use std::io::{self, Write};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+
+use xray_fmt::{Cut, Loss, Moment, Note};
+
+use crate::checkpoint::Checkpoint;
+use crate::layout::{BLOCK_WORDS, MAX_THREADS};
+use crate::log_writer::LogWriter;
+use crate::reader::{Chunk, Mark, Reader};
+use crate::thread_log::ThreadLog;
+use crate::{Arena, Catalog};
+
+/// Bytes, at most, of the notes that end a log.
+const TRAILER_COST: u64 = 1024;
+
+/// What went into a log, and what did not.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// The size of the log.
+    pub bytes: u64,
+    /// The entries, exits and events in it.
+    pub records: u64,
+    lost: [u64; Loss::ALL.len()],
+}
+
+impl Summary {
+    /// The entries, exits and events that are missing, for each cause that there was.
+    pub fn losses(&self) -> impl Iterator<Item = (Loss, u64)> {
+        Loss::ALL.iter().copied().zip(self.lost).filter(|&(_, records)| records > 0)
+    }
+}
+
+/// How far a slot had got when a pass over all of them began.
+#[derive(Clone, Copy)]
+pub(crate) struct Goal {
+    started: u64,
+    pub slot: usize,
+    mark: Mark,
+}
+
+/// How much of one slot is in the log.
+pub(crate) struct Track {
+    /// All before this is in the log or counted as lost.
+    done: Mark,
+    /// `thread` has followed the records up to `done`, with none missing at the end.
+    in_step: bool,
+    thread: ThreadLog,
+}
+
+impl Track {
+    /// Allocates no more so long as at most `depth` calls are open.
+    pub fn new(start: Mark, depth: usize) -> Self {
+        Self { done: start, in_step: false, thread: ThreadLog::new(depth) }
+    }
+
+    pub fn restart(&mut self, start: Mark) {
+        (self.done, self.in_step) = (start, false);
+        self.thread.reset();
+    }
+
+    /// Records that the slot has got beyond this track.
+    pub fn behind(&self, mark: Mark) -> u64 {
+        mark.records.saturating_sub(self.done.records)
+    }
+}
+
+/// Why a pass ended early.
+pub(crate) enum Stop {
+    SizeLimit,
+    Io(io::Error),
+}
+
+pub(crate) struct Drain {
+    pub reader: Reader,
+    start: Moment,
+    losses_at_start: [u64; Loss::ALL.len()],
+    frequency: Option<u64>,
+    scratch: Box<[[u8; 8]; BLOCK_WORDS]>,
+    output: Output,
+}
+
+struct Output {
+    log: LogWriter,
+    summary: Summary,
+    max_size: u64,
+    /// Bytes that closing all open calls would take.
+    closing: u64,
+}
+
+impl Drain {
+    pub fn new(reader: Reader, largest_buffer: usize, max_size: u64) -> Self {
+        let log = LogWriter::new(largest_buffer);
+        Self {
+            start: reader.arena.clock().moment(),
+            losses_at_start: thread_losses(&reader.arena),
+            frequency: None,
+            scratch: Box::new([[0; 8]; BLOCK_WORDS]),
+            output: Output { log, summary: Summary::default(), max_size, closing: 0 },
+            reader,
+        }
+    }
+
+    /// Room for the goals of any pass.
+    pub fn room_for_goals() -> Vec<Goal> {
+        Vec::with_capacity(MAX_THREADS)
+    }
+
+    /// Notes how far each slot has got. They come in the order in which their threads began,
+    /// because a thread can have the id of one that has ended.
+    pub fn set_goals(&self, goals: &mut Vec<Goal>) {
+        let arena = &self.reader.arena;
+        let newest = arena.header().serials.load(Acquire);
+        goals.clear();
+        goals.extend(arena.slots().iter().enumerate().filter_map(|(slot, state)| {
+            let mark = self.reader.mark(slot);
+            let started = state.started.load(Acquire);
+            // The goal of a thread that began during this scan could be ahead of its namesake's.
+            (started <= newest).then_some(Goal { started, slot, mark })
+        }));
+        goals.sort_unstable_by_key(|goal| goal.started);
+    }
+
+    pub fn begin_log(&mut self, catalog: &Catalog, out: &mut dyn Write) -> io::Result<()> {
+        let frequency =
+            *self.frequency.get_or_insert_with(|| self.reader.arena.clock().frequency());
+        (self.output.summary, self.output.closing) = (Summary::default(), 0);
+        self.output.log.begin_log(frequency, self.start, catalog, out)
+    }
+
+    /// Brings `track` up to `goal`. Records that are no longer there are counted under `missing`.
+    pub fn follow(
+        &mut self,
+        goal: Goal,
+        track: &mut Track,
+        missing: Loss,
+        out: &mut dyn Write,
+    ) -> Result<(), Stop> {
+        let Self { reader, scratch, output, .. } = self;
+        let mut whole = true;
+        let span = (track.done.position, goal.mark.position);
+        reader.read(goal.slot, span, scratch, |chunk| {
+            whole &= output.add(&chunk, track)?;
+            output.log.write_if_full(out).map_err(Stop::Io)
+        })?;
+        if track.done.position < goal.mark.position {
+            (track.done.position, track.in_step, whole) = (goal.mark.position, false, false);
+        }
+        if !whole {
+            self.count_lost(missing, track.behind(goal.mark));
+            track.done.records = goal.mark.records;
+        }
+        Ok(())
+    }
+
+    /// Cuts the calls that are open in `slot` when the log ends at `end`.
+    pub fn close(
+        &mut self,
+        slot: usize,
+        track: &mut Track,
+        end: u64,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let arena = &self.reader.arena;
+        // A thread that is blocked has yet to hear of a toggle.
+        let epoch = arena.layout().slots[slot].epoch.load(Acquire);
+        let cause = |function| match (track.in_step, arena.patched_throughout(function, epoch)) {
+            (false, _) => Cut::Lost,
+            (true, false) => Cut::Toggle,
+            (true, true) => Cut::End,
+        };
+        self.output.closing -= track.thread.closing_cost();
+        track.thread.close(end, cause, &mut self.output.log);
+        self.output.log.write_if_full(out)
+    }
+
+    pub fn count_lost(&mut self, cause: Loss, records: u64) {
+        self.output.summary.lost[cause as usize] += records;
+    }
+
+    /// Writes out all that is collected, and returns the size of the log so far.
+    pub fn write(&mut self, out: &mut dyn Write) -> io::Result<u64> {
+        self.output.log.write(out)?;
+        Ok(self.output.log.size())
+    }
+
+    pub fn end_log(&mut self, end: Moment, out: &mut dyn Write) -> io::Result<Summary> {
+        let losses = thread_losses(&self.reader.arena).into_iter().zip(self.losses_at_start);
+        for (&cause, (now, at_start)) in Loss::ALL.iter().zip(losses) {
+            self.count_lost(cause, now.saturating_sub(at_start));
+        }
+        let Output { log, summary, .. } = &mut self.output;
+        log.end_buffer();
+        summary.losses().for_each(|(cause, records)| log.log_note(Note::Loss { cause, records }));
+        log.log_note(Note::End(end));
+        let bytes = self.write(out)?;
+        Ok(Summary { bytes, ..self.output.summary.clone() })
+    }
+}
+
+impl Output {
+    /// Adds `chunk` to the log. Returns false if records were missing before it or damaged in it.
+    fn add(&mut self, chunk: &Chunk<'_>, track: &mut Track) -> Result<bool, Stop> {
+        let used = self.log.size() + self.closing + TRAILER_COST;
+        let room = |cost| self.max_size.checked_sub(used + cost).ok_or(Stop::SizeLimit);
+        let closing_before = track.thread.closing_cost();
+        let from = std::mem::replace(&mut track.done.position, chunk.end());
+        let in_step = std::mem::replace(&mut track.in_step, false);
+
+        let (mut words, mut follows, mut resume) = (chunk.words, true, None);
+        if chunk.opens_block() {
+            let Some((checkpoint, calls, rest)) = Checkpoint::decode(words) else {
+                return Ok(false);
+            };
+            follows = from == chunk.start || from == checkpoint.previous_end;
+            words = rest;
+            if !(follows && in_step && track.thread.is_of(&checkpoint.thread)) {
+                resume = Some((checkpoint, calls));
+            }
+        } else if !in_step {
+            return Ok(false);
+        }
+        let opening =
+            resume.as_ref().map_or(ThreadLog::GOING_ON_COST, |it| ThreadLog::resuming_cost(&it.0));
+        // Each entry may need an exit to be added.
+        let fits = room(opening)? / 2;
+        match resume {
+            Some((checkpoint, calls)) => track.thread.resume(&checkpoint, calls, &mut self.log),
+            None => track.thread.go_on(&mut self.log),
+        }
+
+        let records = words.as_flattened();
+        let fitting = &records[..records.len().min(fits as usize)];
+        let (count, sound) = track.thread.copy(fitting, &mut self.log);
+        self.summary.records += count;
+        self.closing = self.closing - closing_before + track.thread.closing_cost();
+        track.done.records += count;
+        if fitting.len() < records.len() {
+            return Err(Stop::SizeLimit);
+        }
+        track.in_step = sound;
+        Ok(follows && sound)
+    }
+}
+
+fn thread_losses(arena: &Arena) -> [u64; Loss::ALL.len()] {
+    arena.header().losses.each_ref().map(|count| count.load(Relaxed))
+}

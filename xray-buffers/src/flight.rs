@@ -1,0 +1,61 @@
+//! The flight recorder: threads keep their recent past, and snapshots copy it.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use xray_fmt::{Loss, Record};
+
+use crate::drain::{Drain, Goal, Stop, Track};
+use crate::layout::{BLOCK_BYTES, MAX_DEPTH, mode};
+use crate::reader::{Mark, Reader};
+use crate::{Arena, Catalog, Summary};
+
+/// Closing the deepest stack, and a block of exits that each grow into a cut call.
+const LARGEST_BUFFER: usize = MAX_DEPTH * Record::FUNCTION_SIZE + 16 * BLOCK_BYTES;
+
+/// Has threads keep their recent past for as long as it lives. It never makes them wait.
+pub struct Flight {
+    drain: Drain,
+    goals: Vec<Goal>,
+    track: Track,
+}
+
+impl Flight {
+    /// Joins `arena`, unless it has all the readers that it can have.
+    ///
+    /// Half of `memory` holds the past. The other half lets threads go on, while a snapshot is
+    /// written, without overwriting what it has yet to copy.
+    pub fn join(arena: Arc<Arena>, memory: usize) -> Option<Self> {
+        let reader = Reader::join(arena, mode::IDLE, memory, memory / 2)?;
+        Some(Self {
+            drain: Drain::new(reader, LARGEST_BUFFER, u64::MAX),
+            goals: Drain::room_for_goals(),
+            track: Track::new(Mark::default(), MAX_DEPTH),
+        })
+    }
+
+    /// Writes a log of what the threads have kept. This neither allocates nor locks.
+    pub fn snapshot(&mut self, catalog: &Catalog, out: &mut dyn Write) -> io::Result<Summary> {
+        self.drain.reader.rewind(mode::READING);
+        let result = self.write(catalog, out);
+        self.drain.reader.set_mode(mode::IDLE);
+        self.drain.reader.arena.trim();
+        result
+    }
+
+    fn write(&mut self, catalog: &Catalog, out: &mut dyn Write) -> io::Result<Summary> {
+        let Self { drain, goals, track } = self;
+        let end = drain.reader.arena.clock().moment();
+        drain.set_goals(goals);
+        drain.begin_log(catalog, out)?;
+        for &goal in goals.iter() {
+            track.restart(drain.reader.start(goal.slot));
+            if let Err(Stop::Io(error)) = drain.follow(goal, track, Loss::Overwritten, out) {
+                return Err(error);
+            }
+            drain.reader.release(goal.slot, u64::MAX);
+            drain.close(goal.slot, track, end.ticks, out)?;
+        }
+        drain.end_log(end, out)
+    }
+}

@@ -1,0 +1,180 @@
+//! The layout of an arena. `xray record` maps it from another process, so it holds no pointer,
+//! all of it is valid as zeroes, and [`VERSION`] must rise with any change.
+//!
+//! ```text
+//!            oldest                          newest
+//!   Slot ──► Block ──next──► Block ──next──► Block
+//!            sealed          sealed          open, filled up to `Head::position`
+//! ```
+//!
+//! A slot numbers its blocks without a gap, through all the threads that ever have it. A
+//! *position* is that number times [`BLOCK_WORDS`] plus an offset, so positions only rise.
+
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use xray_fmt::Loss;
+
+/// `xray`, then the layout's number.
+pub(crate) const VERSION: u64 = u64::from_le_bytes(*b"xray\x01\0\0\0");
+
+/// Threads that can record at once.
+pub const MAX_THREADS: usize = 16_384;
+/// Streams and flight recorders that can share an arena.
+pub const MAX_READERS: usize = 8;
+/// The highest function id.
+pub const MAX_FUNCTIONS: usize = 1 << 20;
+/// Traced calls that can be open on one thread.
+pub const MAX_DEPTH: usize = 1 << 20;
+/// Bytes of an event's payload that are kept.
+pub const MAX_PAYLOAD: usize = 8 << 10;
+
+/// Large enough that changing blocks costs a call about 1%, and small enough for 1,000 threads.
+pub(crate) const BLOCK_WORDS: usize = 4096;
+pub(crate) const BLOCK_BYTES: usize = BLOCK_WORDS * 8;
+pub(crate) const MAX_MEMORY: usize = 2 << 30;
+/// A reader that is killed can take a block with it, so there are a few more than can be in use.
+pub(crate) const BLOCKS: usize = MAX_MEMORY / BLOCK_BYTES + MAX_READERS;
+/// The outermost open calls of a thread, which each block repeats, at two words a call.
+pub(crate) const SHALLOW_DEPTH: usize = 1023;
+
+#[repr(C)]
+pub(crate) struct Layout {
+    pub header: Header,
+    pub slots: [Slot; MAX_THREADS],
+    pub heads: [Head; MAX_THREADS],
+    /// By function id: the epoch since which it has been patched without a break, or 0.
+    pub patched_since: [AtomicU64; MAX_FUNCTIONS + 1],
+    pub seals: [Seal; BLOCKS],
+    pub stacks: [Stack; MAX_THREADS],
+    pub blocks: [Block; BLOCKS],
+}
+
+#[repr(C)]
+pub(crate) struct Header {
+    pub version: AtomicU64,
+    pub clock: AtomicU32,
+    /// Slots from this one on have never been used.
+    pub slots_used: AtomicU32,
+    pub live_threads: AtomicU32,
+    /// Threads that have ended and still have blocks.
+    pub ended_threads: AtomicU32,
+    /// Numbers the starts and ends of threads, in the order in which they happen.
+    pub serials: AtomicU64,
+    /// Blocks that belong to a slot, or are on their way to one.
+    pub blocks_held: AtomicU32,
+    /// Blocks from this one on have never been used.
+    pub blocks_used: AtomicU32,
+    /// A stack of free blocks, linked through [`Seal::next`].
+    pub free: AtomicU64,
+    /// Counts the readers that have joined. Threads begin a new block for each.
+    pub readers_joined: AtomicU64,
+    pub readers: [Demand; MAX_READERS],
+    /// Records that threads could not write.
+    pub losses: [AtomicU64; Loss::ALL.len()],
+}
+
+/// What one reader asks of the threads.
+#[repr(C)]
+pub(crate) struct Demand {
+    pub mode: AtomicU32,
+    /// The most blocks to use.
+    pub capacity: AtomicU32,
+    /// Blocks to keep, even when no reader waits for them.
+    pub history: AtomicU32,
+    /// Rises as the reader gets on, so that waiting threads can tell slow from stalled.
+    pub progress: AtomicU32,
+}
+
+/// Values of [`Demand::mode`].
+pub(crate) mod mode {
+    pub const VACANT: u32 = 0;
+    /// The reader is not reading now.
+    pub const IDLE: u32 = 1;
+    /// Blocks that it has not read are reused only when there are no others.
+    pub const READING: u32 = 2;
+    /// Threads wait rather than reuse them.
+    pub const LOSSLESS: u32 = 3;
+}
+
+/// The part of a thread's state that changes once a block at most, and that other threads scan.
+#[repr(C, align(64))]
+pub(crate) struct Slot {
+    /// [`Slot::FREE`], [`Slot::LIVE`], or the serial of the thread's end.
+    pub state: AtomicU64,
+    /// The serial of the thread's start.
+    pub started: AtomicU64,
+    /// The [`Link`] to the first block. Whoever moves it on owns that block.
+    pub oldest: AtomicU64,
+    /// Blocks numbered below this have their [`Seal`] and do not change.
+    pub sealed: AtomicU64,
+    /// The epoch up to which the thread has applied toggles to its open calls.
+    pub epoch: AtomicU64,
+    /// By reader: the position before which it needs nothing more.
+    pub cursors: [AtomicU64; MAX_READERS],
+}
+
+impl Slot {
+    pub const FREE: u64 = 0;
+    pub const LIVE: u64 = u64::MAX;
+}
+
+/// The part that changes with each record, on a cache line of its own.
+#[repr(C, align(64))]
+pub(crate) struct Head {
+    /// The end of the last whole record.
+    pub position: AtomicU64,
+    /// Entries, exits and events written, by all the threads that have had the slot.
+    pub records: AtomicU64,
+}
+
+/// What is known of a block once its thread has left it.
+#[repr(C)]
+pub(crate) struct Seal {
+    /// The index of the thread's next block, or [`Link::NO_BLOCK`].
+    pub next: AtomicU32,
+    pub words: AtomicU32,
+}
+
+/// An open call.
+#[repr(C)]
+pub(crate) struct Frame {
+    /// The function's id. Flags in the upper half make a plain comparison with an id fail.
+    pub key: AtomicU64,
+    pub entered: AtomicU64,
+}
+
+/// The first frame stays zero, so an exit on an empty stack fails that comparison too.
+#[repr(C, align(4096))]
+pub(crate) struct Stack(pub [Frame; SHALLOW_DEPTH + 1]);
+
+/// A checkpoint, then FDR records. Each payload is padded to a whole word.
+#[repr(C, align(4096))]
+pub(crate) struct Block(pub [AtomicU64; BLOCK_WORDS]);
+
+/// A block's number in its slot and its index in the pool, in one word.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Link(pub u64);
+
+impl Link {
+    const INDEX_BITS: u32 = 17;
+    pub const NO_BLOCK: u32 = (1 << Self::INDEX_BITS) - 1;
+
+    pub fn new(number: u64, index: u32) -> Self {
+        Self(number << Self::INDEX_BITS | u64::from(index & Self::NO_BLOCK))
+    }
+
+    pub fn number(self) -> u64 {
+        self.0 >> Self::INDEX_BITS
+    }
+
+    pub fn index(self) -> u32 {
+        self.0 as u32 & Self::NO_BLOCK
+    }
+
+    /// The position of the block's first word.
+    pub fn start(self) -> u64 {
+        self.number() * BLOCK_WORDS as u64
+    }
+}
+
+const _: () = assert!(BLOCKS < Link::NO_BLOCK as usize && 2 * MAX_THREADS < BLOCKS);

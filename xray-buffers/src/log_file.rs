@@ -1,0 +1,55 @@
+//! The file of a log.
+
+use std::fs::{File, OpenOptions, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+/// Payloads and arguments can be secrets.
+const OWNER_ONLY: u32 = 0o600;
+
+/// A file that only its owner can read, and that ends with a whole buffer even if the disk fills.
+///
+/// An earlier file at the path stays as it is until the first write.
+#[derive(Debug)]
+pub struct LogFile {
+    file: File,
+    written: u64,
+}
+
+impl LogFile {
+    /// Opens `path`, which can also be a pipe or a device, or creates it.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Self::with(OpenOptions::new().create(true), path)
+    }
+
+    /// Creates `path`, and fails if it exists.
+    pub fn create_new(path: &Path) -> io::Result<Self> {
+        Self::with(OpenOptions::new().create_new(true), path)
+    }
+
+    fn with(options: &mut OpenOptions, path: &Path) -> io::Result<Self> {
+        Ok(Self { file: options.write(true).mode(OWNER_ONLY).open(path)?, written: 0 })
+    }
+}
+
+impl Write for LogFile {
+    /// Writes all of `buffers`, or none.
+    fn write(&mut self, buffers: &[u8]) -> io::Result<usize> {
+        if self.written == 0 && self.file.metadata()?.is_file() {
+            self.file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
+            self.file.set_len(0)?;
+        }
+        if let Err(error) = self.file.write_all(buffers) {
+            // LLVM refuses a whole log for a part of a record. A pipe cannot take it back.
+            let _ = self.file.set_len(self.written);
+            return Err(error);
+        }
+        self.written += buffers.len() as u64;
+        Ok(buffers.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,224 @@
+//! Turns what one thread does into balanced records.
+//!
+//! Only the thread knows in which order it met entries, exits and toggles, so it decides here
+//! which exit ends which call. Nothing here allocates or locks. The trampolines do the common
+//! case of [`Producer::enter`] and [`Producer::exit`] themselves, through [`offsets`].
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Release;
+
+use xray_fmt::{Action, Cut, FunctionId, Loss, Note, Record};
+
+use crate::chain::{Chain, words};
+use crate::clock::Stamp;
+use crate::open_calls::OpenCalls;
+use crate::{Arena, MAX_PAYLOAD, Text};
+
+/// Enough for any note that a thread writes.
+const NOTE_BYTES: usize = 96;
+
+/// Records one thread into an arena.
+#[repr(C)]
+pub struct Producer {
+    calls: OpenCalls,
+    chain: Chain,
+    /// Toggles up to this one are applied to `calls`.
+    epoch: u64,
+    /// Open calls beyond the deepest that `calls` can hold.
+    too_deep: u64,
+}
+
+/// Where assembly finds the fields of a [`Producer`], and of what they point to.
+pub mod offsets {
+    use std::mem::offset_of;
+
+    use super::Producer;
+    use crate::layout::{Frame, Head};
+
+    /// `u64`: the time of the last record.
+    pub const TIME: usize = offset_of!(Producer, chain.stamp.ticks);
+    /// `u16`: the CPU of the last record.
+    pub const CPU: usize = offset_of!(Producer, chain.stamp.cpu);
+    /// `u64`: where the next word goes.
+    pub const POSITION: usize = offset_of!(Producer, chain.position);
+    /// `u64`: the first position that cannot be written.
+    pub const LIMIT: usize = offset_of!(Producer, chain.limit);
+    /// Pointer: plus 8 times a position, the address of that word.
+    pub const ORIGIN: usize = offset_of!(Producer, chain.origin);
+    /// Pointer: what the thread publishes.
+    pub const HEAD: usize = offset_of!(Producer, chain.head);
+    /// `u64` in the head: the position, stored after each whole record.
+    pub const HEAD_POSITION: usize = offset_of!(Head, position);
+    /// `u64` in the head: the number of records.
+    pub const HEAD_RECORDS: usize = offset_of!(Head, records);
+    /// Pointer: the frame of the innermost open call. The stack grows upwards.
+    pub const TOP: usize = offset_of!(Producer, calls.top);
+    /// Pointer: the last frame that there is room for.
+    pub const LAST: usize = offset_of!(Producer, calls.last);
+    /// `u64` in a frame: the function's id, with higher bits set if its exit is not a plain one.
+    pub const FRAME_KEY: usize = offset_of!(Frame, key);
+    /// `u64` in a frame: the time of its entry.
+    pub const FRAME_ENTERED: usize = offset_of!(Frame, entered);
+    /// Bytes in a frame.
+    pub const FRAME_SIZE: usize = size_of::<Frame>();
+}
+
+impl Producer {
+    /// Begins to record the calling thread, unless the arena has all the threads that it can hold.
+    pub fn attach(arena: Arc<Arena>) -> Option<Self> {
+        let chain = Chain::begin(arena)?;
+        // SAFETY: the stack is in the arena, which `chain` keeps mapped as long as `calls` lives.
+        let calls = unsafe { OpenCalls::new(&chain.arena.layout().stacks[chain.slot_index()]) };
+        Some(Self { calls, chain, epoch: 0, too_deep: 0 })
+    }
+
+    /// Ends the thread's records. Just dropping a producer leaves the arena untouched.
+    pub fn detach(mut self) {
+        self.cut_down_to(0, Cut::End);
+        self.chain.end();
+    }
+
+    /// What it records into.
+    pub fn arena(&self) -> &Arc<Arena> {
+        &self.chain.arena
+    }
+
+    /// Catches up with the toggles until `epoch`, and with new readers. This must come between
+    /// any toggle and the thread's next record: a missed exit and a missed entry of the same
+    /// function would otherwise look like one call.
+    pub fn catch_up(&mut self, epoch: u64) {
+        if epoch != self.epoch {
+            let (arena, since) = (&self.chain.arena, self.epoch);
+            self.calls.mark_stale(|function| !arena.patched_throughout(function, since));
+            self.cut_stale();
+            self.epoch = epoch;
+            self.chain.slot().epoch.store(epoch, Release);
+            self.chain.welcome_readers(self.calls.frames());
+        }
+    }
+
+    /// Records the start of a call.
+    #[inline(always)]
+    pub fn enter(&mut self, function: FunctionId) {
+        if !self.is_patched(function) {
+            return;
+        }
+        if !self.calls.reserve() {
+            return self.enter_too_deep();
+        }
+        // The clock is read last, so that the call is not charged for a new block.
+        self.chain.reserve(1, self.calls.frames());
+        let delta = self.chain.advance(self.now());
+        self.chain.put(&Record::Function { action: Action::Entry, function, delta });
+        self.chain.commit(1);
+        self.calls.push(function, self.chain.stamp.ticks);
+    }
+
+    /// Records the end of a call.
+    #[inline(always)]
+    pub fn exit(&mut self, function: FunctionId) {
+        let now = self.now();
+        if self.calls.is_plain_exit(function) {
+            self.end_innermost(function, now);
+        } else if self.is_patched(function) {
+            self.exit_irregularly(function, now);
+        }
+    }
+
+    /// Records an event whose payload had `size` bytes and begins with `payload`.
+    #[inline(always)]
+    pub fn event(&mut self, payload: &[u8], size: usize) {
+        let now = self.now();
+        let event = |delta, payload| Record::CustomEvent { delta, payload };
+        if size == payload.len() && (1..=MAX_PAYLOAD).contains(&size) {
+            self.chain.reserve(words(&event(0, payload)), self.calls.frames());
+            let delta = self.chain.advance(now);
+            self.chain.put(&event(delta as i32, payload));
+            self.chain.commit(1);
+        } else {
+            let kept = if size == 0 { b" " } else { &payload[..payload.len().min(MAX_PAYLOAD)] };
+            self.noted(now, Note::PayloadSize(size as u64), &[event(0, kept)]);
+        }
+    }
+
+    #[inline(always)]
+    fn now(&self) -> Stamp {
+        self.chain.arena.clock().stamp()
+    }
+
+    /// While its sleds are being rewritten, a function's entries and exits come and go at random.
+    #[inline(always)]
+    fn is_patched(&self, function: FunctionId) -> bool {
+        self.chain.arena.patched_throughout(function, u64::MAX)
+    }
+
+    #[inline(always)]
+    fn end_innermost(&mut self, function: FunctionId, now: Stamp) {
+        self.chain.reserve(1, self.calls.frames());
+        let delta = self.chain.advance(now);
+        self.chain.put(&Record::Function { action: Action::Exit, function, delta });
+        self.chain.commit(1);
+        self.calls.pop();
+    }
+
+    #[cold]
+    fn enter_too_deep(&mut self) {
+        self.too_deep += 1;
+        self.calls.frames().last().inspect(|frame| frame.watch());
+        self.chain.arena.count_loss(Loss::TooDeep);
+    }
+
+    #[cold]
+    fn exit_irregularly(&mut self, function: FunctionId, now: Stamp) {
+        if self.too_deep > 0 {
+            self.too_deep -= 1;
+            self.chain.arena.count_loss(Loss::TooDeep);
+        } else if let Some(outside) = self.calls.find(function) {
+            self.cut_down_to(outside + 1, Cut::Lost);
+            self.end_innermost(function, now);
+            self.cut_stale();
+        } else {
+            let call = [Action::Entry, Action::Exit].map(|action| Record::Function {
+                action,
+                function,
+                delta: 0,
+            });
+            self.noted(now, Note::Cut { cause: Cut::Start, calls: 1 }, &call);
+        }
+    }
+
+    /// Cuts the stale calls that have no open call inside them.
+    fn cut_stale(&mut self) {
+        let outside = self.calls.frames().iter().rposition(|frame| !frame.is_stale());
+        self.cut_down_to(outside.map_or(0, |index| index + 1), Cut::Toggle);
+    }
+
+    /// Closes calls until `depth` are open, at the last time when they are known to have been open.
+    fn cut_down_to(&mut self, depth: usize, cause: Cut) {
+        while let Some(function) = self.calls.frames()[depth..].last().and_then(|it| it.function())
+        {
+            let exit = Record::Function { action: Action::Exit, function, delta: 0 };
+            self.noted(self.chain.stamp, Note::Cut { cause, calls: 1 }, &[exit]);
+            self.calls.pop();
+            self.too_deep = 0;
+        }
+    }
+
+    /// Writes a note and the records that it is about, so that no reader sees one without the other.
+    #[cold]
+    fn noted(&mut self, now: Stamp, note: Note<'_>, records: &[Record<'_>]) {
+        Text::<NOTE_BYTES>::with(format_args!("{note}"), |text| {
+            let note = |delta| Record::TypedEvent {
+                delta,
+                event_type: Note::EVENT_TYPE,
+                payload: text.kept(),
+            };
+            let room = words(&note(0)) + records.iter().map(words).sum::<usize>();
+            self.chain.reserve(room, self.calls.frames());
+            let delta = self.chain.advance(now);
+            self.chain.put(&note(delta as i32));
+            records.iter().for_each(|record| self.chain.put(record));
+            self.chain.commit(records.len() as u64);
+        });
+    }
+}

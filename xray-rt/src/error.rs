@@ -1,0 +1,73 @@
+//! Why tracing could not start or a log could not be written.
+
+use std::fmt;
+use std::io;
+use std::path::PathBuf;
+
+/// An error of the tracer. The traced program can always carry on.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The system refused to make the program's code writable.
+    #[error(
+        "cannot patch the sleds, because the system does not let this process change its own code \
+         ({0}); lift the policy that forbids it, such as systemd's MemoryDenyWriteExecute, a \
+         seccomp filter or SELinux's execmod and execmem"
+    )]
+    PatchingForbidden(io::Error),
+    /// Something else has written over a sled.
+    #[error(
+        "cannot patch the sled at {address:#x}, because something else has changed it; remove any \
+         breakpoint or uprobe there"
+    )]
+    SledChanged {
+        /// Where the sled is in memory.
+        address: usize,
+    },
+    /// The system refused something that recording needs.
+    #[error("cannot {action} ({source}); {remedy}")]
+    System {
+        /// What was tried.
+        action: &'static str,
+        /// The system's answer.
+        source: io::Error,
+        /// What to change.
+        remedy: &'static str,
+    },
+    /// A log could not be created or written.
+    #[error(
+        "cannot write the log {} ({source}); choose a path in a writable directory with room",
+        path.display()
+    )]
+    Log {
+        /// The log's path.
+        path: PathBuf,
+        /// The system's answer.
+        source: io::Error,
+    },
+    /// A setting or a count is outside the tracer's limits.
+    #[error("{what} must be from {least} to {most}, but is {found}")]
+    Limit {
+        /// The setting or count.
+        what: &'static str,
+        /// Its least value.
+        least: u64,
+        /// Its greatest value.
+        most: u64,
+        /// The value that it has.
+        found: u64,
+    },
+    /// A snapshot was asked of a stream.
+    #[error("a stream takes no snapshots; start `Recorder::flight()` beside it")]
+    NotFlight,
+    /// A recorder was used in a child of the process that started it.
+    #[error("this recorder belongs to the parent process; start another after `fork`")]
+    Forked,
+}
+
+/// The message, with its remedy, is what `unwrap` and a `main` that fails should show.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,57 @@
+//! The executable or shared library that this copy of the runtime is linked into.
+
+use std::ffi::{c_int, c_void};
+use std::ops::Range;
+
+#[derive(Default)]
+pub struct Module {
+    pub is_executable: bool,
+    /// The addresses of its segments of code.
+    pub code: Vec<Range<usize>>,
+}
+
+impl Module {
+    pub fn this() -> Self {
+        // The loader's lock is held during the visit, so nothing is allocated there.
+        let mut search = Search { visited: 0, base: 0, headers: &[] };
+        // SAFETY: `visit` is given the `Search` that it expects.
+        unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+        // The first that is visited is the main program.
+        Self { is_executable: search.visited == 1, code: search.code().collect() }
+    }
+}
+
+struct Search {
+    visited: usize,
+    base: usize,
+    headers: &'static [libc::Elf64_Phdr],
+}
+
+impl Search {
+    fn code(&self) -> impl Iterator<Item = Range<usize>> {
+        let is_code =
+            |it: &&libc::Elf64_Phdr| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_X != 0;
+        self.headers.iter().filter(is_code).map(|header| {
+            let start = self.base + header.p_vaddr as usize;
+            start..start + header.p_memsz as usize
+        })
+    }
+}
+
+/// Stops at the module that holds this very function.
+unsafe extern "C" fn visit(
+    module: *mut libc::dl_phdr_info,
+    _: usize,
+    search: *mut c_void,
+) -> c_int {
+    // SAFETY: the loader passes a valid `module`, whose headers stay mapped as long as it does;
+    // only those of this module are kept. `Module::this` passes a `Search`.
+    let search = unsafe {
+        let (module, search) = (&*module, &mut *search.cast::<Search>());
+        search.headers = std::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into());
+        search.base = module.dlpi_addr as usize;
+        search
+    };
+    search.visited += 1;
+    search.code().any(|code| code.contains(&(visit as *const () as usize))).into()
+}

@@ -1,0 +1,137 @@
+//! Rewrites sleds while other threads run them.
+//!
+//! A sled lies within one aligned word, and is changed by one store of that word, so a thread
+//! fetches either the whole nop or the whole jump. Pages stay executable throughout, and are
+//! writable only during the rewrite.
+
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use region::Protection;
+use xray_fmt::FunctionId;
+
+use super::arch::{self, Instruction, STUB_SIZE};
+use super::module::Module;
+use super::sled_table::{Sled, Target};
+use crate::Error;
+
+struct Site {
+    address: usize,
+    jump: Instruction,
+    function: Option<FunctionId>,
+}
+
+pub struct Patcher {
+    /// The sites of each segment of code, by address.
+    segments: Vec<Vec<Site>>,
+}
+
+impl Patcher {
+    /// Writes the stubs for `sleds`, which must be all that this module has, in order of address.
+    pub fn new(sleds: &[Sled], module: &Module) -> Result<Self, Error> {
+        let room = arch::stub_room();
+        let stubs = room.start..room.start + sleds.len() * STUB_SIZE;
+        assert!(stubs.end <= room.end, "each sled reserves room for its stub");
+        let mut segments: Vec<_> = module.code.iter().map(|_| Vec::new()).collect();
+        let write_stubs = || {
+            for (sled, stub) in sleds.iter().zip(stubs.clone().step_by(STUB_SIZE)) {
+                let destination = match sled.target {
+                    Target::Code(address) => address,
+                    Target::Trampoline(function, edge) => {
+                        let bytes = arch::stub(stub, sled.site, function, edge);
+                        // SAFETY: the room is reserved for this, and writable now. No thread runs
+                        // there yet, unless this is a forked child, which writes the same bytes.
+                        unsafe {
+                            std::ptr::with_exposed_provenance_mut::<[u8; STUB_SIZE]>(stub)
+                                .write(bytes)
+                        };
+                        stub
+                    }
+                };
+                let jump = Instruction::jump(sled.site, destination);
+                if let Some(segment) = module.code.iter().position(|code| code.contains(&sled.site))
+                {
+                    segments[segment].push(Site {
+                        address: sled.site,
+                        jump,
+                        function: sled.function,
+                    });
+                }
+            }
+        };
+        if !stubs.is_empty() {
+            // SAFETY: the room is whole pages that hold nothing but stubs.
+            unsafe { while_writable(stubs.clone(), write_stubs) }?;
+        }
+        membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE);
+        Ok(Self { segments })
+    }
+
+    /// Patches the sleds of the `wanted` functions and unpatches the others. `None` stands for
+    /// events. A sled that something else has changed is left alone, and reported at the end.
+    pub fn rewrite(&self, wanted: impl Fn(Option<FunctionId>) -> bool) -> Result<(), Error> {
+        let mut changed = None;
+        for sites in &self.segments {
+            let (Some(first), Some(last)) = (sites.first(), sites.last()) else { continue };
+            let rewrite_sites = || {
+                for site in sites {
+                    // SAFETY: the site is a sled, and its page is writable now.
+                    if !unsafe { site.set(wanted(site.function)) } {
+                        changed = Some(site.address);
+                    }
+                }
+            };
+            // One change of protection for each sled would take a thousand times as long.
+            // SAFETY: the range lies in one segment of code.
+            unsafe { while_writable(first.address..last.address + 1, rewrite_sites) }?;
+        }
+        // Makes every core drop instructions that it fetched earlier. Where a sandbox refuses
+        // this, the interrupts for the change of protection and the coherent cache do the same.
+        membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE);
+        changed.map_or(Ok(()), |address| Err(Error::SledChanged { address }))
+    }
+}
+
+impl Site {
+    /// Returns false, and writes nothing, if the sled is neither the nop nor our jump.
+    ///
+    /// # Safety
+    ///
+    /// The site's page must be writable.
+    #[inline]
+    unsafe fn set(&self, patched: bool) -> bool {
+        let (offset, word) = (self.address % 8, self.address & !7);
+        // SAFETY: the word is aligned, is in the sled's page, and is written by no other thread.
+        let word = unsafe { AtomicU64::from_ptr(std::ptr::with_exposed_provenance_mut(word)) };
+        let (old, new) =
+            if patched { (Instruction::NOP, self.jump) } else { (self.jump, Instruction::NOP) };
+        let bytes = word.load(Relaxed);
+        let found = Instruction::within(bytes, offset);
+        if found == old {
+            word.store(new.placed(bytes, offset), Relaxed);
+        }
+        found == old || found == new
+    }
+}
+
+/// # Safety
+///
+/// The pages of `code` must be meant to be readable and executable, and nothing else.
+unsafe fn while_writable(code: Range<usize>, write: impl FnOnce()) -> Result<(), Error> {
+    let protect = |protection| {
+        let start = std::ptr::with_exposed_provenance::<u8>(code.start);
+        // SAFETY: the pages never lose a permission that their users need, says the caller.
+        unsafe { region::protect(start, code.len(), protection) }
+            .map_err(|error| Error::PatchingForbidden(io::Error::from(error)))
+    };
+    protect(Protection::READ_WRITE_EXECUTE)?;
+    write();
+    protect(Protection::READ_EXECUTE)
+}
+
+fn membarrier(command: libc::c_int) {
+    // SAFETY: the call takes no pointer, and no command of it changes memory.
+    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) };
+}

@@ -1,0 +1,181 @@
+//! Each thread's way into its [`Producer`].
+//!
+//! This runs inside any traced function: in signal handlers, in the allocator, and while the
+//! thread ends. So it allocates nothing, waits for no lock, and keeps `errno`.
+
+use std::cell::{Cell, UnsafeCell};
+use std::ffi::c_void;
+use std::io;
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
+
+use xray_buffers::{Clock, Producer};
+use xray_fmt::Loss;
+
+use super::control::Process;
+use super::gate::{GATE, Gate};
+use super::module::Module;
+use crate::Error;
+
+/// The C library makes four rounds of key destructors. Leaving in the third that we see lets the
+/// others be traced, and still comes to pass if the thread's first record was in the first round.
+const LEAVING_ROUND: u8 = 3;
+const NO_KEY: u32 = u32::MAX;
+
+/// Its value is the thread's [`State`], and its destructor ends the thread's records.
+static KEY: AtomicU32 = AtomicU32::new(NO_KEY);
+
+/// It has no destructor of Rust's, so it can be used at any time and is never allocated for.
+#[repr(C)]
+pub struct State {
+    /// Set while `producer` is in use, so that a signal handler keeps out.
+    pub busy: AtomicBool,
+    /// The epoch during which the trampolines may use `producer` themselves, or 0.
+    pub fast_epoch: Cell<u64>,
+    /// The epoch that `producer` has caught up with. It is initialised unless this is 0.
+    epoch: Cell<u64>,
+    pub producer: UnsafeCell<MaybeUninit<Producer>>,
+    /// The thread is the tracer's own.
+    ignored: Cell<bool>,
+    destructor_rounds: Cell<u8>,
+}
+
+thread_local! {
+    static STATE: State = const {
+        State {
+            busy: AtomicBool::new(false),
+            fast_epoch: Cell::new(0),
+            epoch: Cell::new(0),
+            producer: UnsafeCell::new(MaybeUninit::uninit()),
+            ignored: Cell::new(false),
+            destructor_rounds: Cell::new(0),
+        }
+    };
+}
+
+/// Sets up what threads and trampolines need. Callers hold the control lock, with the gate shut.
+pub fn prepare(module: &Module, clock: Clock) -> Result<(), Error> {
+    let mut key = KEY.load(Relaxed);
+    if key == NO_KEY {
+        // SAFETY: `key` is valid for writes, and the destructor ignores its argument.
+        let code = unsafe { libc::pthread_key_create(&mut key, Some(on_thread_exit)) };
+        if code != 0 {
+            return Err(Error::System {
+                action: "create a thread-specific key",
+                source: io::Error::from_raw_os_error(code),
+                remedy: "the process has used up all its keys",
+            });
+        }
+        KEY.store(key, Relaxed);
+    }
+    let fixed_state = module.is_executable.then(|| STATE.with(std::ptr::from_ref));
+    GATE.settings.choose(clock, fixed_state, key);
+    Ok(())
+}
+
+/// Keeps the calling thread out of all logs. It writes one, so it must never wait for one.
+pub fn ignore_this_thread() {
+    STATE.with(|state| {
+        state.exclusively(|| state.leave());
+        state.ignored.set(true);
+    });
+}
+
+/// Lends the calling thread's producer to `write`, if something is recording.
+#[inline(always)]
+pub fn record(write: impl FnOnce(&mut Producer)) {
+    let epoch = GATE.epoch();
+    if epoch == 0 {
+        return;
+    }
+    // SAFETY: the state has no destructor, so it lasts as long as the thread, and stays on it.
+    let state = unsafe { &*STATE.with(std::ptr::from_ref) };
+    let done = state.exclusively(|| {
+        if state.epoch.get() == epoch || state.catch_up(epoch) {
+            // SAFETY: the epoch is not 0, so the producer is initialised, and `busy` is ours.
+            write(unsafe { (*state.producer.get()).assume_init_mut() });
+        }
+    });
+    if !done && let Some(arena) = Process::existing().and_then(Process::arena) {
+        arena.count_loss(Loss::Reentered);
+    }
+}
+
+impl State {
+    /// Runs `work` and returns true, unless this has interrupted such work.
+    #[inline(always)]
+    fn exclusively(&self, work: impl FnOnce()) -> bool {
+        if self.busy.load(Relaxed) {
+            return false;
+        }
+        self.busy.store(true, Relaxed);
+        compiler_fence(SeqCst);
+        // SAFETY: the C library returns the calling thread's `errno`, which outlives this call.
+        unsafe {
+            let errno = libc::__errno_location();
+            let saved = *errno;
+            work();
+            *errno = saved;
+        }
+        compiler_fence(SeqCst);
+        self.busy.store(false, Relaxed);
+        true
+    }
+
+    /// Gets a producer for the current arena and tells it of `epoch`. `busy` must be ours.
+    #[cold]
+    fn catch_up(&self, epoch: u64) -> bool {
+        let arena = Process::existing().and_then(Process::arena);
+        let Some(arena) = arena.filter(|_| !self.ignored.get()) else { return false };
+        let current = self.take_producer().filter(|it| Arc::ptr_eq(it.arena(), &arena));
+        let attach = || self.hear_of_exit().then(|| Producer::attach(arena.clone())).flatten();
+        let Some(mut producer) = current.or_else(attach) else {
+            arena.count_loss(Loss::NoBuffer);
+            return false;
+        };
+        producer.catch_up(epoch);
+        // SAFETY: `busy` is ours, so nothing else refers to the producer.
+        unsafe { (*self.producer.get()).write(producer) };
+        self.epoch.set(epoch);
+        if Gate::is_steady(epoch) && arena.clock() != Clock::Monotonic {
+            self.fast_epoch.set(epoch);
+        }
+        true
+    }
+
+    /// `busy` must be ours.
+    fn take_producer(&self) -> Option<Producer> {
+        self.fast_epoch.set(0);
+        // SAFETY: an epoch means that it is initialised, and clearing that makes this the only copy.
+        (self.epoch.replace(0) != 0).then(|| unsafe { (*self.producer.get()).assume_init_read() })
+    }
+
+    /// Ends the thread's records. An arena that is not the current one may be a parent process's.
+    fn leave(&self) {
+        if let Some(producer) = self.take_producer()
+            && let Some(arena) = Process::existing().and_then(Process::arena)
+            && Arc::ptr_eq(producer.arena(), &arena)
+        {
+            producer.detach();
+        }
+    }
+
+    /// Has [`on_thread_exit`] called once more, unless it is too late for that.
+    fn hear_of_exit(&self) -> bool {
+        let value = std::ptr::from_ref(self).cast();
+        // SAFETY: the key exists since the gate was first opened, and the value outlives its use.
+        self.destructor_rounds.get() < LEAVING_ROUND
+            && unsafe { libc::pthread_setspecific(KEY.load(Relaxed), value) } == 0
+    }
+}
+
+extern "C" fn on_thread_exit(_: *mut c_void) {
+    STATE.with(|state| {
+        state.destructor_rounds.update(|rounds| rounds + 1);
+        if !state.hear_of_exit() {
+            state.exclusively(|| state.leave());
+        }
+    });
+}
