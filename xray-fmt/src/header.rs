@@ -1,10 +1,32 @@
 //! The 32 bytes that open a log.
 
-use crate::Fault;
+use std::fmt;
+
 use crate::record::field;
+use crate::{ByteOrder, Fault};
 
 const VERSION: u16 = 5;
+const BASIC_MODE: u16 = 0;
 const FDR_MODE: u16 = 1;
+
+/// How the records after a header are laid out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each variant's text covers its fields")]
+pub enum Format {
+    /// Buffers of FDR records, of version 1 to 5.
+    Fdr { version: u16 },
+    /// [`crate::BasicRecord`]s, of version 1 to 3.
+    Basic { version: u16, order: ByteOrder },
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fdr { version } => write!(f, "FDR version {version}"),
+            Self::Basic { version, .. } => write!(f, "basic mode version {version}"),
+        }
+    }
+}
 
 /// What holds for the whole log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,19 +61,47 @@ impl Header {
         bytes
     }
 
-    /// Reads the header at the start of `log`.
+    /// The header of a little-endian basic-mode log of version 3, with the same clock.
+    pub fn encode_basic(&self) -> [u8; Self::SIZE] {
+        let mut bytes = Self { buffer_size: 0, ..*self }.encode();
+        bytes[0..2].copy_from_slice(&3_u16.to_le_bytes());
+        bytes[2..4].copy_from_slice(&BASIC_MODE.to_le_bytes());
+        bytes
+    }
+
+    /// Reads the header at the start of `log`, which must be FDR version 5.
     pub fn decode(log: &[u8]) -> Result<Self, Fault> {
+        match Self::decode_any(log)? {
+            (Format::Fdr { version: VERSION }, header) => Ok(header),
+            (Format::Fdr { version }, _) => Err(Fault::OtherFormat { version, mode: FDR_MODE }),
+            (Format::Basic { version, .. }, _) => {
+                Err(Fault::OtherFormat { version, mode: BASIC_MODE })
+            }
+        }
+    }
+
+    /// Reads the header at the start of `log`, in any binary format that XRay has written.
+    pub fn decode_any(log: &[u8]) -> Result<(Format, Self), Fault> {
         let bytes: &[u8; Self::SIZE] = log.first_chunk().ok_or(Fault::NoHeader)?;
         let version = u16::from_le_bytes(field(bytes, 0));
         let mode = u16::from_le_bytes(field(bytes, 2));
-        if (version, mode) != (VERSION, FDR_MODE) {
-            return Err(Fault::OtherFormat { version, mode });
-        }
-        Ok(Self {
-            constant_tsc: bytes[4] & 1 != 0,
-            nonstop_tsc: bytes[4] & 2 != 0,
-            frequency: u64::from_le_bytes(field(bytes, 8)),
-            buffer_size: u64::from_le_bytes(field(bytes, 16)),
-        })
+        let (format, order) = match (mode, version, version.swap_bytes()) {
+            (FDR_MODE, 1..=VERSION, _) => (Format::Fdr { version }, ByteOrder::Little),
+            (BASIC_MODE, 1..=3, _) => {
+                (Format::Basic { version, order: ByteOrder::Little }, ByteOrder::Little)
+            }
+            (BASIC_MODE, _, version @ 1..=3) => {
+                (Format::Basic { version, order: ByteOrder::Big }, ByteOrder::Big)
+            }
+            _ => return Err(Fault::OtherFormat { version, mode }),
+        };
+        let flags = order.u32(bytes, 4);
+        let header = Self {
+            constant_tsc: flags & 1 != 0,
+            nonstop_tsc: flags & 2 != 0,
+            frequency: order.u64(bytes, 8),
+            buffer_size: if mode == FDR_MODE { order.u64(bytes, 16) } else { 0 },
+        };
+        Ok((format, header))
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! A log is a [`Header`] and then [`Record`]s, grouped in buffers that each belong to one thread.
 //! What FDR has no record for travels in [`Note`]s and [`Argument`] tags, which LLVM passes over.
+//! [`Buffers`], [`AnyRecord`] and [`BasicRecord`] also read what older versions and LLVM's basic
+//! mode wrote.
 //!
 //! ```
 //! use xray_fmt::{Action, FunctionId, Header, Reader, Record, Writer};
@@ -26,14 +28,20 @@
 #![forbid(unsafe_code)]
 
 mod argument;
+mod basic;
+mod buffers;
 mod header;
+mod legacy;
 mod note;
 mod reader;
 mod record;
 mod writer;
 
 pub use argument::{Argument, AsyncCall};
-pub use header::Header;
+pub use basic::{BasicRecord, ByteOrder};
+pub use buffers::{Buffer, Buffers, Stretch};
+pub use header::{Format, Header};
+pub use legacy::AnyRecord;
 pub use note::{Cut, Loss, Moment, Note, NoteError};
 pub use reader::{Fault, ReadError, Reader};
 pub use record::{Action, FunctionId, Record};

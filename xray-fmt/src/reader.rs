@@ -32,6 +32,21 @@ pub enum Fault {
     /// A metadata record has a kind that version 5 does not define.
     #[error("a metadata record has the unknown kind {0}")]
     UnknownKind(u8),
+    /// A basic-mode record has a type that is neither a call nor an argument.
+    #[error("a basic-mode record has the unknown type {0}")]
+    UnknownType(u16),
+    /// A basic-mode record has an id that is 0, or too large for a function.
+    #[error("a basic-mode record has the function id {0}")]
+    FunctionOutOfRange(u32),
+    /// No buffer starts where one should.
+    #[error("no buffer starts here")]
+    NoBuffer,
+    /// A record that opens a buffer is in the middle of one.
+    #[error("a record that opens a buffer is in the middle of one")]
+    Misplaced,
+    /// A buffer has this many bytes fewer than it says.
+    #[error("a buffer ends {0} bytes early")]
+    CutBuffer(u64),
 }
 
 /// A [`Fault`] and where it is.

@@ -7,15 +7,15 @@ use std::fmt;
 
 use crate::Fault;
 
-const NEW_BUFFER: u8 = 0;
-const NEW_CPU: u8 = 2;
+pub(crate) const NEW_BUFFER: u8 = 0;
+pub(crate) const NEW_CPU: u8 = 2;
 const TSC_WRAP: u8 = 3;
-const WALL_CLOCK: u8 = 4;
+pub(crate) const WALL_CLOCK: u8 = 4;
 const CUSTOM_EVENT: u8 = 5;
 const CALL_ARGUMENT: u8 = 6;
-const BUFFER_EXTENTS: u8 = 7;
+pub(crate) const BUFFER_EXTENTS: u8 = 7;
 const TYPED_EVENT: u8 = 8;
-const PID: u8 = 9;
+pub(crate) const PID: u8 = 9;
 
 /// The number that stands for a function in a log: 1 to [`FunctionId::MAX`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,6 +58,17 @@ pub enum Action {
 }
 
 impl Action {
+    #[inline(always)]
+    pub(crate) const fn decode(code: u8) -> Result<Self, Fault> {
+        match code {
+            0 => Ok(Self::Entry),
+            1 => Ok(Self::Exit),
+            2 => Ok(Self::TailExit),
+            3 => Ok(Self::EntryWithArguments),
+            other => Err(Fault::UnknownAction(other)),
+        }
+    }
+
     /// Whether a call begins here.
     #[inline]
     pub const fn is_entry(self) -> bool {
@@ -123,7 +134,7 @@ impl<'a> Record<'a> {
                 (TYPED_EVENT, event_fields(delta, payload) | (event_type as u128) << 64)
             }
         };
-        fields << 8 | (kind << 1 | 1) as u128
+        fields << 8 | marker(kind) as u128
     }
 
     /// Bytes that the record takes without its payload.
@@ -177,15 +188,20 @@ impl<'a> Record<'a> {
         if word & 1 != 0 {
             return Self::decode_metadata(bytes);
         }
-        let action = match word >> 1 & 7 {
-            0 => Action::Entry,
-            1 => Action::Exit,
-            2 => Action::TailExit,
-            3 => Action::EntryWithArguments,
-            other => return Err(Fault::UnknownAction(other as u8)),
-        };
+        let action = Action::decode(word as u8 >> 1 & 7)?;
         let function = FunctionId::new(word as u32 >> 4).ok_or(Fault::FunctionZero)?;
         Ok(Self::Function { action, function, delta: (word >> 32) as u32 })
+    }
+
+    /// The fields of the [`Record::Function`] at the start of `bytes`, if a valid one is there.
+    /// Nearly all records are, and a loop over this is faster than one over [`Record::decode`].
+    #[inline(always)]
+    pub fn decode_function(bytes: &[u8]) -> Option<(Action, FunctionId, u32)> {
+        let head: &[u8; Record::FUNCTION_SIZE] = bytes.first_chunk()?;
+        match Record::decode(head) {
+            Ok(Record::Function { action, function, delta }) => Some((action, function, delta)),
+            _ => None,
+        }
     }
 
     #[inline]
@@ -212,6 +228,11 @@ impl<'a> Record<'a> {
             other => return Err(Fault::UnknownKind(other)),
         })
     }
+}
+
+/// The first byte of a metadata record of this kind.
+pub(crate) const fn marker(kind: u8) -> u8 {
+    kind << 1 | 1
 }
 
 #[inline(always)]

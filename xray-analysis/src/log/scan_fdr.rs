@@ -1,0 +1,265 @@
+//! Scans an FDR log: puts its buffers in order, then checks their bodies on all cores.
+
+use std::convert::Infallible;
+use std::ops::Range;
+
+use xray_fmt::{AnyRecord, Buffer, Buffers, Fault, Header, Note, NoteError, Record, Stretch};
+
+use super::resync;
+use super::scan::{Run, Scan};
+use super::threads::Piece;
+use crate::parallel;
+
+/// Scans `log`, and says whether it opens with our note.
+pub(super) fn scan<'a>(
+    log: &'a [u8],
+    version: u16,
+    header: &Header,
+) -> Result<(Scan<'a>, bool), NoteError> {
+    let framing = Buffers::new(log, version, header);
+    let has_notes = version == 5 && opens_with_note(log, framing.clone())?;
+    let scanner = Scanner {
+        log,
+        version,
+        framing: framing.clone(),
+        has_notes,
+        // Only clang's runtime fills in the buffer size.
+        counts_short: version == 5 && !has_notes && header.buffer_size != 0,
+    };
+    let mut whole = Scan::default();
+    let mut buffers = Vec::new();
+    for stretch in framing {
+        match stretch {
+            Stretch::Buffer(buffer) => buffers.push(buffer),
+            Stretch::Skipped(bytes, fault) => whole.skip(bytes, fault),
+        }
+    }
+    if !has_notes {
+        whole.repeated_buffers = put_in_order(log, &mut buffers);
+    }
+
+    let workers = parallel::workers_for(log.len() as u64);
+    let shares: Vec<_> =
+        buffers.chunks(buffers.len().div_ceil(workers).max(1)).enumerate().collect();
+    let Ok(parts) = parallel::share(&shares, workers, Vec::new, |parts, &(place, buffers)| {
+        let mut part = Scan::default();
+        buffers.iter().for_each(|buffer| scanner.buffer(buffer, &mut part));
+        parts.push((place, part));
+        Ok::<_, Infallible>(())
+    });
+    let mut parts: Vec<_> = parts.into_iter().flatten().collect();
+    parts.sort_by_key(|&(place, _)| place);
+    for (_, part) in parts {
+        part.is_called.ids().for_each(|id| whole.is_called.set(id, true));
+        whole.runs.extend(part.runs);
+        whole.damage.extend(part.damage);
+        whole.notes.extend(part.notes);
+        whole.short_buffers += part.short_buffers;
+        whole.steps_back += part.steps_back;
+    }
+    whole.damage.sort_by_key(|damage| damage.bytes.start);
+    Ok((whole, has_notes))
+}
+
+fn opens_with_note(log: &[u8], mut framing: Buffers<'_>) -> Result<bool, NoteError> {
+    let Some(Stretch::Buffer(Buffer { thread: Note::LOG_THREAD, body, .. })) = framing.next()
+    else {
+        return Ok(false);
+    };
+    let mut rest = &log[body];
+    while let Ok(record) = Record::decode(rest) {
+        match record {
+            Record::NewCpu { .. } | Record::TscWrap { .. } => rest = &rest[record.size()..],
+            Record::TypedEvent { event_type: Note::EVENT_TYPE, payload, .. } => {
+                return match Note::parse(payload) {
+                    Err(error @ NoteError::Version(_)) => Err(error),
+                    note => Ok(matches!(note, Ok(Note::Log { .. }))),
+                };
+            }
+            _ => break,
+        }
+    }
+    Ok(false)
+}
+
+/// clang writes a wrapped ring in the order of its slots, and can write a buffer twice. Returns
+/// the number of repeats that were dropped.
+fn put_in_order(log: &[u8], buffers: &mut Vec<Buffer>) -> u64 {
+    let first_time = |buffer: &Buffer| {
+        Record::decode(&log[buffer.body.clone()]).map_or(0, |record| record.advance(0))
+    };
+    let key = |buffer: &Buffer| (buffer.pid, buffer.thread, buffer.wall_clock, first_time(buffer));
+    buffers.sort_by_cached_key(key);
+    let before = buffers.len();
+    buffers.dedup_by(|a, b| key(a) == key(b) && log[a.body.clone()] == log[b.body.clone()]);
+    (before - buffers.len()) as u64
+}
+
+struct Scanner<'a> {
+    log: &'a [u8],
+    version: u16,
+    framing: Buffers<'a>,
+    has_notes: bool,
+    /// The writer left each typed event's 16-byte head out of its buffer's size, and so cut as
+    /// much off the buffer's end.
+    counts_short: bool,
+}
+
+/// Why a run ended.
+enum Stop<'a> {
+    End,
+    /// The next record opens a thread of this name.
+    NewThread(&'a str),
+    Fault(Fault),
+}
+
+impl<'a> Scanner<'a> {
+    fn buffer(&self, buffer: &Buffer, scan: &mut Scan<'a>) {
+        let mut swallowed = self.body(buffer, scan);
+        // A size that is too large can lead exactly to a later buffer, and so pass for right.
+        while let Some(range) = swallowed.take() {
+            for stretch in self.framing.within(range.clone()) {
+                match stretch {
+                    Stretch::Skipped(bytes, fault) => scan.skip(bytes, fault),
+                    Stretch::Buffer(buffer) => {
+                        if let Some(rest) = self.body(&buffer, scan) {
+                            swallowed = Some(rest.start..range.end);
+                            break;
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Scans a buffer's body, and returns the rest of it if another buffer starts there.
+    fn body(&self, buffer: &Buffer, scan: &mut Scan<'a>) -> Option<Range<usize>> {
+        let Range { mut start, end } = buffer.body;
+        let (mut time, mut opens, mut typed_events) = (0, None, 0);
+        loop {
+            let piece = Piece { range: start..end, time, missing_after: 0 };
+            let mut run =
+                Run { pid: buffer.pid, thread: buffer.thread, piece, opens, ..Run::default() };
+            let stop = self.run(&mut run, &mut time, &mut typed_events, scan);
+            start = run.piece.range.end;
+            opens = None;
+            let is_short = self.counts_short && typed_events > 0;
+            let mut outcome = Some(None);
+            match stop {
+                Stop::NewThread(name) => (opens, outcome) = (Some(name), None),
+                Stop::End | Stop::Fault(Fault::CutRecord | Fault::CutPayload(_))
+                    if is_short && buffer.missing == 0 =>
+                {
+                    scan.short_buffers += 1;
+                    run.piece.missing_after = typed_events.saturating_mul(2).saturating_add(1);
+                }
+                Stop::End if buffer.missing == 0 => {}
+                Stop::End => {
+                    scan.skip(end..end, Fault::CutBuffer(buffer.missing));
+                    run.piece.missing_after = Piece::ANY_NUMBER;
+                }
+                Stop::Fault(Fault::Misplaced) if self.framing.opens_buffer(start) => {
+                    outcome = Some(Some(start..end));
+                }
+                Stop::Fault(fault) => {
+                    let intact = resync::next_intact(&self.log[..end], start + 1, self.version);
+                    scan.skip(start..intact, fault);
+                    run.piece.missing_after = Piece::ANY_NUMBER;
+                    start = intact;
+                    outcome = (intact == end).then_some(None);
+                }
+            }
+            // What comes before a thread's opening note only sets the time.
+            if run.span.is_some() || opens.is_none() {
+                scan.runs.push(run);
+            }
+            if let Some(swallowed) = outcome {
+                return swallowed;
+            }
+        }
+    }
+
+    /// Scans the records of `run`, and ends its range where they stop.
+    fn run(
+        &self,
+        run: &mut Run<'a>,
+        time: &mut u64,
+        typed_events: &mut u32,
+        scan: &mut Scan<'a>,
+    ) -> Stop<'a> {
+        let Range { start, end } = run.piece.range;
+        let mut rest = &self.log[start..end];
+        let stop = loop {
+            rest = function_records(rest, run, time, scan);
+            if rest.is_empty() {
+                break Stop::End;
+            }
+            let offset = end - rest.len();
+            let record = match AnyRecord::decode(rest, self.version) {
+                Ok(record) => record,
+                Err(fault) => break Stop::Fault(fault),
+            };
+            match record {
+                AnyRecord::EndOfBuffer => break Stop::End,
+                AnyRecord::TimedEvent { ticks, .. } => {
+                    run.events += 1;
+                    run.cover(ticks);
+                }
+                AnyRecord::Current(record) => {
+                    let after = record.advance(*time);
+                    match record {
+                        Record::TypedEvent { event_type: Note::EVENT_TYPE, payload, .. }
+                            if self.has_notes =>
+                        {
+                            if run.thread == Note::LOG_THREAD {
+                                scan.notes.push((offset, payload));
+                            } else if let Ok(Note::Thread(name)) = Note::parse(payload) {
+                                if offset > start || run.opens.is_none() {
+                                    break Stop::NewThread(name);
+                                }
+                            } else {
+                                run.cover(after);
+                            }
+                        }
+                        Record::CustomEvent { .. } | Record::TypedEvent { .. } => {
+                            *typed_events += u32::from(matches!(record, Record::TypedEvent { .. }));
+                            run.events += 1;
+                            run.cover(after);
+                        }
+                        Record::NewCpu { .. } | Record::TscWrap { .. } => {
+                            scan.steps_back += u64::from(after < *time && !self.has_notes);
+                        }
+                        Record::CallArgument { .. } | Record::Function { .. } => {}
+                        _ => break Stop::Fault(Fault::Misplaced),
+                    }
+                    *time = after;
+                }
+            }
+            rest = &rest[record.size()..];
+        };
+        run.piece.range.end = end - rest.len();
+        stop
+    }
+}
+
+/// Scans the function records at the start of `bytes`, which are nearly all of a log.
+#[inline(never)]
+fn function_records<'a>(
+    bytes: &'a [u8],
+    run: &mut Run<'_>,
+    time: &mut u64,
+    scan: &mut Scan<'_>,
+) -> &'a [u8] {
+    let Some(first) = Record::decode_function(bytes) else { return bytes };
+    run.cover(time.wrapping_add(first.2.into()));
+    let (mut rest, mut now) = (bytes, *time);
+    while let Some((_, function, delta)) = Record::decode_function(rest) {
+        scan.is_called.set(function, true);
+        now = now.wrapping_add(delta.into());
+        rest = &rest[Record::FUNCTION_SIZE..];
+    }
+    run.function_records += ((bytes.len() - rest.len()) / Record::FUNCTION_SIZE) as u64;
+    run.cover(now);
+    *time = now;
+    rest
+}

@@ -1,0 +1,164 @@
+//! One file of a [`crate::Log`], and what it says about itself.
+
+use std::collections::BTreeMap;
+
+use xray_fmt::{Fault, Format, FunctionId, Header, Loss, Moment, Note};
+
+use super::functions::{Function, IdTable, MAX_FUNCTIONS};
+use super::input::Input;
+use super::scan::Damage;
+use super::threads::Thread;
+use super::{scan_basic, scan_fdr};
+use crate::clock::Rebase;
+use crate::{Clock, Error};
+
+/// What only xray's own logs say about themselves.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Recording {
+    /// The machine that it was made on.
+    pub host: String,
+    /// The traced program.
+    pub program: String,
+    /// When recording began, on the file's own clock.
+    pub start: Moment,
+    /// When it ended, unless the log was cut short.
+    pub end: Option<Moment>,
+    /// What the recorder wants each report to pass on.
+    pub remarks: Vec<String>,
+    /// How many entries, exits and events are missing, by cause.
+    pub losses: BTreeMap<Loss, u64>,
+    /// The names of the types of typed events.
+    pub event_types: BTreeMap<u16, String>,
+}
+
+/// One file of a [`crate::Log`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Source {
+    /// The format of its records.
+    pub format: Format,
+    /// Its header.
+    pub header: Header,
+    /// What it says about itself, if xray recorded it.
+    pub recording: Option<Recording>,
+    /// What was skipped, in file order.
+    pub damage: Vec<Damage>,
+    /// Buffers that were dropped as exact copies of others.
+    pub repeated_buffers: u64,
+    /// Buffers whose last records clang's runtime cut off, as it does when they have typed events.
+    pub short_buffers: u64,
+    /// Times that a thread's clock went backwards.
+    pub steps_back: u64,
+    /// When it begins and ends, on its own clock.
+    pub(crate) clock: Clock,
+    pub(crate) input: Input,
+    pub(crate) function_indexes: IdTable<u32>,
+    pub(crate) rebase: Option<Rebase>,
+}
+
+impl Source {
+    /// The file's path or name.
+    pub fn name(&self) -> &str {
+        self.input.name()
+    }
+
+    /// Reads `input`, which is the log's source number `place`, with its functions and threads.
+    pub(super) fn read(
+        input: Input,
+        place: usize,
+    ) -> Result<(Self, Vec<Function>, Vec<Thread>), Error> {
+        let file = || input.name().to_owned();
+        let (format, header) = Header::decode_any(&input)
+            .map_err(|fault| Error::NotALog { file: file(), reason: fault.to_string() })?;
+        let (scan, _) = match format {
+            Format::Basic { version, order } => (scan_basic::scan(&input, version, order), false),
+            Format::Fdr { version } => scan_fdr::scan(&input, version, &header)
+                .map_err(|source| Error::Notes { file: file(), source })?,
+        };
+        let is_basic = matches!(format, Format::Basic { .. });
+        let lost = scan.damage.iter().filter(|damage| is_basic || damage.fault == Fault::NoBuffer);
+        let threads =
+            scan.threads(place, &lost.map(|damage| damage.bytes.start).collect::<Vec<_>>());
+
+        let mut functions = BTreeMap::new();
+        let recording = read_notes(scan.notes.iter().map(|&(_, note)| note), &mut functions);
+        for id in scan.is_called.ids() {
+            functions.entry(id).or_insert_with(|| Function::unnamed(id)).is_called = true;
+            if functions.len() > MAX_FUNCTIONS {
+                return Err(Error::TooManyFunctions { file: file() });
+            }
+        }
+
+        let anchor = recording.as_ref().map(|recording| recording.start);
+        let noted_end = recording.as_ref().and_then(|recording| recording.end);
+        let starts = threads.iter().map(|thread| thread.start).chain(anchor.map(|at| at.ticks));
+        let start = starts.min().unwrap_or(0);
+        let ends = threads.iter().map(|thread| thread.end).chain(noted_end.map(|at| at.ticks));
+        let end = ends.fold(start, u64::max);
+        let source = Self {
+            format,
+            header,
+            recording,
+            repeated_buffers: scan.repeated_buffers,
+            short_buffers: scan.short_buffers,
+            steps_back: scan.steps_back,
+            damage: scan.damage,
+            clock: Clock { frequency: header.frequency, start, end, anchor },
+            input,
+            function_indexes: IdTable::default(),
+            rebase: None,
+        };
+        Ok((source, functions.into_values().collect(), threads))
+    }
+
+    /// A time of this file on the clock of the whole log.
+    #[inline(always)]
+    pub(crate) fn shared_time(&self, time: u64) -> u64 {
+        self.rebase.as_ref().map_or(time, |rebase| rebase.apply(time))
+    }
+}
+
+/// Notes that do not parse are passed over, so that a later version can add keywords.
+fn read_notes<'a>(
+    payloads: impl Iterator<Item = &'a [u8]>,
+    functions: &mut BTreeMap<FunctionId, Function>,
+) -> Option<Recording> {
+    let mut notes = payloads.filter_map(|payload| Note::parse(payload).ok());
+    let Note::Log { start, host, program } = notes.next()? else { return None };
+    let mut recording = Recording {
+        host: host.to_owned(),
+        program: program.to_owned(),
+        start,
+        end: None,
+        remarks: Vec::new(),
+        losses: BTreeMap::new(),
+        event_types: BTreeMap::new(),
+    };
+    for note in notes {
+        match note {
+            Note::Function { id, is_async, arguments, line, file, name } => {
+                let function = Function {
+                    id,
+                    name: name.to_owned(),
+                    file: file.to_owned(),
+                    line,
+                    column: 0,
+                    is_async,
+                    argument_names: arguments.split_terminator(',').map(str::to_owned).collect(),
+                    is_called: false,
+                };
+                functions.insert(id, function);
+            }
+            Note::EventType { id, name } => drop(recording.event_types.insert(id, name.to_owned())),
+            Note::Remark(text) => recording.remarks.push(text.to_owned()),
+            Note::Loss { cause, records } => {
+                let lost = recording.losses.entry(cause).or_default();
+                *lost = lost.saturating_add(records);
+            }
+            Note::End(moment) => recording.end = Some(moment),
+            _ => {}
+        }
+    }
+    Some(recording)
+}

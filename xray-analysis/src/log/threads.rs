@@ -1,0 +1,59 @@
+//! The threads of a log, each with the pieces of the file that hold its records.
+
+use std::ops::Range;
+
+/// A thread's place in [`crate::Log::threads`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadIndex(pub(crate) u32);
+
+impl ThreadIndex {
+    /// The place as a number.
+    #[inline(always)]
+    pub const fn get(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A thread of a traced program. An id that the system gave out twice makes two of these.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Thread {
+    /// The system's id for it.
+    pub id: u32,
+    /// Its process, or 0 if the log does not say.
+    pub pid: u32,
+    /// Its name, or nothing.
+    pub name: String,
+    /// The place of its log in [`crate::Log::sources`].
+    pub source: usize,
+    /// The time of its first record.
+    pub start: u64,
+    /// The time of its last record.
+    pub end: u64,
+    /// Its entries and exits.
+    pub function_records: u64,
+    /// Its events, not counting notes.
+    pub events: u64,
+    pub(crate) pieces: Vec<Piece>,
+}
+
+impl Thread {
+    pub(crate) fn bytes(&self) -> u64 {
+        self.pieces.iter().map(|piece| piece.range.len() as u64).sum()
+    }
+}
+
+/// A run of one thread's records, all of which are known to decode.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Piece {
+    pub(crate) range: Range<usize>,
+    /// The thread's running time before the first of them.
+    pub(crate) time: u64,
+    /// The most records that can be missing after the last of them.
+    pub(crate) missing_after: u32,
+}
+
+impl Piece {
+    /// For [`Piece::missing_after`]: there is no telling.
+    pub(crate) const ANY_NUMBER: u32 = u32::MAX;
+}

@@ -1,0 +1,196 @@
+//! One series of durations, as the first pass keeps it.
+
+use std::ops::RangeInclusive;
+
+use super::Summary;
+
+/// How much of each series is kept.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Resolution {
+    /// A series up to this long is kept whole.
+    whole: usize,
+    /// A histogram has `1 << bits` buckets for each power of two.
+    bits: u32,
+}
+
+impl Resolution {
+    /// Words of memory for all series together.
+    const BUDGET: usize = 2 << 20;
+    /// The powers of two that the durations of one function commonly span.
+    const OCTAVES: usize = 12;
+
+    /// The finest that keeps this many series within the budget.
+    pub(crate) fn for_series(series: usize) -> Self {
+        let share = (Self::BUDGET / series.max(1)).max(64);
+        Self { whole: 1 << share.ilog2(), bits: (share / Self::OCTAVES).ilog2().min(8) }
+    }
+
+    #[cfg(test)]
+    pub(super) fn coarsest() -> Self {
+        Self { whole: 4, bits: 1 }
+    }
+
+    #[inline(always)]
+    fn bucket(self, value: u64) -> usize {
+        let shift = (value | 1 << self.bits).ilog2() - self.bits;
+        ((shift as usize) << self.bits) + (value >> shift) as usize
+    }
+
+    fn values(self, bucket: usize) -> RangeInclusive<u64> {
+        let shift = (bucket >> self.bits).saturating_sub(1);
+        let first = ((bucket - (shift << self.bits)) as u64) << shift;
+        first..=first + ((1 << shift) - 1)
+    }
+}
+
+/// Where a percentile is known to be.
+#[derive(Clone, Debug)]
+pub(super) struct Bracket {
+    pub(super) values: RangeInclusive<u64>,
+    /// How many members of the series have those values.
+    pub(super) count: u64,
+    /// Its index among them, when they are sorted.
+    pub(super) rank: u64,
+}
+
+impl Bracket {
+    pub(super) fn exactly(value: u64) -> Self {
+        Self { values: value..=value, count: 1, rank: 0 }
+    }
+
+    /// Finds the member at `rank` in a histogram, where `values` gives the range of a bucket.
+    pub(super) fn in_histogram(
+        counts: &[u64],
+        mut rank: u64,
+        values: impl Fn(usize) -> RangeInclusive<u64>,
+    ) -> Self {
+        for (bucket, &count) in counts.iter().enumerate() {
+            if rank < count {
+                return Self { values: values(bucket), count, rank };
+            }
+            rank -= count;
+        }
+        Self::exactly(*values(0).start())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Distribution {
+    count: u64,
+    sum: u64,
+    min: u64,
+    max: u64,
+    /// The durations; or the counts of the buckets from `first_bucket` on.
+    cells: Vec<u64>,
+    first_bucket: u32,
+    is_histogram: bool,
+}
+
+impl Default for Distribution {
+    fn default() -> Self {
+        let cells = Vec::new();
+        Self {
+            count: 0,
+            sum: 0,
+            min: u64::MAX,
+            max: 0,
+            cells,
+            first_bucket: 0,
+            is_histogram: false,
+        }
+    }
+}
+
+impl Distribution {
+    #[inline(always)]
+    pub(crate) fn add(&mut self, value: u64, resolution: Resolution) {
+        self.count += 1;
+        self.sum = self.sum.saturating_add(value);
+        self.min = self.min.min(value);
+        self.max = self.max.max(value);
+        self.keep(value, resolution);
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, value: u64, resolution: Resolution) {
+        if self.is_histogram {
+            self.count_in(resolution.bucket(value), 1);
+        } else if self.cells.len() < resolution.whole {
+            self.cells.push(value);
+        } else {
+            self.become_histogram(resolution);
+            self.count_in(resolution.bucket(value), 1);
+        }
+    }
+
+    #[inline(always)]
+    fn count_in(&mut self, bucket: usize, count: u64) {
+        match self.cells.get_mut(bucket.wrapping_sub(self.first_bucket as usize)) {
+            Some(cell) => *cell += count,
+            None => self.widen_to(bucket, count),
+        }
+    }
+
+    #[cold]
+    fn widen_to(&mut self, bucket: usize, count: u64) {
+        let old_first = self.first_bucket as usize;
+        let first = old_first.min(bucket);
+        let mut cells = vec![0; (old_first + self.cells.len()).max(bucket + 1) - first];
+        cells[old_first - first..][..self.cells.len()].copy_from_slice(&self.cells);
+        cells[bucket - first] = count;
+        (self.cells, self.first_bucket) = (cells, first as u32);
+    }
+
+    #[cold]
+    fn become_histogram(&mut self, resolution: Resolution) {
+        let (first, last) = (resolution.bucket(self.min), resolution.bucket(self.max));
+        let values = std::mem::replace(&mut self.cells, vec![0; last - first + 1]);
+        (self.first_bucket, self.is_histogram) = (first as u32, true);
+        values.into_iter().for_each(|value| self.count_in(resolution.bucket(value), 1));
+    }
+
+    /// Adds another part of the same series.
+    pub(crate) fn merge(&mut self, other: Self, resolution: Resolution) {
+        if self.count == 0 {
+            *self = other;
+            return;
+        }
+        self.count += other.count;
+        self.sum = self.sum.saturating_add(other.sum);
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+        if !other.is_histogram {
+            return other.cells.into_iter().for_each(|value| self.keep(value, resolution));
+        }
+        if !self.is_histogram {
+            self.become_histogram(resolution);
+        }
+        for (bucket, count) in
+            (other.first_bucket as usize..).zip(other.cells).filter(|cell| cell.1 > 0)
+        {
+            self.count_in(bucket, count);
+        }
+    }
+
+    /// All but the percentiles.
+    pub(crate) fn totals(&self) -> Summary {
+        let Self { count, sum, max, .. } = *self;
+        Summary { count, sum, min: self.min.min(max), max, ..Summary::default() }
+    }
+
+    pub(super) fn brackets(mut self, resolution: Resolution) -> [Bracket; 3] {
+        Summary::PERCENTILES.map(|percentile| {
+            let rank = self.count * percentile / 100;
+            if self.is_histogram {
+                Bracket::in_histogram(&self.cells, rank, |cell| {
+                    let values = resolution.values(cell + self.first_bucket as usize);
+                    self.min.max(*values.start())..=self.max.min(*values.end())
+                })
+            } else if self.cells.is_empty() {
+                Bracket::exactly(0)
+            } else {
+                Bracket::exactly(*self.cells.select_nth_unstable(rank as usize).1)
+            }
+        })
+    }
+}
