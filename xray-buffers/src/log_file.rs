@@ -3,7 +3,7 @@
 use std::fs::{File, OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Payloads and arguments can be secrets.
 const OWNER_ONLY: u32 = 0o600;
@@ -23,9 +23,19 @@ impl LogFile {
         Self::with(OpenOptions::new().create(true), path)
     }
 
-    /// Creates `path`, and fails if it exists.
-    pub fn create_new(path: &Path) -> io::Result<Self> {
-        Self::with(OpenOptions::new().create_new(true), path)
+    /// Creates a file that did not exist, named like `path` with `tag` before the extension and, if
+    /// that is taken, a number too. Returns the last path tried.
+    pub fn create_beside(path: &Path, tag: &str) -> (PathBuf, io::Result<Self>) {
+        let mut attempt = 1;
+        loop {
+            let tag = if attempt == 1 { tag.to_owned() } else { format!("{tag}-{attempt}") };
+            let tagged =
+                path.with_extension(tag).with_added_extension(path.extension().unwrap_or_default());
+            match Self::with(OpenOptions::new().create_new(true), &tagged) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
+                result => return (tagged, result),
+            }
+        }
     }
 
     fn with(options: &mut OpenOptions, path: &Path) -> io::Result<Self> {

@@ -14,7 +14,7 @@ use xray_buffers::{Arena, RECORD_SOCKET_VARIABLE};
 use xray_fmt::Note;
 
 use super::control::{Claim, Process, new_catalog};
-use super::warn;
+use super::{sled_table, warn};
 
 /// How long an `xray record` that has been stopped can hold up the program.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -26,7 +26,9 @@ static BEFORE_MAIN: extern "C" fn() = before_main;
 extern "C" fn before_main() {
     // SAFETY: `getauxval` has no preconditions.
     let is_setuid = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
-    if let Some(socket) = std::env::var_os(RECORD_SOCKET_VARIABLE).filter(|_| !is_setuid) {
+    // A build script that only links the runtime should not take the log of the program it builds.
+    let is_wanted = |_: &_| !is_setuid && sled_table::has_sleds();
+    if let Some(socket) = std::env::var_os(RECORD_SOCKET_VARIABLE).filter(is_wanted) {
         match connect(&socket) {
             // `xray record` has ended, and this is a descendant that lives on.
             Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {}

@@ -73,6 +73,10 @@ pub struct Sled {
     pub target: Target,
 }
 
+pub fn has_sleds() -> bool {
+    !XRAY_SLEDS_1.is_empty()
+}
+
 /// All the sleds of this module by address, and its functions by id.
 pub fn read() -> (Vec<Sled>, Vec<Function>) {
     let map = arch::instrumentation_map();

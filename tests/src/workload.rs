@@ -1,0 +1,82 @@
+//! Traced functions, and ways to run them, that many tests use.
+
+use std::hint::black_box;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use xray_rt::xray;
+
+/// Returns `n + 1`.
+#[xray]
+#[inline(never)]
+pub fn leaf(n: u64) -> u64 {
+    black_box(n) + 1
+}
+
+/// Calls [`leaf`] this many times.
+pub fn leaves(calls: u64) {
+    assert_eq!((0..calls).fold(0, |n, _| leaf(n)), calls);
+}
+
+/// Runs `work` inside a traced call.
+#[xray]
+pub fn outer<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+/// The same under another name.
+#[xray]
+pub fn inner<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+/// Runs `work` inside this many traced calls.
+#[xray]
+#[inline(never)]
+pub fn recurse(depth: usize, work: &mut dyn FnMut()) {
+    if depth > 1 { recurse(depth - 1, work) } else { work() }
+}
+
+/// Sleeps.
+pub fn sleep_ms(milliseconds: u64) {
+    std::thread::sleep(Duration::from_millis(milliseconds));
+}
+
+/// Runs `work` to its end on a thread with this name and a large stack.
+pub fn on_thread(name: &str, work: impl FnOnce() + Send) {
+    let builder = std::thread::Builder::new().name(name.to_owned()).stack_size(512 << 20);
+    std::thread::scope(|scope| builder.spawn_scoped(scope, work).unwrap().join().unwrap());
+}
+
+/// Runs `main` while other threads repeat `step` flat out, each at least once before it.
+pub fn while_busy(threads: usize, step: impl Fn() + Sync, main: impl FnOnce()) {
+    struct Stop<'a>(&'a AtomicBool);
+    impl Drop for Stop<'_> {
+        fn drop(&mut self) {
+            self.0.store(true, SeqCst);
+        }
+    }
+    let (stop, running) = (AtomicBool::new(false), AtomicUsize::new(0));
+    std::thread::scope(|scope| {
+        let _stop = Stop(&stop);
+        for _ in 0..threads {
+            scope.spawn(|| {
+                step();
+                running.fetch_add(1, SeqCst);
+                while !stop.load(SeqCst) {
+                    step();
+                }
+            });
+        }
+        while running.load(SeqCst) < threads {
+            sleep_ms(1);
+        }
+        main();
+    });
+}
+
+/// The memory that this process has in use, in bytes.
+pub fn resident_bytes() -> usize {
+    let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
+    statm.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * 4096
+}

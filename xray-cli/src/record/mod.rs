@@ -1,0 +1,113 @@
+//! `xray record`: runs a command, and writes a log of each traced process that it starts.
+//!
+//! The processes record into memory that is shared with this one, so their last records are here
+//! however they end.
+
+mod child;
+mod listener;
+mod outputs;
+mod recording;
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::thread;
+
+use anyhow::ensure;
+use bytesize::ByteSize;
+use clap::Parser;
+use xray_buffers::Stream;
+
+use self::child::Child;
+use self::listener::Listener;
+use self::outputs::Outputs;
+use self::recording::Written;
+
+/// Runs a command and records its traced functions
+///
+/// The first traced process gets the log that is named. Any other gets one with its pid before the
+/// extension. The exit status is the command's.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  xray record -o run.xray -- ./server --port 8080
+  xray record --account -- cargo run --release")]
+pub struct Args {
+    /// The log to write
+    #[arg(short, long, value_name = "LOG", default_value = "run.xray")]
+    output: PathBuf,
+    /// Stop each log before it passes this size; a call takes 16 bytes
+    #[arg(long, value_name = "SIZE", default_value_t = ByteSize(Stream::DEFAULT_MAX_SIZE))]
+    max_size: ByteSize,
+    /// Then print the table of `xray account` for each log
+    #[arg(long)]
+    account: bool,
+    /// The command, with its arguments
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let least = ByteSize(Stream::LEAST_MAX_SIZE);
+        ensure!(self.max_size >= least, "--max-size must be at least {least}");
+        let outputs = Outputs::open(&self.output)?;
+        let listener = Listener::bind()?;
+        let mut child = match Child::spawn(&self.command, listener.name()) {
+            Ok(child) => child,
+            Err(error) => {
+                outputs.discard();
+                return Ok(child::report_unstartable(&self.command[0], &error));
+            }
+        };
+
+        let mut logs = self.record_all(&listener, &outputs, &child)?;
+        let status = child.wait()?;
+        if logs.is_empty() {
+            logs.push(recording::record_nothing(&self, child.pid(), outputs.next(child.pid())?));
+        }
+
+        let mut complete = true;
+        for log in logs {
+            if let Err(error) = log.and_then(|log| self.present(&log)) {
+                say(format_args!("error: {error:#}"));
+                complete = false;
+            }
+        }
+        Ok(if status == 0 && !complete { ExitCode::FAILURE } else { status.into() })
+    }
+
+    /// Records each traced process on a thread of its own, until the command ends.
+    fn record_all(
+        &self,
+        listener: &Listener,
+        outputs: &Outputs,
+        child: &Child,
+    ) -> io::Result<Vec<anyhow::Result<Written>>> {
+        let ended = child.ended();
+        thread::scope(|scope| {
+            let mut recordings = Vec::new();
+            while let Some(peer) = listener.accept_until(ended)? {
+                let output = outputs.next(peer.pid);
+                recordings.push(scope.spawn(move || recording::record(self, peer, output?, ended)));
+            }
+            Ok(recordings.into_iter().map(|it| it.join().expect("a recording panicked")).collect())
+        })
+    }
+
+    fn present(&self, log: &Written) -> anyhow::Result<()> {
+        log.report(self.account);
+        if self.account {
+            let account =
+                ["xray".as_ref(), "account".as_ref(), "--".as_ref(), log.path.as_os_str()];
+            crate::Cli::parse_from(account).command.run()?;
+        }
+        Ok(())
+    }
+}
+
+/// Standard output is the command's. If standard error has gone too, the logs still matter.
+fn say(line: impl Display) {
+    let _ = writeln!(io::stderr(), "xray: {line}");
+}
