@@ -26,8 +26,10 @@ using Function = uint64_t (*)(uint64_t);
 
 [[clang::noinline, clang::xray_always_instrument]] uint64_t traced(uint64_t n) { return n * 3 + 1; }
 
-// Built with no entry and exit sleds, so this costs the event alone.
-uint64_t with_event(uint64_t n);
+[[clang::noinline, clang::xray_always_instrument]] uint64_t with_event(uint64_t n) {
+  __xray_customevent("sixteen bytes...", 16);
+  return n * 3 + 1;
+}
 
 static void require(bool holds, const char *claim) {
   if (holds) return;
@@ -65,19 +67,19 @@ static double nanos_per_call(int threads, Function function) {
   return std::ranges::min(times[0]) / BATCH;
 }
 
-static double added_nanos(int threads, Function function) {
-  return nanos_per_call(threads, function) - nanos_per_call(threads, plain);
+static double added_nanos(int threads, Function function, Function without) {
+  return nanos_per_call(threads, function) - nanos_per_call(threads, without);
 }
 
 static uint64_t recorded_bytes;
 
-static double in_fdr_mode(int threads, Function function) {
+static double in_fdr_mode(int threads, Function function, Function without) {
   auto options = "func_duration_threshold_us=0:no_file_flush=true:buffer_size=" +
                  std::to_string(BUFFER_SIZE) + ":buffer_max=" + std::to_string(BUFFERS);
   require(__xray_log_select_mode("xray-fdr") == XRAY_REGISTRATION_OK, "FDR mode is linked");
   require(__xray_log_init_mode("xray-fdr", options.c_str()) == XRAY_LOG_INITIALIZED, "it starts");
   require(__xray_patch() == SUCCESS, "the sleds are patched");
-  double nanos = added_nanos(threads, function);
+  double nanos = added_nanos(threads, function, without);
   __xray_log_finalize();
   __xray_log_process_buffers([](const char *, XRayBuffer buffer) { recorded_bytes += buffer.Size; });
   require(recorded_bytes > BUFFER_SIZE * BUFFERS * 9 / 10, "the buffers are full of records");
@@ -87,7 +89,7 @@ static double in_fdr_mode(int threads, Function function) {
 int main(int count, char **arguments) {
   std::string name = arguments[1];
   int threads = count > 2 ? std::atoi(arguments[2]) : 1;
-  if (name == "off") std::printf("%f\n", added_nanos(threads, traced));
-  if (name == "fdr") std::printf("%f\n", in_fdr_mode(threads, traced));
-  if (name == "event") std::printf("%f\n", in_fdr_mode(threads, with_event));
+  if (name == "off") std::printf("%f\n", added_nanos(threads, traced, plain));
+  if (name == "fdr") std::printf("%f\n", in_fdr_mode(threads, traced, plain));
+  if (name == "event") std::printf("%f\n", in_fdr_mode(threads, with_event, traced));
 }

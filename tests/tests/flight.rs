@@ -1,5 +1,6 @@
 //! The flight recorder keeps the recent past, and is honest about the rest.
 
+use std::io::Read;
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -124,6 +125,30 @@ fn snapshots_under_busy_threads_have_no_torn_or_repeated_record() {
         }
         assert!(!numbers.is_empty());
     }
+}
+
+#[test]
+fn a_snapshot_to_a_slow_output_is_whole_though_threads_lap_the_ring_meanwhile() {
+    let sandbox = Sandbox::run(|| {
+        let recorder = small_flight();
+        leaves(20_000);
+        let (mut pipe, to_pipe) = std::io::pipe().unwrap();
+        let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&to_pipe));
+        on_thread("last", || outer(|| leaves(1)));
+        std::thread::scope(|scope| {
+            scope.spawn(|| (recorder.snapshot(path).unwrap(), drop(to_pipe)));
+            let mut log = vec![0];
+            pipe.read_exact(&mut log).unwrap();
+            leaves(500_000);
+            pipe.read_to_end(&mut log).unwrap();
+            std::fs::write("slow.xray", log).unwrap();
+        });
+    });
+    let trace = sandbox.trace("slow.xray");
+    assert_eq!(
+        (trace.complete("leaf"), trace.complete("outer"), trace.losses()),
+        (20_001, 1, vec![])
+    );
 }
 
 #[test]

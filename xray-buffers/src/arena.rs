@@ -9,7 +9,7 @@ use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 use xray_fmt::{FunctionId, Loss};
 
 use crate::Clock;
-use crate::layout::{BLOCK_BYTES, Header, Layout, MAX_MEMORY, Slot, VERSION};
+use crate::layout::{BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, Slot, Tag, VERSION};
 
 /// The memory that the threads of one process record into.
 ///
@@ -79,6 +79,10 @@ impl Arena {
 
     pub(crate) fn header(&self) -> &Header {
         &self.layout().header
+    }
+
+    pub(crate) fn tag(&self, block: u32) -> &Tag {
+        &self.layout().tags[block as usize % BLOCKS]
     }
 
     /// The slots that have ever had a thread.

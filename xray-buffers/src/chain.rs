@@ -162,9 +162,9 @@ impl Chain {
     }
 
     fn seal(&self, next: u32) {
-        let seal = &self.arena.layout().seals[self.open.index() as usize];
-        seal.words.store((self.position - self.open.start()) as u32, Relaxed);
-        seal.next.store(next, Relaxed);
+        let tag = self.arena.tag(self.open.index());
+        tag.words.store((self.position - self.open.start()) as u32, Relaxed);
+        tag.next.store(next, Relaxed);
         self.slot().sealed.store(self.open.number() + 1, Release);
     }
 

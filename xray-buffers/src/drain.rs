@@ -3,15 +3,16 @@
 //! Streams, snapshots and crash logs all go through here. Given room in advance, it neither
 //! allocates nor locks, so it can run in the handler of a fatal signal.
 
+use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use xray_fmt::{Cut, Loss, Moment, Note};
 
 use crate::checkpoint::Checkpoint;
-use crate::layout::{BLOCK_WORDS, MAX_THREADS};
+use crate::layout::{BLOCK_WORDS, BLOCKS, MAX_THREADS};
 use crate::log_writer::LogWriter;
-use crate::reader::{Chunk, Mark, Reader};
+use crate::reader::{Chunk, Mark, Pin, Reader};
 use crate::thread_log::ThreadLog;
 use crate::{Arena, Catalog};
 
@@ -63,6 +64,10 @@ impl Track {
         self.thread.reset();
     }
 
+    pub fn position(&self) -> u64 {
+        self.done.position
+    }
+
     /// Records that the slot has got beyond this track.
     pub fn behind(&self, mark: Mark) -> u64 {
         mark.records.saturating_sub(self.done.records)
@@ -80,6 +85,8 @@ pub(crate) struct Drain {
     start: Moment,
     losses_at_start: [u64; Loss::ALL.len()],
     frequency: Option<u64>,
+    goals: VecDeque<Goal>,
+    pins: VecDeque<Pin>,
     scratch: Box<[[u8; 8]; BLOCK_WORDS]>,
     output: Output,
 }
@@ -99,30 +106,40 @@ impl Drain {
             start: reader.arena.clock().moment(),
             losses_at_start: thread_losses(&reader.arena),
             frequency: None,
+            goals: VecDeque::with_capacity(MAX_THREADS),
+            pins: VecDeque::with_capacity(BLOCKS),
             scratch: Box::new([[0; 8]; BLOCK_WORDS]),
             output: Output { log, summary: Summary::default(), max_size, closing: 0 },
             reader,
         }
     }
 
-    /// Room for the goals of any pass.
-    pub fn room_for_goals() -> Vec<Goal> {
-        Vec::with_capacity(MAX_THREADS)
-    }
-
-    /// Notes how far each slot has got. They come in the order in which their threads began,
-    /// because a thread can have the id of one that has ended.
-    pub fn set_goals(&self, goals: &mut Vec<Goal>) {
-        let arena = &self.reader.arena;
-        let newest = arena.header().serials.load(Acquire);
+    /// Begins a pass: notes how far each slot has got, and pins its blocks from position `from` on.
+    pub fn plan(&mut self, from: impl Fn(&Reader, usize) -> u64) {
+        let Self { reader, goals, pins, .. } = self;
+        let newest = reader.arena.header().serials.load(Acquire);
         goals.clear();
-        goals.extend(arena.slots().iter().enumerate().filter_map(|(slot, state)| {
-            let mark = self.reader.mark(slot);
+        goals.extend(reader.arena.slots().iter().enumerate().filter_map(|(slot, state)| {
+            let mark = reader.mark(slot);
             let started = state.started.load(Acquire);
             // The goal of a thread that began during this scan could be ahead of its namesake's.
             (started <= newest).then_some(Goal { started, slot, mark })
         }));
-        goals.sort_unstable_by_key(|goal| goal.started);
+        // A thread can have the id of one that has ended, and must come after it in the log.
+        goals.make_contiguous().sort_unstable_by_key(|goal| goal.started);
+        for goal in goals.iter() {
+            reader.pin(goal.slot, from(reader, goal.slot)..goal.mark.position, pins);
+        }
+    }
+
+    /// The next goal of this pass, to be given to [`Drain::follow`].
+    pub fn next_goal(&mut self) -> Option<Goal> {
+        self.goals.pop_front()
+    }
+
+    /// Gives up the rest of a pass.
+    pub fn abandon(&mut self) {
+        self.pins.drain(..).for_each(|pin| self.reader.unpin(pin));
     }
 
     pub fn begin_log(&mut self, catalog: &Catalog, out: &mut dyn Write) -> io::Result<()> {
@@ -140,13 +157,11 @@ impl Drain {
         missing: Loss,
         out: &mut dyn Write,
     ) -> Result<(), Stop> {
-        let Self { reader, scratch, output, .. } = self;
         let mut whole = true;
-        let span = (track.done.position, goal.mark.position);
-        reader.read(goal.slot, span, scratch, |chunk| {
-            whole &= output.add(&chunk, track)?;
-            output.log.write_if_full(out).map_err(Stop::Io)
-        })?;
+        while let Some(pin) = self.pins.pop_front_if(|pin| pin.slot == goal.slot) {
+            whole &= self.output.add(&self.reader.copy(pin, &mut self.scratch), track)?;
+            self.output.log.write_if_full(out).map_err(Stop::Io)?;
+        }
         if track.done.position < goal.mark.position {
             (track.done.position, track.in_step, whole) = (goal.mark.position, false, false);
         }
@@ -182,10 +197,14 @@ impl Drain {
         self.output.summary.lost[cause as usize] += records;
     }
 
-    /// Writes out all that is collected, and returns the size of the log so far.
-    pub fn write(&mut self, out: &mut dyn Write) -> io::Result<u64> {
-        self.output.log.write(out)?;
-        Ok(self.output.log.size())
+    /// Bytes in the log so far.
+    pub fn size(&self) -> u64 {
+        self.output.log.size()
+    }
+
+    /// Writes out all that is collected.
+    pub fn write(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        self.output.log.write(out)
     }
 
     pub fn end_log(&mut self, end: Moment, out: &mut dyn Write) -> io::Result<Summary> {
@@ -197,8 +216,8 @@ impl Drain {
         log.end_buffer();
         summary.losses().for_each(|(cause, records)| log.log_note(Note::Loss { cause, records }));
         log.log_note(Note::End(end));
-        let bytes = self.write(out)?;
-        Ok(Summary { bytes, ..self.output.summary.clone() })
+        self.write(out)?;
+        Ok(Summary { bytes: self.size(), ..self.output.summary.clone() })
     }
 }
 

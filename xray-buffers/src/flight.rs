@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use xray_fmt::{Loss, Record};
 
-use crate::drain::{Drain, Goal, Stop, Track};
+use crate::drain::{Drain, Stop, Track};
 use crate::layout::{BLOCK_BYTES, MAX_DEPTH, mode};
 use crate::reader::{Mark, Reader};
 use crate::{Arena, Catalog, Summary};
@@ -16,44 +16,39 @@ const LARGEST_BUFFER: usize = MAX_DEPTH * Record::FUNCTION_SIZE + 16 * BLOCK_BYT
 /// Has threads keep their recent past for as long as it lives. It never makes them wait.
 pub struct Flight {
     drain: Drain,
-    goals: Vec<Goal>,
     track: Track,
 }
 
 impl Flight {
     /// Joins `arena`, unless it has all the readers that it can have.
     ///
-    /// Half of `memory` holds the past. The other half lets threads go on, while a snapshot is
-    /// written, without overwriting what it has yet to copy.
+    /// Half of `memory` holds the past. The other half takes the place of blocks that a snapshot
+    /// has pinned.
     pub fn join(arena: Arc<Arena>, memory: usize) -> Option<Self> {
-        let reader = Reader::join(arena, mode::IDLE, memory, memory / 2)?;
+        let reader = Reader::join(arena, mode::LOSSY, memory / 2, memory / 2)?;
         Some(Self {
             drain: Drain::new(reader, LARGEST_BUFFER, u64::MAX),
-            goals: Drain::room_for_goals(),
             track: Track::new(Mark::default(), MAX_DEPTH),
         })
     }
 
     /// Writes a log of what the threads have kept. This neither allocates nor locks.
     pub fn snapshot(&mut self, catalog: &Catalog, out: &mut dyn Write) -> io::Result<Summary> {
-        self.drain.reader.rewind(mode::READING);
         let result = self.write(catalog, out);
-        self.drain.reader.set_mode(mode::IDLE);
-        self.drain.reader.arena.trim();
+        self.drain.abandon();
         result
     }
 
     fn write(&mut self, catalog: &Catalog, out: &mut dyn Write) -> io::Result<Summary> {
-        let Self { drain, goals, track } = self;
+        let Self { drain, track } = self;
         let end = drain.reader.arena.clock().moment();
-        drain.set_goals(goals);
+        drain.plan(|reader, slot| reader.start(slot).position);
         drain.begin_log(catalog, out)?;
-        for &goal in goals.iter() {
+        while let Some(goal) = drain.next_goal() {
             track.restart(drain.reader.start(goal.slot));
             if let Err(Stop::Io(error)) = drain.follow(goal, track, Loss::Overwritten, out) {
                 return Err(error);
             }
-            drain.reader.release(goal.slot, u64::MAX);
             drain.close(goal.slot, track, end.ticks, out)?;
         }
         drain.end_log(end, out)

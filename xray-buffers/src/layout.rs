@@ -32,8 +32,7 @@ pub const MAX_PAYLOAD: usize = 8 << 10;
 pub(crate) const BLOCK_WORDS: usize = 4096;
 pub(crate) const BLOCK_BYTES: usize = BLOCK_WORDS * 8;
 pub(crate) const MAX_MEMORY: usize = 2 << 30;
-/// A reader that is killed can take a block with it, so there are a few more than can be in use.
-pub(crate) const BLOCKS: usize = MAX_MEMORY / BLOCK_BYTES + MAX_READERS;
+pub(crate) const BLOCKS: usize = MAX_MEMORY / BLOCK_BYTES;
 /// The outermost open calls of a thread, which each block repeats, at two words a call.
 pub(crate) const SHALLOW_DEPTH: usize = 1023;
 
@@ -44,7 +43,7 @@ pub(crate) struct Layout {
     pub heads: [Head; MAX_THREADS],
     /// By function id: the epoch since which it has been patched without a break, or 0.
     pub patched_since: [AtomicU64; MAX_FUNCTIONS + 1],
-    pub seals: [Seal; BLOCKS],
+    pub tags: [Tag; BLOCKS],
     pub stacks: [Stack; MAX_THREADS],
     pub blocks: [Block; BLOCKS],
 }
@@ -60,11 +59,11 @@ pub(crate) struct Header {
     pub ended_threads: AtomicU32,
     /// Numbers the starts and ends of threads, in the order in which they happen.
     pub serials: AtomicU64,
-    /// Blocks that belong to a slot, or are on their way to one.
+    /// Blocks that are in a chain, or on their way to one.
     pub blocks_held: AtomicU32,
     /// Blocks from this one on have never been used.
     pub blocks_used: AtomicU32,
-    /// A stack of free blocks, linked through [`Seal::next`].
+    /// A stack of free blocks, linked through [`Tag::next`].
     pub free: AtomicU64,
     /// Counts the readers that have joined. Threads begin a new block for each.
     pub readers_joined: AtomicU64,
@@ -77,7 +76,7 @@ pub(crate) struct Header {
 #[repr(C)]
 pub(crate) struct Demand {
     pub mode: AtomicU32,
-    /// The most blocks to use.
+    /// The most blocks to have in chains.
     pub capacity: AtomicU32,
     /// Blocks to keep, even when no reader waits for them.
     pub history: AtomicU32,
@@ -88,12 +87,10 @@ pub(crate) struct Demand {
 /// Values of [`Demand::mode`].
 pub(crate) mod mode {
     pub const VACANT: u32 = 0;
-    /// The reader is not reading now.
-    pub const IDLE: u32 = 1;
-    /// Blocks that it has not read are reused only when there are no others.
-    pub const READING: u32 = 2;
-    /// Threads wait rather than reuse them.
-    pub const LOSSLESS: u32 = 3;
+    /// It takes what it finds.
+    pub const LOSSY: u32 = 1;
+    /// Threads wait rather than reuse a block that it has not read.
+    pub const LOSSLESS: u32 = 2;
 }
 
 /// The part of a thread's state that changes once a block at most, and that other threads scan.
@@ -103,13 +100,13 @@ pub(crate) struct Slot {
     pub state: AtomicU64,
     /// The serial of the thread's start.
     pub started: AtomicU64,
-    /// The [`Link`] to the first block. Whoever moves it on owns that block.
+    /// The [`Link`] to the first block. Whoever moves it on takes that block out of the chain.
     pub oldest: AtomicU64,
-    /// Blocks numbered below this have their [`Seal`] and do not change.
+    /// Blocks numbered below this are sealed: they and their [`Tag`] do not change.
     pub sealed: AtomicU64,
     /// The epoch up to which the thread has applied toggles to its open calls.
     pub epoch: AtomicU64,
-    /// By reader: the position before which it needs nothing more.
+    /// By lossless reader: the position before which it needs nothing more.
     pub cursors: [AtomicU64; MAX_READERS],
 }
 
@@ -127,11 +124,14 @@ pub(crate) struct Head {
     pub records: AtomicU64,
 }
 
-/// What is known of a block once its thread has left it.
+/// What is known of a block from outside.
 #[repr(C)]
-pub(crate) struct Seal {
-    /// The index of the thread's next block, or [`Link::NO_BLOCK`].
+pub(crate) struct Tag {
+    /// One for its chain, and one for each reader that has pinned it. It is reused only at 0.
+    pub holders: AtomicU32,
+    /// Once sealed: the index of the thread's next block, or [`Link::NO_BLOCK`].
     pub next: AtomicU32,
+    /// Once sealed: how much of it is filled.
     pub words: AtomicU32,
 }
 

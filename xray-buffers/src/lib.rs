@@ -17,6 +17,7 @@ mod checkpoint;
 mod clock;
 mod drain;
 mod flight;
+mod free_list;
 mod layout;
 mod log_file;
 mod log_writer;

@@ -5,7 +5,6 @@
 //! blocked thread cannot hold on to more than its share.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::fence;
 use std::time::{Duration, Instant};
 
 use crate::layout::{BLOCKS, Link, MAX_THREADS, Slot, mode};
@@ -23,7 +22,7 @@ struct Budget {
     share: u32,
 }
 
-/// Whether a block may be taken from a reader that has not read it.
+/// Whether a block may be taken from a stream that has not read it.
 #[derive(Clone, Copy, PartialEq)]
 enum Unread {
     Spare,
@@ -48,9 +47,7 @@ impl Arena {
             if header.slots_used.fetch_update(AcqRel, Acquire, one_more).is_err() {
                 // Ended threads have all the slots that live ones do not.
                 let only_ended = Budget { capacity: 0, history: 0, share: u32::MAX };
-                if let Some(block) = self.evict_other(&only_ended, Unread::Take) {
-                    self.free(block);
-                }
+                self.evict_other(&only_ended, Unread::Take);
             }
         }
     }
@@ -71,38 +68,35 @@ impl Arena {
         let mut wait = None;
         loop {
             let budget = self.budget();
-            let history_first = || self.allocate(budget.history);
-            let within_shares = || {
-                let own = (held(slot) >= budget.share).then(|| self.evict(slot, Unread::Spare));
-                own.unwrap_or_else(|| self.evict_other(&budget, Unread::Spare))
-            };
-            let spare = || self.allocate(budget.capacity);
-            let any_share = Budget { history: 0, share: 1, ..budget };
-            let anything =
-                |unread| self.evict(slot, unread).or_else(|| self.evict_other(&any_share, unread));
-            let found = history_first()
-                .or_else(within_shares)
-                .or_else(spare)
-                .or_else(|| anything(Unread::Spare));
-            if let Some(block) = found {
+            if let Some(block) = self.allocate(budget.history) {
                 return block;
             }
-            if !self.wait_for_streams(&mut wait)
-                && let Some(block) = anything(Unread::Take).or_else(|| self.allocate(BLOCKS as u32))
+            if held(slot) >= budget.share {
+                self.evict(slot, Unread::Spare);
+            } else {
+                self.evict_other(&budget, Unread::Spare);
+            }
+            if let Some(block) = self.allocate(budget.capacity) {
+                return block;
+            }
+            let no_shares = Budget { history: 0, share: 1, ..budget };
+            let evict_any =
+                |unread| self.evict(slot, unread) || self.evict_other(&no_shares, unread);
+            if !(evict_any(Unread::Spare) || self.wait_for_streams(&mut wait) || evict_any(Unread::Take))
+                // Threads that are not running have the missing blocks in hand.
+                && let Some(block) = self.allocate(BLOCKS as u32)
             {
                 return block;
             }
         }
     }
 
-    /// Frees the blocks that were kept only for a reader, which has now read them.
+    /// Frees the blocks that were kept only for a stream, which has now read them.
     pub(crate) fn trim(&self) {
         let budget = self.budget();
         while self.header().blocks_held.load(Relaxed) > budget.history
-            && let Some(block) = self.evict_other(&budget, Unread::Spare)
-        {
-            self.free(block);
-        }
+            && self.evict_other(&budget, Unread::Spare)
+        {}
     }
 
     fn budget(&self) -> Budget {
@@ -117,12 +111,12 @@ impl Arena {
             if header.ended_threads.load(Relaxed) > 0 { history / ENDED_SHARE } else { 0 };
         // With one block a thread would have no past each time that it began the next.
         let share = if history == 0 { 1 } else { ((history - for_ended) / live).max(2) };
-        Budget { capacity: capacity.max(2 * live), history, share }
+        Budget { capacity: capacity.max(2 * live + for_ended), history, share }
     }
 
     /// Takes a block from the thread that ended first or, while ended threads are within their
     /// share, from the live one that is furthest over its own.
-    fn evict_other(&self, budget: &Budget, unread: Unread) -> Option<u32> {
+    fn evict_other(&self, budget: &Budget, unread: Unread) -> bool {
         let (mut first_ended, mut largest, mut ended_blocks) = (None, None, 0);
         let (mut first_end, mut most) = (Slot::LIVE, budget.share);
         for slot in self.slots() {
@@ -139,73 +133,42 @@ impl Arena {
             }
         }
         let ended = first_ended.filter(|_| ended_blocks > budget.history / ENDED_SHARE);
-        self.evict(ended.or(largest)?, unread)
+        ended.or(largest).is_some_and(|slot| self.evict(slot, unread))
     }
 
-    /// The oldest block of `slot`, if it is sealed and no reader stands in the way.
+    /// The oldest block of `slot`, if it is sealed and no stream stands in the way.
     fn evictable(&self, slot: &Slot, unread: Unread) -> Option<Link> {
         let oldest = Link(slot.oldest.load(Acquire));
         if oldest.number() >= slot.sealed.load(Acquire) {
             return None;
         }
-        let words = self.layout().seals.get(oldest.index() as usize)?.words.load(Relaxed);
+        let words = self.tag(oldest.index()).words.load(Relaxed);
         let end = oldest.start() + u64::from(words);
         let mut readers = self.header().readers.iter().zip(&slot.cursors);
         let needed = readers.any(|(reader, cursor)| {
-            reader.mode.load(SeqCst) >= mode::READING && cursor.load(Acquire) < end
+            reader.mode.load(SeqCst) == mode::LOSSLESS && cursor.load(Acquire) < end
         });
         (unread == Unread::Take || !needed).then_some(oldest)
     }
 
-    fn evict(&self, slot: &Slot, unread: Unread) -> Option<u32> {
-        loop {
-            let oldest = self.evictable(slot, unread)?;
-            let next = self.layout().seals[oldest.index() as usize].next.load(Relaxed);
+    /// Takes the oldest block out of the chain of `slot`. If a reader has pinned it, it stays as
+    /// it is for that reader, outside the budget.
+    fn evict(&self, slot: &Slot, unread: Unread) -> bool {
+        while let Some(oldest) = self.evictable(slot, unread) {
+            let next = self.tag(oldest.index()).next.load(Relaxed);
             let second = Link::new(oldest.number() + 1, next);
-            // Numbers only rise, so success shows that the seal was still this block's.
+            // Numbers only rise, so success shows that the tag was still this block's.
             if slot.oldest.compare_exchange(oldest.0, second.0, AcqRel, Relaxed).is_ok() {
-                // A reader that sees any later write to the block must also see that it has gone.
-                fence(Release);
+                self.let_go(oldest.index());
+                self.header().blocks_held.fetch_sub(1, Relaxed);
                 if next == Link::NO_BLOCK {
                     self.header().ended_threads.fetch_sub(1, Relaxed);
                     slot.state.store(Slot::FREE, Release);
                 }
-                return Some(oldest.index());
+                return true;
             }
         }
-    }
-
-    /// A free block, unless `limit` are held already.
-    fn allocate(&self, limit: u32) -> Option<u32> {
-        let header = self.header();
-        let one_more = |held| (held < limit).then_some(held + 1);
-        header.blocks_held.fetch_update(Acquire, Relaxed, one_more).ok()?;
-        loop {
-            let top = FreeTop(header.free.load(Acquire));
-            let Some(block) = top.block() else {
-                let fresh = |used| (used < BLOCKS as u32).then_some(used + 1);
-                match header.blocks_used.fetch_update(Relaxed, Relaxed, fresh) {
-                    Ok(block) => return Some(block),
-                    // The count allowed one more, so one has been freed meanwhile.
-                    Err(_) => continue,
-                }
-            };
-            let rest = top.replaced(self.layout().seals[block as usize].next.load(Relaxed));
-            if header.free.compare_exchange(top.0, rest.0, Acquire, Relaxed).is_ok() {
-                // As in `evict`, whose change this thread has now seen.
-                fence(Release);
-                return Some(block);
-            }
-        }
-    }
-
-    fn free(&self, block: u32) {
-        let header = self.header();
-        header.free.update(Release, Relaxed, |top| {
-            self.layout().seals[block as usize].next.store(top as u32, Relaxed);
-            FreeTop(top).replaced(block + 1).0
-        });
-        header.blocks_held.fetch_sub(1, Release);
+        false
     }
 
     /// Sleeps a little if a stream is worth waiting for. One that has not moved for
@@ -218,12 +181,8 @@ impl Arena {
         match *wait {
             Some((seen, since)) if seen == progress && since.elapsed() > Stream::MAX_STALL => {
                 for stream in streams {
-                    let _ = stream.mode.compare_exchange(
-                        mode::LOSSLESS,
-                        mode::READING,
-                        Relaxed,
-                        Relaxed,
-                    );
+                    let _ =
+                        stream.mode.compare_exchange(mode::LOSSLESS, mode::LOSSY, Relaxed, Relaxed);
                 }
                 return false;
             }
@@ -245,19 +204,4 @@ fn held(slot: &Slot) -> u32 {
     let oldest = Link(slot.oldest.load(Relaxed)).number();
     let open = slot.state.load(Relaxed) == Slot::LIVE;
     slot.sealed.load(Relaxed).saturating_sub(oldest) as u32 + u32::from(open)
-}
-
-/// The top of the free stack: a block's index plus 1, or 0, under a count of changes that makes a
-/// stale exchange fail.
-#[derive(Clone, Copy)]
-struct FreeTop(u64);
-
-impl FreeTop {
-    fn block(self) -> Option<u32> {
-        (self.0 as u32).checked_sub(1)
-    }
-
-    fn replaced(self, index_plus_1: u32) -> Self {
-        Self((self.0 >> 32).wrapping_add(1) << 32 | u64::from(index_plus_1))
-    }
 }

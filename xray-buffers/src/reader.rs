@@ -1,11 +1,12 @@
 //! The reading end of the threads' chains.
 //!
-//! A reader never stops a thread. It copies a block and then checks that the block was still in
-//! its chain, as with a sequence lock. Its cursors ask threads to leave unread blocks alone.
+//! A reader pins the blocks that it is about to read. That stops no thread: one that needs the
+//! room takes the block out of its chain as usual, and gets another in its place.
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::fence;
 
 use crate::Arena;
 use crate::layout::{BLOCK_BYTES, BLOCK_WORDS, Demand, Link, mode};
@@ -25,7 +26,15 @@ pub(crate) struct Reader {
     start: Vec<Mark>,
 }
 
-/// The words of one block that a reader had not seen, copied.
+/// A block that is not reused until it is given to [`Reader::copy`] or [`Reader::unpin`].
+pub(crate) struct Pin {
+    pub slot: usize,
+    link: Link,
+    /// The words in it that are to be read.
+    words: Range<usize>,
+}
+
+/// Words of one block, copied.
 pub(crate) struct Chunk<'a> {
     /// The position of the first of them.
     pub start: u64,
@@ -43,15 +52,20 @@ impl Chunk<'_> {
 }
 
 impl Reader {
-    /// Joins in `first_mode`, unless all places are taken. Threads may then use `memory` bytes,
+    /// Joins in `first_mode`, unless all places are taken. Chains may then have `capacity` bytes,
     /// and keep `history` of them filled.
-    pub fn join(arena: Arc<Arena>, first_mode: u32, memory: usize, history: usize) -> Option<Self> {
+    pub fn join(
+        arena: Arc<Arena>,
+        first_mode: u32,
+        capacity: usize,
+        history: usize,
+    ) -> Option<Self> {
         let header = arena.header();
         let index = header.readers.iter().position(|reader| {
-            reader.mode.compare_exchange(mode::VACANT, mode::IDLE, Acquire, Relaxed).is_ok()
+            reader.mode.compare_exchange(mode::VACANT, mode::LOSSY, Acquire, Relaxed).is_ok()
         })?;
         let blocks = |bytes: usize| (bytes.min(*Arena::MEMORY.end()) / BLOCK_BYTES) as u32;
-        header.readers[index].capacity.store(blocks(memory), Relaxed);
+        header.readers[index].capacity.store(blocks(capacity), Relaxed);
         header.readers[index].history.store(blocks(history), Relaxed);
 
         let mut reader = Self { arena, index, start: Vec::new() };
@@ -77,7 +91,7 @@ impl Reader {
     }
 
     /// Moves all cursors to the start, and changes to `mode`.
-    pub fn rewind(&self, mode: u32) {
+    fn rewind(&self, mode: u32) {
         (0..self.arena.slots().len())
             .for_each(|slot| self.release(slot, self.start(slot).position));
         self.set_mode(mode);
@@ -88,54 +102,58 @@ impl Reader {
     }
 
     /// Says that nothing of `slot` before `position` is needed any more.
-    pub fn release(&self, slot: usize, position: u64) {
+    fn release(&self, slot: usize, position: u64) {
         self.arena.layout().slots[slot].cursors[self.index].store(position, Release);
         self.demand().progress.fetch_add(1, Relaxed);
     }
 
-    /// Passes on what is left of `slot` between two positions, oldest first, until `visit` fails.
-    pub fn read<E>(
-        &self,
-        slot: usize,
-        (from, until): (u64, u64),
-        scratch: &mut [[u8; 8]; BLOCK_WORDS],
-        mut visit: impl FnMut(Chunk<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let layout = self.arena.layout();
-        let oldest = || Link(layout.slots[slot].oldest.load(Acquire));
+    /// Pins what is left of `slot` between two positions, oldest first.
+    pub fn pin(&self, slot: usize, wanted: Range<u64>, pins: &mut VecDeque<Pin>) {
+        let arena = &self.arena;
+        let oldest = || Link(arena.layout().slots[slot].oldest.load(Acquire));
         let mut link = oldest();
-        while from < until && link.start() < until {
-            let index = link.index() as usize;
-            let (mut copied, mut next) = (&mut scratch[..0], Link::NO_BLOCK);
-            let first = from.saturating_sub(link.start());
-            if let (Some(seal), Some(block)) = (layout.seals.get(index), layout.blocks.get(index)) {
-                // Every block before the one that holds `until` is sealed.
-                let last = Some(until - link.start()).filter(|&words| words < BLOCK_WORDS as u64);
-                let end = last.unwrap_or_else(|| seal.words.load(Relaxed).into());
-                let words = block.0.get(first as usize..end as usize).unwrap_or_default();
-                copied = &mut scratch[..words.len()];
-                for (bytes, word) in copied.iter_mut().zip(words) {
-                    *bytes = word.load(Relaxed).to_le_bytes();
-                }
-                next = seal.next.load(Relaxed);
-            }
-            fence(Acquire);
+        while !wanted.is_empty() && link.start() < wanted.end {
+            let (tag, index) = (arena.tag(link.index()), link.index());
+            let held = index != Link::NO_BLOCK && arena.hold(index);
+            // Only now is it certain whose block that was.
             let oldest = oldest();
-            if oldest.number() > link.number() {
+            if !held || oldest.number() > link.number() {
+                held.then(|| arena.let_go(index));
+                if oldest.number() <= link.number() {
+                    break;
+                }
                 link = oldest;
                 continue;
             }
-            if !copied.is_empty() {
-                let chunk = Chunk { start: link.start() + first, words: copied };
-                self.release(slot, chunk.end());
-                visit(chunk)?;
+            // Every block before the one with the end in it is sealed.
+            let last = Some(wanted.end - link.start()).filter(|&words| words < BLOCK_WORDS as u64);
+            let end = last.unwrap_or_else(|| tag.words.load(Relaxed).into());
+            let words = wanted.start.saturating_sub(link.start()) as usize..end as usize;
+            let next = Link::new(link.number() + 1, tag.next.load(Relaxed));
+            if words.is_empty() {
+                arena.let_go(index);
+            } else {
+                pins.push_back(Pin { slot, link, words });
             }
-            if next == Link::NO_BLOCK {
-                break;
-            }
-            link = Link::new(link.number() + 1, next);
+            link = next;
         }
-        Ok(())
+    }
+
+    pub fn copy<'a>(&self, pin: Pin, scratch: &'a mut [[u8; 8]; BLOCK_WORDS]) -> Chunk<'a> {
+        let block = self.arena.layout().blocks.get(pin.link.index() as usize);
+        let words = block.and_then(|block| block.0.get(pin.words.clone())).unwrap_or_default();
+        let copy = &mut scratch[..words.len()];
+        for (bytes, word) in copy.iter_mut().zip(words) {
+            *bytes = word.load(Relaxed).to_le_bytes();
+        }
+        let chunk = Chunk { start: pin.link.start() + pin.words.start as u64, words: copy };
+        self.release(pin.slot, chunk.end());
+        self.unpin(pin);
+        chunk
+    }
+
+    pub fn unpin(&self, pin: Pin) {
+        self.arena.let_go(pin.link.index());
     }
 
     fn demand(&self) -> &Demand {

@@ -48,45 +48,63 @@ impl Stream {
     ) -> io::Result<Summary> {
         let clock = self.drain.reader.arena.clock();
         self.drain.begin_log(catalog, out)?;
-        let (mut goals, mut size, mut pause) = (Drain::room_for_goals(), 0, Duration::ZERO);
-        let (end, is_full) = loop {
+        let mut pause = Duration::ZERO;
+        loop {
             let is_last = ends_within(pause);
             let now = clock.moment();
-            self.drain.set_goals(&mut goals);
-            self.track_new_slots();
-            let Self { drain, tracks } = &mut self;
-            let follow = |&goal: &_| drain.follow(goal, &mut tracks[goal.slot], Loss::Stalled, out);
-            match goals.iter().try_for_each(follow) {
+            match self.pass(out) {
                 Err(Stop::Io(error)) => return Err(error),
-                Err(Stop::SizeLimit) if !is_last => break (None, true),
-                Err(Stop::SizeLimit) => break (Some(now), true),
-                Ok(()) if is_last => break (Some(now), false),
-                Ok(()) => {}
+                Err(Stop::SizeLimit) => {
+                    // Threads have gone on, so open calls are known only up to their last record.
+                    self.close_all(0, out)?;
+                    while !is_last && !ends_within(Duration::from_secs(3600)) {}
+                    self.count_the_rest();
+                    return self.drain.end_log(clock.moment(), out);
+                }
+                Ok(_) if is_last => {
+                    self.close_all(now.ticks, out)?;
+                    return self.drain.end_log(now, out);
+                }
+                Ok(bytes) if bytes < BLOCK_BYTES as u64 => pause = QUIET_PAUSE,
+                Ok(_) => pause = BUSY_PAUSE,
             }
-            drain.reader.arena.trim();
-            let before = std::mem::replace(&mut size, drain.write(out)?);
-            // Threads take this away when they give up waiting.
-            drain.reader.set_mode(mode::LOSSLESS);
-            pause = if size - before < BLOCK_BYTES as u64 { QUIET_PAUSE } else { BUSY_PAUSE };
-        };
+        }
+    }
 
-        self.drain.reader.set_mode(mode::IDLE);
-        // At the size limit, threads have gone on past their last record in the log.
-        let last_known = end.filter(|_| !is_full).map_or(0, |end| end.ticks);
+    /// Writes what all threads have recorded since the last pass, and returns its size.
+    fn pass(&mut self, out: &mut dyn Write) -> Result<u64, Stop> {
+        let Self { drain, tracks } = self;
+        let before = drain.size();
+        drain.plan(|reader, slot| {
+            tracks.get(slot).map_or(reader.start(slot).position, Track::position)
+        });
+        self.track_new_slots();
+        let mut result = Ok(());
+        while let (Ok(()), Some(goal)) = (&result, self.drain.next_goal()) {
+            result = self.drain.follow(goal, &mut self.tracks[goal.slot], Loss::Stalled, out);
+        }
+        self.drain.abandon();
+        result?;
+        self.drain.reader.arena.trim();
+        self.drain.write(out).map_err(Stop::Io)?;
+        // Threads take this away when they give up waiting.
+        self.drain.reader.set_mode(mode::LOSSLESS);
+        Ok(self.drain.size() - before)
+    }
+
+    fn close_all(&mut self, end: u64, out: &mut dyn Write) -> io::Result<()> {
+        self.drain.reader.set_mode(mode::LOSSY);
         for (slot, track) in self.tracks.iter_mut().enumerate() {
-            self.drain.close(slot, track, last_known, out)?;
+            self.drain.close(slot, track, end, out)?;
         }
-        if end.is_none() {
-            self.drain.write(out)?;
-            while !ends_within(Duration::from_secs(3600)) {}
+        self.drain.write(out)
+    }
+
+    fn count_the_rest(&mut self) {
+        self.track_new_slots();
+        for (slot, track) in self.tracks.iter().enumerate() {
+            self.drain.count_lost(Loss::SizeLimit, track.behind(self.drain.reader.mark(slot)));
         }
-        if is_full {
-            self.track_new_slots();
-            for (slot, track) in self.tracks.iter().enumerate() {
-                self.drain.count_lost(Loss::SizeLimit, track.behind(self.drain.reader.mark(slot)));
-            }
-        }
-        self.drain.end_log(end.unwrap_or_else(|| clock.moment()), out)
     }
 
     fn track_new_slots(&mut self) {

@@ -76,14 +76,9 @@ fn clang(name: &str, source: &str, arguments: &[&str]) -> Result<PathBuf> {
 }
 
 pub fn twin() -> Result<PathBuf> {
-    let event = "[[clang::xray_always_instrument]] unsigned long with_event(unsigned long n) {
-        __xray_customevent(\"sixteen bytes...\", 16);
-        return n * 3 + 1;
-    }";
-    let event = clang("event", event, &["-c", "-fxray-instrumentation-bundle=custom"])?;
     let wrap =
         "-Wl,--wrap=_ZN6__xray24probeRequiredCPUFeaturesEv,--wrap=_ZN6__xray15getTSCFrequencyEv";
-    clang("twin", include_str!("../twin.cc"), &[event.to_str().context("not UTF-8")?, wrap])
+    clang("twin", include_str!("../twin.cc"), &[wrap])
 }
 
 /// Programs of 10,000 functions that time `patch` or `unpatch`: ours, and LLVM's.
