@@ -136,6 +136,8 @@ macro_rules! trampoline {
                 "mov rcx, [rsi + {position}]",
                 "mov rdi, [rsi + {origin}]",
                 "mov [rdi + 8 * rcx], rdx",
+                // A reader on another core has had these lines, and they take many calls to come back.
+                "prefetchw [rdi + 8 * rcx + 512]",
                 "inc rcx",
                 "mov [rsi + {position}], rcx",
                 "mov rdi, [rsi + {head}]",
