@@ -48,8 +48,9 @@ pub(crate) fn judge_if_asked(path: &Path, program: &Path, log: &Log) {
         assert_eq!(row[1].parse(), Ok(count), "calls of {}", function.name);
         // LLVM demangles Rust's symbols only halfway, so generic types differ.
         let last_part = function.name.rsplit("::").next().unwrap();
+        let last_part = last_part.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_lowercase();
         assert!(
-            row[9].contains(&format!("::{last_part}::")),
+            row[9].to_lowercase().contains(&format!("::{last_part}")),
             "{} is not {}",
             &row[9],
             function.name

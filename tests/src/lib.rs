@@ -5,11 +5,13 @@
 //! the test runs under [`rerun_with_llvm_as_judge`], by `llvm-xray` too.
 
 mod judge;
+mod rustc;
 mod sandbox;
 mod trace;
 pub mod workload;
 
 pub use judge::rerun_with_llvm_as_judge;
+pub use rustc::{Workshop, build_cache, source};
 pub use sandbox::{Sandbox, cargo, stderr, succeed, xray_command};
 pub use trace::{Call, Trace};
 

@@ -34,6 +34,16 @@ impl Sandbox {
         sandbox
     }
 
+    /// The log of `program`, which must succeed, under a stream.
+    pub fn streamed(program: impl FnOnce()) -> Trace {
+        let sandbox = Self::run(|| {
+            let recorder = xray_rt::Recorder::stream("run.xray").start().unwrap();
+            program();
+            recorder.finish().unwrap();
+        });
+        sandbox.trace("run.xray")
+    }
+
     /// The command that runs the program, as the last arguments of `wrapper` if there is one.
     pub fn command(&self, wrapper: &[&str]) -> Command {
         let executable = std::env::current_exe().unwrap();

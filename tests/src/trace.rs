@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use xray_analysis::{Argument, Cut, Log, Loss};
+use xray_analysis::{Argument, AsyncSpan, Cut, Function, Log, Loss};
 use xray_fmt::{Note, Reader, Record};
 
 /// One call.
@@ -41,10 +41,9 @@ impl Trace {
 
     /// The calls of the functions whose names end in `::name`, thread by thread, as they ended.
     pub fn calls(&self, name: &str) -> Vec<Call> {
-        let suffix = format!("::{name}");
-        let named = |it: &xray_analysis::Function| it.name == name || it.name.ends_with(&suffix);
+        let named = |function| is_named(function, name);
         assert!(self.log.functions().iter().any(named), "the log has no function `{name}`");
-        let time = |ticks| Duration::from_nanos(self.log.clock().nanos(ticks));
+        let time = |ticks| self.time(ticks);
         let mut calls = Vec::new();
         let each = |call: &xray_analysis::Call<'_>| {
             if named(self.log.function(call.function)) {
@@ -79,6 +78,27 @@ impl Trace {
     /// Why each cut call of `name` was cut.
     pub fn cuts(&self, name: &str) -> Vec<Cut> {
         self.calls(name).iter().filter_map(|call| call.cut).collect()
+    }
+
+    /// The async calls of `name`, as they ended.
+    pub fn async_calls(&self, name: &str) -> Vec<AsyncSpan> {
+        let mut calls = Vec::new();
+        self.log.view().async_calls(|call| calls.push(call.clone())).unwrap();
+        calls.retain(|call| is_named(self.log.function(call.function), name));
+        calls
+    }
+
+    /// The names of the functions that were called, sorted.
+    pub fn called(&self) -> Vec<&str> {
+        let called = self.log.functions().iter().filter(|function| function.is_called);
+        let mut names = Vec::from_iter(called.map(|function| function.name.as_str()));
+        names.sort_unstable();
+        names
+    }
+
+    /// Ticks as time.
+    pub fn time(&self, ticks: u64) -> Duration {
+        Duration::from_nanos(self.log.clock().nanos(ticks))
     }
 
     /// Each event's payload and true size, thread by thread.
@@ -134,4 +154,8 @@ impl Trace {
             "a call is open"
         );
     }
+}
+
+fn is_named(function: &Function, name: &str) -> bool {
+    function.name.strip_suffix(name).is_some_and(|path| path.is_empty() || path.ends_with("::"))
 }

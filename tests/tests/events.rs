@@ -1,9 +1,9 @@
-//! Custom events.
+//! Custom and typed events.
 
 use std::cell::Cell;
 use std::fmt;
 
-use xray_rt::{Recorder, xray_custom_event};
+use xray_rt::{Recorder, xray_custom_event, xray_typed_event};
 use xray_tests::workload::*;
 use xray_tests::{Sandbox, Trace};
 
@@ -81,4 +81,29 @@ fn formatting_may_call_traced_code_and_log_events() {
     let trace = recorded(|| xray_custom_event!("{Chatty}"));
     assert_eq!(trace.events(), [(b"inner 2".to_vec(), 7), (b"outer".to_vec(), 5)]);
     assert_eq!((trace.complete("leaf"), trace.losses()), (1, vec![]));
+}
+
+#[test]
+fn typed_events_of_one_name_share_a_type_that_the_log_names() {
+    let trace = recorded(|| {
+        xray_typed_event!("query", "select {}", 1);
+        xray_typed_event!("packet", b"");
+        xray_typed_event!("query", b"commit");
+    });
+    let mut names = std::collections::HashMap::new();
+    for record in trace.records() {
+        if let Some(Ok(xray_fmt::Note::EventType { id, name })) =
+            record.payload().map(xray_fmt::Note::parse)
+        {
+            names.insert(id, name);
+        }
+    }
+    let mut events = Vec::new();
+    trace
+        .log
+        .view()
+        .events(|it, _| events.push((names[&it.event_type.unwrap()], it.payload)))
+        .unwrap();
+    assert_eq!(events, [("query", &b"select 1"[..]), ("packet", b""), ("query", b"commit")]);
+    assert_eq!(names.len(), 2);
 }

@@ -8,22 +8,13 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use xray_fmt::{Cut, Loss, Record};
 use xray_rt::{Error, Recorder, xray};
 use xray_tests::workload::*;
-use xray_tests::{Sandbox, Trace, succeed};
+use xray_tests::{Sandbox, succeed};
 
 xray_tests::llvm_judges_every_log!();
 
-fn streamed(program: impl FnOnce()) -> Trace {
-    let sandbox = Sandbox::run(|| {
-        let recorder = Recorder::stream("run.xray").start().unwrap();
-        program();
-        recorder.finish().unwrap();
-    });
-    sandbox.trace("run.xray")
-}
-
 #[test]
 fn every_call_of_many_threads_is_kept_through_hundreds_of_buffers() {
-    let trace = streamed(|| {
+    let trace = Sandbox::streamed(|| {
         std::thread::scope(|scope| {
             for _ in 0..24 {
                 scope.spawn(|| outer(|| leaves(20_000)));
@@ -47,7 +38,7 @@ fn every_way_out_of_a_function_is_an_exit() {
         }
         Ok(3)
     }
-    let trace = streamed(|| {
+    let trace = Sandbox::streamed(|| {
         let results = [0, 1, 2, 3].map(|way| catch_unwind(|| outer(|| leave(way))).ok());
         assert_eq!(results, [Some(Ok(0)), Some(Err(1)), None, Some(Ok(3))]);
     });
@@ -66,7 +57,7 @@ fn a_log_names_its_functions_threads_and_start() {
         }
     }
     let before = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_nanos() as u64;
-    let trace = streamed(|| {
+    let trace = Sandbox::streamed(|| {
         on_thread("größe-größe-größe", || {
             assert_eq!((Holder(1).get(), Holder('a').get()), (1, 'a'))
         });
@@ -115,7 +106,7 @@ fn a_move_to_another_cpu_is_logged() {
         };
         assert_eq!(result, 0);
     }
-    let trace = streamed(|| {
+    let trace = Sandbox::streamed(|| {
         for cpu in [0, 1, 1, 0, 1] {
             move_to(cpu);
             leaves(1);

@@ -9,13 +9,17 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use xray_fmt::Record;
 
-use crate::Arena;
 use crate::checkpoint::{Checkpoint, Thread};
 use crate::clock::Stamp;
 use crate::layout::{BLOCK_WORDS, Frame, Head, Link, SHALLOW_DEPTH, Slot};
+use crate::{Arena, x86_64};
 
 /// Words in a record other than a function record, without its payload.
 pub(crate) const METADATA_WORDS: usize = Record::METADATA_SIZE / 8;
+
+/// How far ahead to ask for cache lines. A reader on another core has had them, and they take many
+/// calls to come back.
+pub const PREFETCH_BYTES: usize = 512;
 
 /// Words that `record` takes in a block.
 #[inline(always)]
@@ -86,15 +90,12 @@ impl Chain {
         }
     }
 
-    /// Makes room for `words`, and for the record that [`Chain::advance`] may add. Returns whether
-    /// that took a new block, and so some time.
+    /// Makes room for `words`, and for the record that [`Chain::advance`] may add.
     #[inline(always)]
-    pub fn reserve(&mut self, words: usize, open_calls: &[Frame]) -> bool {
-        let full = self.position + (words + METADATA_WORDS) as u64 > self.limit;
-        if full {
+    pub fn reserve(&mut self, words: usize, open_calls: &[Frame]) {
+        if self.position + (words + METADATA_WORDS) as u64 > self.limit {
             self.next_block(open_calls);
         }
-        full
     }
 
     /// Moves the thread's time on to `now`, and returns the delta for the next record. The time
@@ -142,6 +143,9 @@ impl Chain {
         let head = unsafe { &*self.head };
         head.records.store(head.records.load(Relaxed) + records, Relaxed);
         head.position.store(self.position, Release);
+        x86_64::prefetch_for_write(
+            self.origin.wrapping_add(self.position as usize).wrapping_byte_add(PREFETCH_BYTES),
+        );
     }
 
     #[inline(always)]

@@ -1,10 +1,10 @@
 //! The clock of a log: the TSC where that is steady, or else the monotonic clock.
 
-use std::arch::asm;
-use std::arch::x86_64::{__cpuid, __cpuid_count, __rdtscp, _rdtsc};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use xray_fmt::Moment;
+
+use crate::x86_64;
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 /// Each end is good to about 10 ns, so this gives the frequency to about 10 parts in a million.
@@ -37,12 +37,10 @@ impl Clock {
     /// The cheapest clock that is right on this CPU. `XRAY_CLOCK=monotonic` rules out the TSC, for
     /// machines on which it differs between CPUs.
     pub fn detect() -> Self {
-        let has = |register: u32, bit: u32| register >> bit & 1 != 0;
-        let invariant = __cpuid(0x8000_0000).eax >= 0x8000_0007 && has(__cpuid(0x8000_0007).edx, 8);
         let refused = std::env::var_os("XRAY_CLOCK").is_some_and(|name| name == "monotonic");
-        if refused || !invariant || !has(__cpuid(0x8000_0001).edx, 27) {
+        if refused || !x86_64::has_invariant_tsc() {
             Self::Monotonic
-        } else if __cpuid(0).eax >= 7 && has(__cpuid_count(7, 0).ecx, 22) {
+        } else if x86_64::has_rdpid() {
             Self::Rdpid
         } else {
             Self::Rdtscp
@@ -56,22 +54,14 @@ impl Clock {
     #[inline(always)]
     pub(crate) fn stamp(self) -> Stamp {
         let (ticks, cpu) = match self {
-            // SAFETY: `detect` chooses this clock only on a CPU that has `rdpid`, which changes
-            // nothing but its operand.
-            Self::Rdpid => unsafe {
-                let aux: u64;
-                asm!("rdpid {}", out(reg) aux, options(nomem, nostack, preserves_flags));
-                (_rdtsc(), aux as u32 & Self::CPU_MASK)
-            },
-            Self::Rdtscp => {
-                let mut aux = 0;
-                // SAFETY: `detect` chooses this clock only on a CPU that has `rdtscp`.
-                (unsafe { __rdtscp(&mut aux) }, aux & Self::CPU_MASK)
-            }
+            // SAFETY: `detect` chooses this clock only on a CPU that has it.
+            Self::Rdpid => unsafe { x86_64::rdtsc_rdpid() },
+            // SAFETY: as above.
+            Self::Rdtscp => unsafe { x86_64::rdtscp() },
             // SAFETY: `sched_getcpu` has no preconditions.
             Self::Monotonic => (monotonic_nanos(), unsafe { libc::sched_getcpu() } as u32),
         };
-        Stamp { ticks, cpu: cpu as u16 }
+        Stamp { ticks, cpu: (cpu & Self::CPU_MASK) as u16 }
     }
 
     /// The time in ticks.

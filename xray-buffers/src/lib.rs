@@ -28,6 +28,7 @@ mod reader;
 mod stream;
 mod text;
 mod thread_log;
+mod x86_64;
 
 pub use arena::Arena;
 pub use catalog::Catalog;

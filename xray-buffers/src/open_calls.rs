@@ -97,8 +97,14 @@ impl OpenCalls {
     /// Whether an exit of `function` ends the innermost call, with nothing else to be done.
     #[inline(always)]
     pub fn is_plain_exit(&self, function: FunctionId) -> bool {
+        self.innermost().key.load(Relaxed) == u64::from(function.get())
+    }
+
+    /// The innermost call, or the zero frame.
+    #[inline(always)]
+    pub fn innermost(&self) -> &Frame {
         // SAFETY: `top` is always a live frame; see `frames`.
-        unsafe { &*self.top }.key.load(Relaxed) == u64::from(function.get())
+        unsafe { &*self.top }
     }
 
     /// The number of calls outside the innermost one of `function` that an exit can end.

@@ -5,11 +5,11 @@
 //! case of [`Producer::enter`] and [`Producer::exit`] themselves, through [`offsets`].
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use xray_fmt::{Action, Cut, FunctionId, Loss, Note, Record};
+use xray_fmt::{Action, Argument, AsyncCall, Cut, FunctionId, Loss, Note, Record};
 
-use crate::chain::{Chain, words};
+use crate::chain::{Chain, METADATA_WORDS, words};
 use crate::clock::Stamp;
 use crate::open_calls::OpenCalls;
 use crate::{Arena, MAX_PAYLOAD, Text};
@@ -33,6 +33,7 @@ pub mod offsets {
     use std::mem::offset_of;
 
     use super::Producer;
+    pub use crate::chain::PREFETCH_BYTES;
     use crate::layout::{Frame, Head};
 
     /// `u64`: the time of the last record.
@@ -99,37 +100,53 @@ impl Producer {
 
     /// Records the start of a call.
     #[inline(always)]
-    pub fn enter(&mut self, function: FunctionId) {
-        if !self.is_patched(function) {
-            return;
-        }
-        if !self.calls.reserve() {
-            return self.enter_too_deep();
-        }
-        // The clock is read last, so that the call is not charged for a new block.
-        self.chain.reserve(1, self.calls.frames());
-        let delta = self.chain.advance(self.now());
-        self.chain.put(&Record::Function { action: Action::Entry, function, delta });
-        self.chain.commit(1);
-        self.calls.push(function, self.chain.stamp.ticks);
+    pub fn enter(&mut self, function: FunctionId, arguments: &[Argument]) {
+        self.enter_linked(function, arguments, |_| None);
     }
 
-    /// Records the end of a call.
+    /// Records the start of poll `number` of an async call. A `call` that is `None` has had no
+    /// poll recorded, and is set.
     #[inline(always)]
-    pub fn exit(&mut self, function: FunctionId) {
+    pub fn enter_poll(
+        &mut self,
+        function: FunctionId,
+        call: &mut Option<AsyncCall>,
+        number: u16,
+        arguments: &[Argument],
+    ) {
+        self.enter_linked(function, arguments, |new| {
+            let call = *call.get_or_insert(AsyncCall { joined: number != 0, ..new });
+            Some(Argument::Poll { call, number })
+        });
+    }
+
+    /// Records the end of a call. If its start was recorded, returns what
+    /// [`Producer::enter_poll`] makes of that start.
+    #[inline(always)]
+    pub fn exit(&mut self, function: FunctionId, action: Action) -> Option<AsyncCall> {
         let now = self.now();
         if self.calls.is_plain_exit(function) {
-            self.end_innermost(function, now);
+            Some(self.end_innermost(function, action, now))
         } else if self.is_patched(function) {
-            self.exit_irregularly(function, now);
+            self.exit_irregularly(function, action, now)
+        } else {
+            None
         }
     }
 
-    /// Records an event whose payload had `size` bytes and begins with `payload`.
+    /// Records that an async call was dropped before poll `next_poll`.
+    pub fn cancel(&mut self, function: FunctionId, call: AsyncCall, next_poll: u16) {
+        self.noted(self.now(), Note::Cancelled { function, call, next_poll }, &[]);
+    }
+
+    /// Records an event, typed or custom, whose payload had `size` bytes and begins with `payload`.
     #[inline(always)]
-    pub fn event(&mut self, payload: &[u8], size: usize) {
+    pub fn event(&mut self, event_type: Option<u16>, payload: &[u8], size: usize) {
         let now = self.now();
-        let event = |delta, payload| Record::CustomEvent { delta, payload };
+        let event = |delta, payload| match event_type {
+            Some(event_type) => Record::TypedEvent { delta, event_type, payload },
+            None => Record::CustomEvent { delta, payload },
+        };
         if size == payload.len() && (1..=MAX_PAYLOAD).contains(&size) {
             self.chain.reserve(words(&event(0, payload)), self.calls.frames());
             let delta = self.chain.advance(now);
@@ -138,6 +155,42 @@ impl Producer {
         } else {
             let kept = if size == 0 { b" " } else { &payload[..payload.len().min(MAX_PAYLOAD)] };
             self.noted(now, Note::PayloadSize(size as u64), &[event(0, kept)]);
+        }
+    }
+
+    #[inline(always)]
+    fn enter_linked(
+        &mut self,
+        function: FunctionId,
+        arguments: &[Argument],
+        link: impl FnOnce(AsyncCall) -> Option<Argument>,
+    ) {
+        if !self.is_patched(function) {
+            return;
+        }
+        if !self.calls.reserve() {
+            return self.enter_too_deep();
+        }
+        // The clock is read last, so that the call is not charged for a new block.
+        self.chain.reserve(1 + METADATA_WORDS * (1 + arguments.len()), self.calls.frames());
+        let delta = self.chain.advance(self.now());
+        self.calls.push(function, self.chain.stamp.ticks);
+        let link = link(self.innermost_call());
+        let is_bare = link.is_none() && arguments.is_empty();
+        let action = if is_bare { Action::Entry } else { Action::EntryWithArguments };
+        self.chain.put(&Record::Function { action, function, delta });
+        link.iter().chain(arguments).for_each(|argument| self.chain.put(&argument.to_record()));
+        self.chain.commit(1);
+    }
+
+    /// Calls that begin at the same tick differ in their thread or their depth.
+    #[inline(always)]
+    fn innermost_call(&self) -> AsyncCall {
+        let origin = self.chain.slot_index() << 18 ^ self.calls.frames().len();
+        AsyncCall {
+            started: self.calls.innermost().entered.load(Relaxed),
+            origin: origin as u32,
+            joined: false,
         }
     }
 
@@ -153,12 +206,14 @@ impl Producer {
     }
 
     #[inline(always)]
-    fn end_innermost(&mut self, function: FunctionId, now: Stamp) {
+    fn end_innermost(&mut self, function: FunctionId, action: Action, now: Stamp) -> AsyncCall {
         self.chain.reserve(1, self.calls.frames());
         let delta = self.chain.advance(now);
-        self.chain.put(&Record::Function { action: Action::Exit, function, delta });
+        self.chain.put(&Record::Function { action, function, delta });
         self.chain.commit(1);
+        let call = self.innermost_call();
         self.calls.pop();
+        call
     }
 
     #[cold]
@@ -169,22 +224,29 @@ impl Producer {
     }
 
     #[cold]
-    fn exit_irregularly(&mut self, function: FunctionId, now: Stamp) {
+    fn exit_irregularly(
+        &mut self,
+        function: FunctionId,
+        action: Action,
+        now: Stamp,
+    ) -> Option<AsyncCall> {
         if self.too_deep > 0 {
             self.too_deep -= 1;
             self.chain.arena.count_loss(Loss::TooDeep);
         } else if let Some(outside) = self.calls.find(function) {
             self.cut_down_to(outside + 1, Cut::Lost);
-            self.end_innermost(function, now);
+            let call = self.end_innermost(function, action, now);
             self.cut_stale();
+            return Some(call);
         } else {
-            let call = [Action::Entry, Action::Exit].map(|action| Record::Function {
+            let call = [Action::Entry, action].map(|action| Record::Function {
                 action,
                 function,
                 delta: 0,
             });
             self.noted(now, Note::Cut { cause: Cut::Start, calls: 1 }, &call);
         }
+        None
     }
 
     /// Cuts the stale calls that have no open call inside them.

@@ -18,7 +18,7 @@ const JOINED_POLL: u8 = 8;
 pub struct AsyncCall {
     /// When its first recorded poll began, in ticks.
     pub started: u64,
-    /// A number for the thread of that poll, since two threads can read the same time.
+    /// A number that tells it from other calls that began at the same tick.
     pub origin: u32,
     /// The call was polled before that, unrecorded, so its true start is unknown.
     pub joined: bool,

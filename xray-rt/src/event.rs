@@ -1,8 +1,8 @@
 //! Events: bytes or text that the program puts among its calls.
 
-use std::fmt;
+use core::fmt;
 
-use crate::system;
+use crate::system::sleds;
 
 /// Logs bytes or text, inside whichever traced call is open on this thread.
 ///
@@ -21,29 +21,47 @@ use crate::system;
 macro_rules! xray_custom_event {
     ($($payload:tt)+) => {
         if $crate::__private::event_sled() {
-            $crate::__private::Payload::log($crate::__private::payload!($($payload)+));
+            $crate::__private::Payload::log($crate::__private::payload!($($payload)+), ::core::option::Option::None);
+        }
+    };
+}
+
+/// Logs an event as [`xray_custom_event!`] does, under a named type by which reports tell it from
+/// other kinds. Uses with the same name, in any crate, are of the same type.
+///
+/// ```
+/// # use xray_rt::xray_typed_event;
+/// let table = "users";
+/// xray_typed_event!("query", "select * from {table}");
+/// xray_typed_event!("packet", &[0x45, 0x00]);
+/// ```
+#[macro_export]
+macro_rules! xray_typed_event {
+    ($name:literal, $($payload:tt)+) => {
+        if let event_type @ ::core::option::Option::Some(_) = $crate::__private::event_type!($name) {
+            $crate::__private::Payload::log($crate::__private::payload!($($payload)+), event_type);
         }
     };
 }
 
 #[doc(hidden)]
 pub trait Payload {
-    fn log(self);
+    fn log(self, event_type: Option<u16>);
 }
 
 impl<T: AsRef<[u8]> + ?Sized> Payload for &T {
     #[inline(always)]
-    fn log(self) {
-        system::log_bytes(self.as_ref());
+    fn log(self, event_type: Option<u16>) {
+        sleds::log_bytes(event_type, self.as_ref());
     }
 }
 
 impl Payload for fmt::Arguments<'_> {
     #[inline(always)]
-    fn log(self) {
+    fn log(self, event_type: Option<u16>) {
         match self.as_str() {
-            Some(text) => system::log_bytes(text.as_bytes()),
-            None => system::log_text(self),
+            Some(text) => sleds::log_bytes(event_type, text.as_bytes()),
+            None => sleds::log_text(event_type, self),
         }
     }
 }

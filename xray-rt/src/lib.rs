@@ -20,46 +20,49 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod error;
-mod event;
-mod linux;
-mod recorder;
+#![cfg_attr(not(has_std), no_std)]
 
-pub use error::Error;
-pub use recorder::{FlightBuilder, Recorder, StreamBuilder, Summary};
+#[cfg(has_std)]
+mod api;
+mod event;
+#[cfg_attr(has_sleds, path = "linux/mod.rs")]
+#[cfg_attr(not(has_sleds), path = "unsupported/mod.rs")]
+mod system;
+
+#[cfg(has_std)]
+pub use api::*;
 pub use xray_macros::xray;
 
-use linux as system;
-
-/// Turns every sled into a call of the runtime. [`Recorder`]s do this when they start.
+/// Traces a block as if it were a function named `name` inside the enclosing one, and gives its
+/// value. `return`, `?` and `break` work as they do without it; `.await` is refused.
 ///
-/// Other threads can be running the very functions that it patches. If no recorder is running,
-/// the sleds stay patched until [`unpatch`], whichever recorders come and go.
-///
-/// # Errors
-///
-/// Fails, and leaves all sleds as nops, if the system does not let the program change its code or
-/// if a debugger has a breakpoint on a sled.
-pub fn patch() -> Result<(), Error> {
-    system::patch()
-}
-
-/// Turns every sled back into a nop, which pauses all recorders until [`patch`].
-///
-/// Calls that are open now are marked as cut in the log.
-///
-/// # Errors
-///
-/// As for [`patch`].
-pub fn unpatch() -> Result<(), Error> {
-    system::unpatch()
+/// ```
+/// # use xray_rt::xray_block;
+/// fn total(text: &str) -> Result<u32, std::num::ParseIntError> {
+///     let numbers: Vec<u32> = xray_block!("parse", {
+///         text.split(',').map(str::parse).collect::<Result<_, _>>()?
+///     });
+///     Ok(numbers.iter().sum())
+/// }
+/// assert_eq!(total("1,2"), Ok(3));
+/// ```
+#[macro_export]
+macro_rules! xray_block {
+    ($($name_and_block:tt)+) => {
+        $crate::__private::block!($crate $($name_and_block)+)
+    };
 }
 
 /// What the macros expand to. It can change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use xray_macros::payload;
+    pub use xray_macros::{block, payload, xray_trace};
 
     pub use crate::event::Payload;
-    pub use crate::system::private::*;
+    pub use crate::system::sleds::*;
+
+    /// A value of any type, for a branch that is never taken.
+    pub fn never<T>() -> T {
+        unreachable!()
+    }
 }

@@ -6,15 +6,14 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
-use xray_buffers::{Arena, Catalog, Clock, MAX_FUNCTIONS, MAX_READERS};
+use xray_buffers::{Arena, Catalog, Clock, MAX_READERS};
 use xray_fmt::Note;
 
 use super::gate::{GATE, Gate};
-use super::module::Module;
 use super::patcher::Patcher;
-use super::sled_table::{self, Function};
+use super::sled_table::{self, Description, Function, Table};
 use super::stream_thread::LiveStreams;
-use super::{check_limit, thread, warn};
+use super::{thread, warn};
 use crate::Error;
 
 /// The runtime's state. A forked child makes its own, and leaves its parent's untouched.
@@ -27,9 +26,9 @@ pub struct Process {
 }
 
 struct Control {
-    module: Module,
     patcher: Patcher,
     functions: Vec<Function>,
+    event_types: Vec<&'static str>,
     catalog: Option<Arc<Catalog>>,
     recorders: usize,
     /// `patch` was called with no recorder running, so the last one to end does not undo it.
@@ -110,7 +109,7 @@ impl Process {
                 Error::Limit { what: "the number of recorders", least: 1, most, found: most + 1 };
             let reader = join(arena.clone()).ok_or(too_many)?;
             if control.recorders == 0 {
-                thread::prepare(&control.module, arena.clock())?;
+                thread::prepare(arena.clock())?;
                 self.set_arena(Some(arena.clone()));
             }
             control.recorders += 1;
@@ -163,14 +162,11 @@ fn private_arena() -> Result<Arena, Error> {
 
 impl Control {
     fn new() -> Result<Self, Error> {
-        let (sleds, functions) = sled_table::read();
-        let highest_id = functions.last().map_or(0, |function| function.id.get());
-        check_limit("the number of traced functions", highest_id.into(), 0, MAX_FUNCTIONS as u64)?;
-        let module = Module::this();
+        let Table { sleds, functions, event_types } = sled_table::read()?;
         Ok(Self {
-            patcher: Patcher::new(&sleds, &module)?,
-            module,
+            patcher: Patcher::new(&sleds)?,
             functions,
+            event_types,
             catalog: None,
             recorders: 0,
             stays_patched: false,
@@ -206,15 +202,13 @@ impl Control {
     fn catalog(&mut self) -> Arc<Catalog> {
         let catalog = self.catalog.get_or_insert_with(|| {
             let mut catalog = new_catalog();
-            for &Function { id, name, file, line } in &self.functions {
-                catalog.add(Note::Function {
-                    id,
-                    is_async: false,
-                    arguments: "",
-                    line,
-                    file,
-                    name,
-                });
+            for function in &self.functions {
+                let Description { is_async, arguments, line, file, .. } = function.description;
+                let (id, name) = (function.id, &function.name());
+                catalog.add(Note::Function { id, is_async, arguments, line, file, name });
+            }
+            for (&name, id) in self.event_types.iter().zip(1..=u16::MAX) {
+                catalog.add(Note::EventType { id, name });
             }
             Arc::new(catalog)
         });

@@ -12,36 +12,17 @@ mod patcher;
 mod record_link;
 mod recorder;
 mod sled_table;
+pub mod sleds;
 mod stream_thread;
 mod thread;
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::Write;
-
-use xray_buffers::{MAX_PAYLOAD, Text};
 
 pub use control::{patch, unpatch};
 pub use recorder::Recorder;
 
 use crate::Error;
-
-pub mod private {
-    pub use super::arch::event_sled;
-    pub use super::sled_table::{Description, ENTRY_SLED, EXIT_SLED};
-}
-
-#[inline(never)]
-pub fn log_bytes(payload: &[u8]) {
-    thread::record(|producer| producer.event(payload, payload.len()));
-}
-
-#[inline(never)]
-pub fn log_text(text: fmt::Arguments<'_>) {
-    // Formatting runs the program's own code, which may be traced, so it comes first.
-    Text::<MAX_PAYLOAD>::with(text, |text| {
-        thread::record(|producer| producer.event(text.kept(), text.size()));
-    });
-}
 
 /// Reports what has no caller to be returned to. Unlike `eprintln!`, it cannot panic.
 fn warn(problem: impl Display) {

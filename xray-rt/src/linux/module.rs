@@ -3,22 +3,22 @@
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 
-#[derive(Default)]
-pub struct Module {
-    pub is_executable: bool,
-    /// The addresses of its segments of code.
-    pub code: Vec<Range<usize>>,
+pub fn is_executable() -> bool {
+    // The main program is visited first.
+    find().visited == 1
 }
 
-impl Module {
-    pub fn this() -> Self {
-        // The loader's lock is held during the visit, so nothing is allocated there.
-        let mut search = Search { visited: 0, base: 0, headers: &[] };
-        // SAFETY: `visit` is given the `Search` that it expects.
-        unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-        // The first that is visited is the main program.
-        Self { is_executable: search.visited == 1, code: search.code().collect() }
-    }
+/// The addresses of its segments of code.
+pub fn code() -> Vec<Range<usize>> {
+    find().code().collect()
+}
+
+/// The loader's lock is held during the visit, so nothing is allocated there.
+fn find() -> Search {
+    let mut search = Search { visited: 0, base: 0, headers: &[] };
+    // SAFETY: `visit` is given the `Search` that it expects.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    search
 }
 
 struct Search {
@@ -45,7 +45,7 @@ unsafe extern "C" fn visit(
     search: *mut c_void,
 ) -> c_int {
     // SAFETY: the loader passes a valid `module`, whose headers stay mapped as long as it does;
-    // only those of this module are kept. `Module::this` passes a `Search`.
+    // only those of this module are kept. `find` passes a `Search`.
     let search = unsafe {
         let (module, search) = (&*module, &mut *search.cast::<Search>());
         search.headers = std::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into());

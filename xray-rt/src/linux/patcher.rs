@@ -13,7 +13,7 @@ use region::Protection;
 use xray_fmt::FunctionId;
 
 use super::arch::{self, Instruction, STUB_SIZE};
-use super::module::Module;
+use super::module;
 use super::sled_table::{Sled, Target};
 use crate::Error;
 
@@ -30,11 +30,12 @@ pub struct Patcher {
 
 impl Patcher {
     /// Writes the stubs for `sleds`, which must be all that this module has, in order of address.
-    pub fn new(sleds: &[Sled], module: &Module) -> Result<Self, Error> {
+    pub fn new(sleds: &[Sled]) -> Result<Self, Error> {
         let room = arch::stub_room();
         let stubs = room.start..room.start + sleds.len() * STUB_SIZE;
         assert!(stubs.end <= room.end, "each sled reserves room for its stub");
-        let mut segments: Vec<_> = module.code.iter().map(|_| Vec::new()).collect();
+        let code = module::code();
+        let mut segments: Vec<_> = code.iter().map(|_| Vec::new()).collect();
         let write_stubs = || {
             for (sled, stub) in sleds.iter().zip(stubs.clone().step_by(STUB_SIZE)) {
                 let destination = match sled.target {
@@ -51,8 +52,7 @@ impl Patcher {
                     }
                 };
                 let jump = Instruction::jump(sled.site, destination);
-                if let Some(segment) = module.code.iter().position(|code| code.contains(&sled.site))
-                {
+                if let Some(segment) = code.iter().position(|code| code.contains(&sled.site)) {
                     segments[segment].push(Site {
                         address: sled.site,
                         jump,

@@ -4,10 +4,15 @@
 //! [`XRAY_SLEDS_1`]. Each function also has one entry in LLVM's `xray_instr_map`. Its place there
 //! is its id, which is how `llvm-xray -m` arrives at the same ids.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
 use linkme::distributed_slice;
+use xray_buffers::MAX_FUNCTIONS;
 use xray_fmt::FunctionId;
 
-use super::arch;
+use super::{arch, check_limit};
+use crate::Error;
 
 /// The value of [`Entry::target`] for a sled at a function's entry.
 pub const ENTRY_SLED: i32 = 0;
@@ -18,7 +23,7 @@ pub const EXIT_SLED: i32 = 1;
 #[repr(C)]
 struct Entry {
     site: i32,
-    /// To the function that returns the traced function's [`Description`], or 0 for an event.
+    /// To the function that fills in the sled's [`Description`], or 0 for a custom event.
     describe: i32,
     /// [`ENTRY_SLED`], [`EXIT_SLED`], or to the code that the sled jumps to.
     target: i32,
@@ -36,21 +41,51 @@ pub struct MapEntry {
     rest: [u8; 16],
 }
 
-/// What the attribute knows of a function.
+/// What the macros know of a function, a block or a type of event. Each sets only what it needs,
+/// to keep binaries small.
 #[doc(hidden)]
+#[derive(Default)]
 pub struct Description {
-    /// The path of the item that returns this, which is nested in the traced function.
+    /// Of the item that fills this in, which is nested in the traced function.
     pub path: &'static str,
+    /// Follows the function's path, or stands alone if there is none.
+    pub name: &'static str,
     pub file: &'static str,
     pub line: u32,
+    pub is_async: bool,
+    pub arguments: &'static str,
+    /// Null for a type of event.
     pub map_entry: *const MapEntry,
+    /// Where code after a sled looks for its id.
+    pub id: Option<&'static AtomicU32>,
 }
 
 pub struct Function {
     pub id: FunctionId,
-    pub name: &'static str,
-    pub file: &'static str,
-    pub line: u32,
+    pub description: Description,
+}
+
+// SAFETY: the one pointer is to a read-only section.
+unsafe impl Send for Function {}
+
+impl Function {
+    pub fn name(&self) -> String {
+        let Description { path, name, .. } = self.description;
+        let outer = path.rsplit_once("::").map_or("", |(outer, _)| outer);
+        let separator = if outer.is_empty() || name.is_empty() { "" } else { "::" };
+        [&outer.replace("::{{closure}}", ""), separator, name].concat()
+    }
+}
+
+/// All that this module has.
+#[derive(Default)]
+pub struct Table {
+    /// By address.
+    pub sleds: Vec<Sled>,
+    /// By id.
+    pub functions: Vec<Function>,
+    /// The names of the event types, from type 1 on.
+    pub event_types: Vec<&'static str>,
 }
 
 #[derive(Clone, Copy)]
@@ -77,22 +112,21 @@ pub fn has_sleds() -> bool {
     !XRAY_SLEDS_1.is_empty()
 }
 
-/// All the sleds of this module by address, and its functions by id.
-pub fn read() -> (Vec<Sled>, Vec<Function>) {
+pub fn read() -> Result<Table, Error> {
     let map = arch::instrumentation_map();
-    let ids = llvm_ids(map);
-    let (mut sleds, mut functions) = (Vec::with_capacity(XRAY_SLEDS_1.len()), Vec::new());
+    let (ids, mut table) = (llvm_ids(map), Table::default());
     for entry in XRAY_SLEDS_1 {
-        let mut function = None;
-        if entry.describe != 0 {
-            let address = std::ptr::with_exposed_provenance::<()>(resolve(&entry.describe));
-            // SAFETY: `__sled!` is only ever given a function of this type.
-            let describe: fn() -> Description = unsafe { std::mem::transmute(address) };
-            let Description { path, file, line, map_entry } = describe();
-            let index = map_entry.addr().wrapping_sub(map.as_ptr().addr()) / size_of::<MapEntry>();
-            let Some(&Some(id)) = ids.get(index) else { continue };
-            let name = path.rsplit_once("::").map_or(path, |(name, _)| name);
-            functions.push(Function { id, name, file, line });
+        let (description, mut function) = (entry.describe(), None);
+        if description.map_entry.is_null() {
+            if let Some(id) = description.id {
+                id.store(table.event_type(description.name)?, Relaxed);
+            }
+        } else {
+            let offset = description.map_entry.addr().wrapping_sub(map.as_ptr().addr());
+            let id = ids.get(offset / size_of::<MapEntry>()).copied().flatten();
+            let id = id.ok_or(Error::SplitAcrossLibraries { file: description.file })?;
+            description.id.inspect(|cell| cell.store(id.get(), Relaxed));
+            table.functions.push(Function { id, description });
             function = Some(id);
         }
         let target = match (entry.target, function) {
@@ -100,12 +134,38 @@ pub fn read() -> (Vec<Sled>, Vec<Function>) {
             (EXIT_SLED, Some(id)) => Target::Trampoline(id, Edge::Exit),
             _ => Target::Code(resolve(&entry.target)),
         };
-        sleds.push(Sled { site: resolve(&entry.site), function, target });
+        table.sleds.push(Sled { site: resolve(&entry.site), function, target });
     }
-    sleds.sort_unstable_by_key(|sled| sled.site);
-    functions.sort_unstable_by_key(|function| function.id);
-    functions.dedup_by_key(|function| function.id);
-    (sleds, functions)
+    table.sleds.sort_unstable_by_key(|sled| sled.site);
+    table.functions.sort_unstable_by_key(|function| function.id);
+    table.functions.dedup_by_key(|function| function.id);
+    let highest_id = table.functions.last().map_or(0, |function| function.id.get());
+    check_limit("the number of traced functions", highest_id.into(), 0, MAX_FUNCTIONS as u64)?;
+    Ok(table)
+}
+
+impl Table {
+    fn event_type(&mut self, name: &'static str) -> Result<u32, Error> {
+        let index = self.event_types.iter().position(|&it| it == name).unwrap_or_else(|| {
+            self.event_types.push(name);
+            self.event_types.len() - 1
+        });
+        check_limit("the number of event types", index as u64 + 1, 0, u16::MAX.into())?;
+        Ok(index as u32 + 1)
+    }
+}
+
+impl Entry {
+    fn describe(&self) -> Description {
+        let mut description = Description::default();
+        if self.describe != 0 {
+            let address = std::ptr::with_exposed_provenance::<()>(resolve(&self.describe));
+            // SAFETY: `__sled!` is only ever given a function of this type.
+            let describe: fn(&mut Description) = unsafe { std::mem::transmute(address) };
+            describe(&mut description);
+        }
+        description
+    }
 }
 
 /// LLVM counts up whenever an entry is of another function than the one before. C++ that clang has

@@ -16,7 +16,7 @@ use xray_fmt::Loss;
 
 use super::control::Process;
 use super::gate::{GATE, Gate};
-use super::module::Module;
+use super::module;
 use crate::Error;
 
 /// The C library makes four rounds of key destructors. Leaving in the third that we see lets the
@@ -56,7 +56,7 @@ thread_local! {
 }
 
 /// Sets up what threads and trampolines need. Callers hold the control lock, with the gate shut.
-pub fn prepare(module: &Module, clock: Clock) -> Result<(), Error> {
+pub fn prepare(clock: Clock) -> Result<(), Error> {
     let mut key = KEY.load(Relaxed);
     if key == NO_KEY {
         // SAFETY: `key` is valid for writes, and the destructor ignores its argument.
@@ -70,7 +70,7 @@ pub fn prepare(module: &Module, clock: Clock) -> Result<(), Error> {
         }
         KEY.store(key, Relaxed);
     }
-    let fixed_state = module.is_executable.then(|| STATE.with(std::ptr::from_ref));
+    let fixed_state = module::is_executable().then(|| STATE.with(std::ptr::from_ref));
     GATE.settings.choose(clock, fixed_state, key);
     Ok(())
 }
@@ -168,6 +168,21 @@ impl State {
         // SAFETY: the key exists since the gate was first opened, and the value outlives its use.
         self.destructor_rounds.get() < LEAVING_ROUND
             && unsafe { libc::pthread_setspecific(KEY.load(Relaxed), value) } == 0
+    }
+}
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static BEFORE_UNLOAD: extern "C" fn() = before_unload;
+
+/// A thread that ends after this library is unloaded must not call its destructor.
+extern "C" fn before_unload() {
+    let key = KEY.load(Relaxed);
+    if key != NO_KEY && !module::is_executable() {
+        GATE.shut();
+        KEY.store(NO_KEY, Relaxed);
+        // SAFETY: the key exists, and with the gate shut nothing more asks for it.
+        unsafe { libc::pthread_key_delete(key) };
     }
 }
 

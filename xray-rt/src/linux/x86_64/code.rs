@@ -3,7 +3,7 @@
 use xray_fmt::FunctionId;
 
 use super::trampoline;
-use crate::linux::sled_table::Edge;
+use crate::system::sled_table::Edge;
 
 /// What each sled reserves in `__sled!`.
 pub const STUB_SIZE: usize = 32;

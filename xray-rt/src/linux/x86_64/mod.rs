@@ -18,5 +18,5 @@ mod sled;
 mod trampoline;
 
 pub use code::{Instruction, STUB_SIZE, stub};
-pub use sled::{event_sled, instrumentation_map, stub_room};
+pub use sled::{event_sled, hold, instrumentation_map, stub_room};
 pub use trampoline::Settings;

@@ -1,10 +1,11 @@
 //! The assembly that goes into traced code, and the sections that it adds to.
 
 use std::arch::asm;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
-use crate::linux::gate::GATE;
-use crate::linux::sled_table::MapEntry;
+use crate::system::gate::GATE;
+use crate::system::sled_table::MapEntry;
 
 /// A sled, its entry in the table, and room for its stub.
 ///
@@ -31,66 +32,64 @@ macro_rules! __sled {
     };
 }
 
-/// Declares the function that describes the traced function around it.
+/// Emits the entry of `xray_instr_map` for the function that it is in, and gives its address.
 ///
-/// Its symbol is what `llvm-xray -m` shows. LLVM's entry also needs a sled that clang's runtime
-/// can overwrite, should it be in the same program: that gets 11 bytes that never run.
+/// That function's symbol is what `llvm-xray -m` shows. The entry also needs a sled that clang's
+/// runtime can overwrite, should it be in the same program: it gets 11 bytes that never run.
 #[doc(hidden)]
 #[macro_export]
-macro_rules! __describe {
-    ($name:ident) => {
-        #[inline(never)]
-        fn $name() -> $crate::__private::Description {
-            let map_entry;
-            // SAFETY: this only takes the address of the entry that it emits.
-            unsafe {
-                ::core::arch::asm!(
-                    "2: lea {0}, [rip + 5f]",
-                    "jmp 4f",
-                    "3: .zero 11",
-                    "4: .pushsection xray_instr_map, \"aR\", @progbits",
-                    "5: .quad 3b - ., 2b - .",
-                    ".byte 0, 1, 2",
-                    ".zero 13",
-                    ".popsection",
-                    out(reg) map_entry,
-                    options(nomem, nostack, preserves_flags),
-                );
-            }
-            $crate::__private::Description {
-                path: ::core::any::type_name_of_val(&$name),
-                file: ::core::file!(),
-                line: ::core::line!(),
-                map_entry,
-            }
+macro_rules! __map_entry {
+    () => {{
+        let entry;
+        // SAFETY: this only takes the address of the entry that it emits.
+        unsafe {
+            ::core::arch::asm!(
+                "2: lea {0}, [rip + 5f]",
+                "jmp 4f",
+                "3: .zero 11",
+                "4: .pushsection xray_instr_map, \"aR\", @progbits",
+                "5: .quad 3b - ., 2b - .",
+                ".byte 0, 1, 2",
+                ".zero 13",
+                ".popsection",
+                out(reg) entry,
+                options(nomem, nostack, preserves_flags),
+            );
         }
-    };
+        entry
+    }};
 }
 
-/// Puts a sled here, and one at every way out of the enclosing block.
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __trace_call {
-    () => {
-        let _exit = {
-            $crate::__describe!(xray);
-            struct Exit;
-            impl ::core::ops::Drop for Exit {
-                #[inline(always)]
-                fn drop(&mut self) {
-                    // SAFETY: patched or not, a sled changes nothing but the flags.
-                    unsafe {
-                        $crate::__sled!("{0}@PLT - .", "{1}", sym xray, const $crate::__private::EXIT_SLED);
-                    }
-                }
-            }
-            // SAFETY: as above.
+/// Has `value` computed before the next sled, which takes no instruction if it is an integer.
+///
+/// A large value with a destructor is not the result of pure work, and is left alone.
+#[inline(always)]
+#[expect(asm_sub_register, reason = "the operands are only in comments")]
+pub fn hold<T>(value: T) -> T {
+    macro_rules! hold_as {
+        ($class:ident, $part:ty, $($index:literal)*) => {{
+            let mut parts = [MaybeUninit::<$part>::uninit(); [$($index),*].len()];
+            // SAFETY: the parts have room for the value, and may hold any bytes, also undefined ones.
             unsafe {
-                $crate::__sled!("{0}@PLT - .", "{1}", sym xray, const $crate::__private::ENTRY_SLED);
+                parts.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping((&raw const value).cast(), size_of::<T>());
+                $(asm!("/* {} */", in($class) parts[$index], options(nomem, nostack, preserves_flags));)*
             }
-            Exit
-        };
-    };
+        }};
+    }
+    match size_of::<T>() {
+        0 => {}
+        1 => hold_as!(reg_byte, u8, 0),
+        2 => hold_as!(reg, u16, 0),
+        3..=4 => hold_as!(reg, u32, 0),
+        // Two small scalars come back in two registers, and joining them would take instructions.
+        5..=8 if align_of::<T>() < 8 => hold_as!(reg, u32, 0 1),
+        5..=8 => hold_as!(reg, u64, 0),
+        9..=16 => hold_as!(reg, u64, 0 1),
+        17..=32 => hold_as!(reg, u64, 0 1 2 3),
+        _ if std::mem::needs_drop::<T>() => {}
+        _ => _ = std::hint::black_box(&value),
+    }
+    value
 }
 
 /// Whether an event here is to be logged. Unpatched, it is a nop that falls through to false.

@@ -18,8 +18,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use xray_buffers::{Clock, offsets};
 use xray_fmt::{Action, FunctionId, Record};
 
-use crate::linux::gate::{GATE, Gate};
-use crate::linux::thread::{self, State};
+use crate::system::gate::{GATE, Gate};
+use crate::system::thread::{self, State};
 
 /// The parts of the XSAVE state that compiled code and the C library change: x87, SSE, AVX, the
 /// three of AVX-512, and APX.
@@ -136,8 +136,7 @@ macro_rules! trampoline {
                 "mov rcx, [rsi + {position}]",
                 "mov rdi, [rsi + {origin}]",
                 "mov [rdi + 8 * rcx], rdx",
-                // A reader on another core has had these lines, and they take many calls to come back.
-                "prefetchw [rdi + 8 * rcx + 512]",
+                "prefetchw [rdi + 8 * rcx + {prefetch}]",
                 "inc rcx",
                 "mov [rsi + {position}], rcx",
                 "mov rdi, [rsi + {head}]",
@@ -179,6 +178,7 @@ macro_rules! trampoline {
                 call_preserving = sym call_preserving,
                 slow = sym $slow,
                 action = const ($action as u32) << 1,
+                prefetch = const offsets::PREFETCH_BYTES,
                 cpu_mask = const Clock::CPU_MASK,
                 max_delta = const Record::MAX_DELTA,
                 epoch = const offset_of!(Gate, epoch),
@@ -236,13 +236,13 @@ trampoline!(
 
 extern "C" fn enter_slowly(function: u32) {
     if let Some(function) = FunctionId::new(function) {
-        thread::record(|producer| producer.enter(function));
+        thread::record(|producer| producer.enter(function, &[]));
     }
 }
 
 extern "C" fn exit_slowly(function: u32) {
     if let Some(function) = FunctionId::new(function) {
-        thread::record(|producer| producer.exit(function));
+        thread::record(|producer| _ = producer.exit(function, Action::Exit));
     }
 }
 

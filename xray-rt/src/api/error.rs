@@ -8,6 +8,12 @@ use std::path::PathBuf;
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
+    /// This build has no sleds.
+    #[error(
+        "tracing is not supported here: it needs Linux on x86-64, outside Miri, and xray-rt without \
+         its `compile-out` feature"
+    )]
+    Unsupported,
     /// The system refused to make the program's code writable.
     #[error(
         "cannot patch the sleds, because the system does not let this process change its own code \
@@ -23,6 +29,15 @@ pub enum Error {
     SledChanged {
         /// Where the sled is in memory.
         address: usize,
+    },
+    /// A traced function is inlined from a Rust `dylib`, which has its own table.
+    #[error(
+        "cannot trace a function in {file}, because it is in a Rust dylib and is inlined outside \
+         it; link that crate statically"
+    )]
+    SplitAcrossLibraries {
+        /// The function's source file.
+        file: &'static str,
     },
     /// The system refused something that recording needs.
     #[error("cannot {action} ({source}); {remedy}")]

@@ -20,7 +20,7 @@ impl Recorder {
     /// they go on, and the log counts what it missed. The log is completed even if the program
     /// calls [`std::process::exit`].
     pub fn stream(path: impl AsRef<Path>) -> StreamBuilder {
-        StreamBuilder { path: path.as_ref().to_owned(), max_size: None }
+        StreamBuilder { path: path.as_ref().into(), max_size: None }
     }
 
     /// A recorder that keeps the recent past in bounded memory, for [`Recorder::snapshot`].

@@ -1,0 +1,4 @@
+// A program with no attribute of its own.
+fn main() {
+    assert_eq!(library::run(), 105);
+}

@@ -1,0 +1,3 @@
+unsigned run(void);
+
+int main(void) { return run() != 105; }

@@ -1,0 +1,8 @@
+use xray_rt::xray;
+
+#[xray]
+pub async fn tail() -> u32 {
+    "three"
+}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use xray_rt::xray;
+
+#[xray(name)]
+fn work() {}
+
+fn main() {
+    work();
+}

@@ -1,0 +1,8 @@
+use xray_rt::xray;
+
+#[xray]
+pub struct Point;
+
+fn main() {
+    let _ = Point;
+}

@@ -1,0 +1,34 @@
+//! A function's body, moved whole into a new one.
+
+use proc_macro2::{Group, TokenStream};
+use quote::quote;
+
+use crate::tokens;
+
+pub struct Body {
+    /// These stay at the start of the function, where they also cover its signature.
+    inner_attributes: TokenStream,
+    /// The rest, in the user's own braces.
+    pub block: Group,
+}
+
+impl Body {
+    pub fn new(body: &Group) -> Self {
+        let start = Vec::from_iter(body.stream().into_iter().take(3));
+        if tokens::inner_attributes(&start).0.is_empty() {
+            return Self { inner_attributes: TokenStream::new(), block: body.clone() };
+        }
+        let contents = tokens::open(body.stream());
+        let (attributes, rest) = tokens::inner_attributes(&contents);
+        Self {
+            inner_attributes: quote!(#(#attributes)*),
+            block: tokens::regroup(body, quote!(#(#rest)*)),
+        }
+    }
+
+    /// The function's new body.
+    pub fn replace(&self, contents: TokenStream) -> Group {
+        let inner_attributes = &self.inner_attributes;
+        tokens::regroup(&self.block, quote!(#inner_attributes #contents))
+    }
+}

@@ -1,0 +1,113 @@
+//! Traces each poll of an async function.
+//!
+//! The function returns its future inside the runtime's `Traced`. Awaiting that from within an
+//! `async fn` would store each argument twice.
+
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote};
+use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
+use syn::{FnArg, Ident, Pat, PatType, ReturnType, Signature, Type, parse_quote};
+
+use crate::body::Body;
+use crate::hold;
+use crate::tokens::{self, is_punct, is_word};
+use crate::trace::Tracing;
+
+/// The signature and body of a plain function that does what the `async fn` did.
+pub fn from_async_fn(tracing: &Tracing, signature: &Signature, body: &Body) -> TokenStream {
+    let runtime = &tracing.runtime;
+    let mut signature = Signature { asyncness: None, ..signature.clone() };
+    let moves =
+        TokenStream::from_iter(signature.inputs.iter_mut().enumerate().map(move_into_future));
+    let mut output: Type = match &signature.output {
+        ReturnType::Default => parse_quote!(()),
+        ReturnType::Type(_, it) => (**it).clone(),
+    };
+    let mut work = TokenStream::new();
+    if output.to_token_stream().to_string() == "!" {
+        // Stable Rust lets `!` be written only as what a function returns.
+        output = parse_quote!(<fn() -> ! as #runtime::Returns>::Output);
+    } else {
+        // An async block has no declared type, but takes that of its first `return`. A message
+        // about a wrong type points to the value there, so that stands where the type does.
+        let (value, mut inferred) = (Ident::new("declared_output", output.span()), output.clone());
+        InferOpaque.visit_type_mut(&mut inferred);
+        work =
+            quote!(if let #runtime::Some(#value) = #runtime::None::<#inferred> { return #value; });
+    }
+    work.extend(hold::unlinted(&body.block));
+    // This `impl` is of our edition, so it captures every lifetime as `async fn` does.
+    signature.output = parse_quote!(-> impl #runtime::Future<Output = #output>);
+    let body = body.replace(traced(tracing, &moves, &work));
+    quote!(#signature #body)
+}
+
+/// The new contents of a body that is just `Box::pin(async move { ... })`, as async-trait makes.
+pub fn from_boxed(tracing: &Tracing, body: &Group) -> Option<TokenStream> {
+    let contents = Vec::from_iter(body.stream());
+    let (call, path) = contents.split_last()?;
+    let (call, [.., boxed, _, _, pin]) = (tokens::delimited(call, Delimiter::Parenthesis)?, path)
+    else {
+        return None;
+    };
+    let is_path = path.iter().all(|it| matches!(it, TokenTree::Ident(_)) || is_punct(it, ':'));
+    let [first, second, block] = &Vec::from_iter(call.stream())[..] else { return None };
+    let words = [(boxed, "Box"), (pin, "pin"), (first, "async"), (second, "move")];
+    if !is_path || !words.iter().all(|(token, word)| is_word(token, word)) {
+        return None;
+    }
+    let future = traced(tracing, &TokenStream::new(), &hold::unlinted(&tokens::braces(block)?));
+    Some(quote!(#(#path)*({ #future })))
+}
+
+/// The first poll's entry is logged from inside the future, where the arguments are.
+fn traced(tracing: &Tracing, moves: &TokenStream, work: &TokenStream) -> TokenStream {
+    let Tracing { runtime, description, arguments } = tracing;
+    let (sled, function) =
+        (Ident::new("sled", Span::mixed_site()), Ident::new("function", Span::mixed_site()));
+    let arguments = arguments.clone().unwrap_or(quote!([]));
+    quote! {
+        let #sled = #runtime::sled!(#description, is_async: true);
+        #runtime::Traced::new(#sled, async move {
+            #moves
+            if let #runtime::Some(#function) = #runtime::Sled::id(#sled) {
+                #runtime::enter_first_poll(#function, &#arguments);
+            }
+            #work
+        })
+    }
+}
+
+/// Makes a parameter a plain name, and returns the statements that bind it inside the future. As
+/// in the compiler's own expansion, the future so owns all of it, and drops it in the same order.
+fn move_into_future((index, input): (usize, &mut FnArg)) -> TokenStream {
+    let PatType { attrs, pat, .. } = match input {
+        FnArg::Receiver(receiver) => {
+            let (attributes, this) = (&receiver.attrs, receiver.self_token);
+            return quote!(#(#attributes)* let _ = &#this;);
+        }
+        FnArg::Typed(parameter) => parameter,
+    };
+    let attributes = attrs.clone();
+    attrs.retain(|attribute| attribute.path().is_ident("cfg"));
+    let name = format_ident!("argument_{index}", span = Span::mixed_site());
+    let pattern = std::mem::replace(pat, parse_quote!(#name));
+    match &*pattern {
+        Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none() => {
+            quote!(#(#attributes)* let #pattern = #name;)
+        }
+        _ => quote!(#(#attrs)* let mut #name = #name; #(#attributes)* let #pattern = #name;),
+    }
+}
+
+struct InferOpaque;
+
+impl VisitMut for InferOpaque {
+    fn visit_type_mut(&mut self, it: &mut Type) {
+        match it {
+            Type::ImplTrait(_) => *it = parse_quote!(_),
+            _ => visit_mut::visit_type_mut(self, it),
+        }
+    }
+}

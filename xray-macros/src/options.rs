@@ -1,0 +1,99 @@
+//! The attribute's options.
+
+use proc_macro2::TokenStream;
+use quote::ToTokens;
+use syn::meta::ParseNestedMeta;
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::{Error, Expr, Ident, LitStr, Path, Token, parenthesized};
+
+/// All of them must fit in a buffer with room to spare.
+const MAX_ARGUMENTS: usize = 32;
+
+#[derive(Default)]
+pub struct Options {
+    pub name: Option<LitStr>,
+    pub arguments: Vec<Argument>,
+    pub skip: bool,
+    pub runtime: Option<Path>,
+    /// The first option that makes sense only on one function.
+    pub for_function: Option<Path>,
+}
+
+pub struct Argument {
+    pub name: Ident,
+    /// `None` for the parameter of that name.
+    pub value: Option<Expr>,
+}
+
+impl Options {
+    pub fn parse(tokens: TokenStream) -> syn::Result<Self> {
+        let (mut options, mut seen) = (Self::default(), Vec::new());
+        let each = |option: ParseNestedMeta<'_>| {
+            let word = option.path.to_token_stream().to_string();
+            if seen.contains(&word) {
+                return Err(option.error(format_args!("`{word}` is given twice")));
+            }
+            options.set(&word, &option)?;
+            seen.push(word);
+            Ok(())
+        };
+        syn::meta::parser(each).parse2(tokens)?;
+        Ok(options)
+    }
+
+    fn set(&mut self, word: &str, option: &ParseNestedMeta<'_>) -> syn::Result<()> {
+        let usage =
+            |usage: &str| Error::new_spanned(&option.path, format_args!("expected `{usage}`"));
+        match word {
+            "skip" => self.skip = true,
+            "crate" => {
+                self.runtime = Some(option.value().map_err(|_| usage("crate = path"))?.parse()?)
+            }
+            "name" => {
+                self.name = Some(name(option.value().map_err(|_| usage("name = \"text\""))?)?)
+            }
+            "args" if option.input.peek(syn::token::Paren) => {
+                let list;
+                parenthesized!(list in option.input);
+                self.arguments.extend(list.parse_terminated(Argument::parse, Token![,])?);
+                if let Some(extra) = self.arguments.get(MAX_ARGUMENTS) {
+                    let message = format!("at most {MAX_ARGUMENTS} arguments can be logged");
+                    return Err(Error::new_spanned(&extra.name, message));
+                }
+            }
+            "args" => return Err(usage("args(parameter, name = expression)")),
+            _ => {
+                let known = "`name = \"text\"`, `args(...)`, `skip` and `crate = path`";
+                return Err(
+                    option.error(format_args!("unknown option `{word}`; `#[xray]` has {known}"))
+                );
+            }
+        }
+        if matches!(word, "name" | "args") {
+            self.for_function.get_or_insert(option.path.clone());
+        }
+        Ok(())
+    }
+}
+
+/// The name of a function or a block.
+pub fn name(input: ParseStream<'_>) -> syn::Result<LitStr> {
+    let name: LitStr = input.parse()?;
+    if name.value().is_empty() {
+        return Err(Error::new_spanned(name, "a name cannot be empty"));
+    }
+    Ok(name)
+}
+
+impl Parse for Argument {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let start = input.span();
+        let unnamed = || Error::new(start, "expected a parameter, or `name = expression`");
+        let name = input.parse().map_err(|_| unnamed())?;
+        if input.is_empty() || input.peek(Token![,]) {
+            return Ok(Self { name, value: None });
+        }
+        input.parse::<Token![=]>().map_err(|_| unnamed())?;
+        Ok(Self { name, value: Some(input.parse()?) })
+    }
+}

@@ -1,0 +1,86 @@
+//! Opens groups of tokens without changing what they mean.
+//!
+//! A `macro_rules` fragment reaches us in a group with no delimiters. The compiler ignores that
+//! group once we have taken its parent apart, so `$e * 10` with `1 + 2` would become 21. We open as
+//! little as we can, and give such fragments parentheses.
+
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
+use syn::{Expr, Type};
+
+/// The top level of `stream`.
+pub fn open(stream: TokenStream) -> Vec<TokenTree> {
+    let keep_together = |token| match fragment(&token) {
+        Some(inside) if binds_loosely(inside.clone()) => {
+            Group::new(Delimiter::Parenthesis, inside).into()
+        }
+        _ => token,
+    };
+    stream.into_iter().map(keep_together).collect()
+}
+
+/// What is in `token`, if it is a fragment.
+pub fn fragment(token: &TokenTree) -> Option<TokenStream> {
+    delimited(token, Delimiter::None).map(Group::stream)
+}
+
+pub fn delimited(token: &TokenTree, delimiter: Delimiter) -> Option<&Group> {
+    match token {
+        TokenTree::Group(group) if group.delimiter() == delimiter => Some(group),
+        _ => None,
+    }
+}
+
+/// The braces that `token` is, or that it holds as a `$body:block`.
+pub fn braces(token: &TokenTree) -> Option<Group> {
+    match fragment(token).map(Vec::from_iter).as_deref() {
+        Some([only]) => braces(only),
+        _ => delimited(token, Delimiter::Brace).cloned(),
+    }
+}
+
+/// `inside`, in the delimiters of `like`. Their span decides the edition, and with it drop order.
+pub fn regroup(like: &Group, inside: TokenStream) -> Group {
+    let mut group = Group::new(like.delimiter(), inside);
+    group.set_span(like.span());
+    group
+}
+
+pub fn is_punct(token: &TokenTree, wanted: char) -> bool {
+    matches!(token, TokenTree::Punct(punct) if punct.as_char() == wanted)
+}
+
+pub fn is_word(token: &TokenTree, wanted: &str) -> bool {
+    matches!(token, TokenTree::Ident(ident) if ident == wanted)
+}
+
+/// The first token at any depth that is `wanted`.
+pub fn find(stream: TokenStream, wanted: &impl Fn(&TokenTree) -> bool) -> Option<TokenTree> {
+    stream.into_iter().find_map(|token| match &token {
+        _ if wanted(&token) => Some(token),
+        TokenTree::Group(group) => find(group.stream(), wanted),
+        _ => None,
+    })
+}
+
+/// Splits the inner attributes off the start of `tokens`.
+pub fn inner_attributes(tokens: &[TokenTree]) -> (&[TokenTree], &[TokenTree]) {
+    let is_inner = |it: &&[TokenTree]| is_punct(&it[0], '#') && is_punct(&it[1], '!');
+    tokens.split_at(3 * tokens.chunks_exact(3).take_while(is_inner).count())
+}
+
+fn binds_loosely(fragment: TokenStream) -> bool {
+    if let Ok(parsed) = syn::parse2(fragment.clone()) {
+        return matches!(parsed, Type::TraitObject(it) if it.bounds.len() > 1 && it.dyn_token.is_some())
+            || matches!(syn::parse2(fragment), Ok(Expr::Binary(_)));
+    }
+    matches!(
+        syn::parse2(fragment),
+        Ok(Expr::Assign(_)
+            | Expr::Binary(_)
+            | Expr::Cast(_)
+            | Expr::Closure(_)
+            | Expr::Range(_)
+            | Expr::Reference(_)
+            | Expr::Unary(_))
+    )
+}
