@@ -1,7 +1,8 @@
 //! Counts and latencies by function.
 
+use crate::pairing::PartVisitor;
 use crate::stats::{self, Distribution, Resolution, Sieve};
-use crate::{Call, Entry, Error, FunctionIndex, Summary, ThreadIndex, View, Visitor};
+use crate::{Call, Entry, Error, Function, FunctionIndex, Log, Statistic, Summary, View, Visitor};
 
 /// Counts and latencies by function.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -17,8 +18,6 @@ pub struct Account {
 pub struct AccountRow {
     /// The function.
     pub function: FunctionIndex,
-    /// Their thread, in an account by thread.
-    pub thread: Option<ThreadIndex>,
     /// The durations of the complete calls. Each level of a recursion counts.
     pub complete: Summary,
     /// How many calls were cut.
@@ -31,32 +30,106 @@ pub struct AccountRow {
     pub unknown_time: u64,
 }
 
+/// What the rows of an [`Account`] can be sorted by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SortKey {
+    /// The function's id.
+    Id,
+    /// Its name.
+    Name,
+    /// [`AccountRow::total_time`].
+    TotalTime,
+    /// [`AccountRow::self_time`].
+    SelfTime,
+    /// A statistic of the complete calls.
+    Complete(Statistic),
+}
+
+impl SortKey {
+    /// What to sort `function` by, which has these times and complete calls.
+    pub(crate) fn of<'a>(
+        self,
+        function: &'a Function,
+        [total, own]: [u64; 2],
+        complete: &Summary,
+    ) -> (u64, &'a str) {
+        match self {
+            Self::Id => (function.id.get().into(), ""),
+            Self::Name => (0, &function.name),
+            Self::TotalTime => (total, ""),
+            Self::SelfTime => (own, ""),
+            Self::Complete(statistic) => (complete.get(statistic), ""),
+        }
+    }
+}
+
 impl Account {
+    /// Sorts the rows, the least first.
+    pub fn sort(&mut self, log: &Log, key: SortKey) {
+        self.rows.sort_by_key(|row| {
+            key.of(log.function(row.function), [row.total_time, row.self_time], &row.complete)
+        });
+    }
+
     /// The account of all calls in `view`.
     pub fn of(view: &View<'_>) -> Result<Self, Error> {
-        let functions = view.log().functions();
-        let called = functions.iter().filter(|function| function.is_called).count();
-        let resolution = Resolution::for_series(called * view.workers());
-        let start = || Tallies { resolution, tallies: vec![Tally::default(); functions.len()] };
-        let mut tallies = vec![Tally::default(); functions.len()];
+        let functions = view.log().functions().len();
+        let resolution = Resolution::for_series(view.log().called_functions() * view.workers());
+        let mut all = ByFunction::<Tally>::new(functions);
+        let start = || Tallies { tallies: ByFunction::new(functions), resolution };
         for part in view.visit_in_parallel(start)? {
-            tallies.iter_mut().zip(part.tallies).for_each(|(sum, add)| sum.merge(add, resolution));
+            for (function, tally) in part.tallies.into_values() {
+                all.get(function).merge(tally, resolution);
+            }
         }
-        let durations = tallies.iter_mut().map(|tally| std::mem::take(&mut tally.durations));
+        let durations = all.values.iter_mut().map(|tally| std::mem::take(&mut tally.durations));
         let summaries = stats::settle(durations, resolution, view.workers(), |sieve| {
-            let sifters = view.visit_in_parallel(|| Sifter(sieve.clone()))?;
+            let sifters = view.visit_in_parallel(|| Sifter(sieve.clone(), &all.places))?;
             Ok(sifters.into_iter().map(|sifter| sifter.0).collect())
         })?;
-        let rows = (0..).zip(tallies).zip(summaries).map(|((index, tally), complete)| AccountRow {
-            function: FunctionIndex(index),
-            thread: None,
-            complete,
-            cut: tally.cut,
-            total_time: tally.total_time,
-            self_time: tally.self_time,
-            unknown_time: tally.unknown_time,
-        });
-        Ok(Self { rows: rows.filter(|row| row.complete.count + row.cut > 0).collect() })
+        let rows =
+            all.into_values().zip(summaries).map(|((function, tally), complete)| AccountRow {
+                function,
+                complete,
+                cut: tally.cut,
+                total_time: tally.total_time,
+                self_time: tally.self_time,
+                unknown_time: tally.unknown_time,
+            });
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort_by_key(|row| row.function);
+        Ok(Self { rows })
+    }
+}
+
+/// A value for each function that is met. A thread often meets few of a program's functions.
+struct ByFunction<T> {
+    /// For each function, 1 + its place in `values`, or 0.
+    places: Vec<u32>,
+    functions: Vec<FunctionIndex>,
+    values: Vec<T>,
+}
+
+impl<T: Default> ByFunction<T> {
+    fn new(functions: usize) -> Self {
+        Self { places: vec![0; functions], functions: Vec::new(), values: Vec::new() }
+    }
+
+    #[inline(always)]
+    fn get(&mut self, function: FunctionIndex) -> &mut T {
+        let place = (self.places[function.get()] as usize).wrapping_sub(1);
+        if place < self.values.len() { &mut self.values[place] } else { self.add(function) }
+    }
+
+    #[cold]
+    fn add(&mut self, function: FunctionIndex) -> &mut T {
+        self.functions.push(function);
+        self.places[function.get()] = self.functions.len() as u32;
+        self.values.push_mut(T::default())
+    }
+
+    fn into_values(self) -> impl Iterator<Item = (FunctionIndex, T)> {
+        self.functions.into_iter().zip(self.values)
     }
 }
 
@@ -67,6 +140,7 @@ struct Tally {
     self_time: u64,
     unknown_time: u64,
     cut: u64,
+    /// How many of its calls are open.
     open: u32,
 }
 
@@ -81,19 +155,19 @@ impl Tally {
 }
 
 struct Tallies {
+    tallies: ByFunction<Tally>,
     resolution: Resolution,
-    tallies: Vec<Tally>,
 }
 
 impl Visitor<'_> for Tallies {
     #[inline(always)]
     fn enter(&mut self, entry: &Entry<'_>) {
-        self.tallies[entry.function.get()].open += 1;
+        self.tallies.get(entry.function).open += 1;
     }
 
     #[inline(always)]
     fn exit(&mut self, call: &Call<'_>) {
-        let tally = &mut self.tallies[call.function.get()];
+        let tally = self.tallies.get(call.function);
         tally.open -= 1;
         let outermost_time = if tally.open == 0 { call.duration() } else { 0 };
         tally.total_time = tally.total_time.saturating_add(outermost_time);
@@ -106,13 +180,21 @@ impl Visitor<'_> for Tallies {
     }
 }
 
-struct Sifter(Sieve);
+impl PartVisitor<'_> for Tallies {
+    fn forget_open_calls(&mut self) {
+        self.tallies.values.iter_mut().for_each(|tally| tally.open = 0);
+    }
+}
 
-impl Visitor<'_> for Sifter {
+struct Sifter<'a>(Sieve, &'a [u32]);
+
+impl Visitor<'_> for Sifter<'_> {
     #[inline(always)]
     fn exit(&mut self, call: &Call<'_>) {
         if call.cut.is_none() {
-            self.0.add(call.function.get(), call.duration());
+            self.0.add(self.1[call.function.get()] as usize - 1, call.duration());
         }
     }
 }
+
+impl PartVisitor<'_> for Sifter<'_> {}

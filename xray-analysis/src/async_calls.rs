@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
-use xray_fmt::{Argument, AsyncCall, Cut};
+use xray_fmt::{Argument, AsyncCall};
 
 use crate::view::Collector;
 use crate::{Call, Cancellation, Error, FunctionIndex, ThreadIndex, View, Visitor};
@@ -43,12 +43,22 @@ pub struct AsyncSpan {
     pub outcome: Outcome,
     /// Its logged arguments, if the log has its first poll.
     pub arguments: Vec<Argument>,
+    /// The time between its polls, by the innermost async function that was pending. Of several
+    /// futures that are awaited together, that is the last to be polled.
+    pub waits: Vec<(FunctionIndex, u64)>,
 }
 
 impl AsyncSpan {
     /// Ticks from its start to its end.
     pub fn elapsed(&self) -> u64 {
         self.end.saturating_sub(self.start)
+    }
+
+    fn wait(&mut self, function: FunctionIndex, ticks: u64) {
+        match self.waits.iter_mut().find(|wait| wait.0 == function) {
+            Some(wait) => wait.1 = wait.1.saturating_add(ticks),
+            None => self.waits.push((function, ticks)),
+        }
     }
 
     /// Whether the log has both its true start and its result.
@@ -58,106 +68,178 @@ impl AsyncSpan {
 }
 
 /// A poll, or a cancellation.
-struct Progress {
+struct Step {
     function: FunctionIndex,
     id: AsyncCall,
     thread: ThreadIndex,
     number: u16,
     /// The length of the poll.
     busy: Option<u64>,
-    cut: Option<Cut>,
+    is_cut: bool,
     outcome: Outcome,
+    waits_in: FunctionIndex,
     arguments: Vec<Argument>,
 }
 
 #[derive(Default)]
-struct Polls(VecDeque<(u64, Progress)>);
+struct Polls {
+    queue: VecDeque<(u64, Step)>,
+    /// The call number of the latest poll that left its call pending, and what that waits in.
+    pending: Option<(u64, FunctionIndex)>,
+}
+
+impl Polls {
+    /// What the async call that `poll` belongs to waits in, now that the poll has ended.
+    fn waits_in(&mut self, poll: &Call<'_>) -> FunctionIndex {
+        let inner = self.pending.take_if(|(number, _)| *number > poll.number);
+        let function = inner.map_or(poll.function, |(_, function)| function);
+        if poll.is_tail_exit {
+            self.pending = Some((poll.number, function));
+        }
+        function
+    }
+}
 
 impl Visitor<'_> for Polls {
     #[inline(always)]
     fn exit(&mut self, call: &Call<'_>) {
         let Some((id, number)) = call.poll() else { return };
         let is_last = !call.is_tail_exit && call.cut.is_none();
-        let progress = Progress {
+        let step = Step {
             function: call.function,
             id,
             thread: call.thread,
             number,
             busy: Some(call.duration()),
-            cut: call.cut,
+            is_cut: call.cut.is_some(),
             outcome: if is_last { Outcome::Finished } else { Outcome::Unfinished },
+            waits_in: self.waits_in(call),
             arguments: call.arguments().to_vec(),
         };
-        self.0.push_back((call.end, progress));
+        self.queue.push_back((call.end, step));
+    }
+
+    #[inline(always)]
+    fn exit_hidden(&mut self, call: &Call<'_>) {
+        if call.poll().is_some() {
+            self.waits_in(call);
+        }
     }
 
     fn cancel(&mut self, cancellation: &Cancellation) {
-        let &Cancellation { function, thread, time, call: id, next_poll: number } = cancellation;
-        let (outcome, arguments) = (Outcome::Cancelled, Vec::new());
-        let progress =
-            Progress { function, id, thread, number, busy: None, cut: None, outcome, arguments };
-        self.0.push_back((time, progress));
+        let &Cancellation { function, thread, time, call, next_poll } = cancellation;
+        let step = Step {
+            function,
+            id: call,
+            thread,
+            number: next_poll,
+            busy: None,
+            is_cut: false,
+            outcome: Outcome::Cancelled,
+            waits_in: function,
+            arguments: Vec::new(),
+        };
+        self.queue.push_back((time, step));
     }
 
     #[inline(always)]
     fn has_enough(&self) -> bool {
-        self.0.len() >= Self::BATCH
+        self.queue.len() >= Self::BATCH
     }
 }
 
 impl Collector<'_> for Polls {
-    type Item = Progress;
+    type Item = Step;
 
-    fn queue(&mut self) -> &mut VecDeque<(u64, Progress)> {
-        &mut self.0
+    fn queue(&mut self) -> &mut VecDeque<(u64, Step)> {
+        &mut self.queue
+    }
+}
+
+/// An async call whose end has not been read yet.
+struct Pending {
+    span: AsyncSpan,
+    next_poll: u16,
+    waits_in: FunctionIndex,
+    /// It has a poll that the view shows.
+    is_in_view: bool,
+}
+
+impl Pending {
+    fn new(step: &mut Step) -> Self {
+        let Step { function, id, thread, .. } = *step;
+        let span = AsyncSpan {
+            function,
+            id,
+            thread,
+            start: id.started,
+            end: id.started,
+            busy: 0,
+            polls: 0,
+            lacks_polls: id.joined,
+            outcome: Outcome::Unfinished,
+            arguments: std::mem::take(&mut step.arguments),
+            waits: Vec::new(),
+        };
+        Self { span, next_poll: 0, waits_in: function, is_in_view: false }
+    }
+
+    fn wait_until(&mut self, time: u64) {
+        if time > self.span.end {
+            self.span.wait(self.waits_in, time - self.span.end);
+            self.span.end = time;
+        }
+    }
+
+    /// Takes in a step that ended at `time`.
+    fn take(&mut self, step: &Step, time: u64) {
+        self.wait_until(time - step.busy.unwrap_or(0));
+        let span = &mut self.span;
+        span.end = span.end.max(time);
+        span.busy = span.busy.saturating_add(step.busy.unwrap_or(0));
+        span.polls += u64::from(step.busy.is_some());
+        span.lacks_polls |= step.number != self.next_poll || step.is_cut;
+        span.outcome = step.outcome;
+        (self.next_poll, self.waits_in) = (Argument::next_poll(step.number), step.waits_in);
     }
 }
 
 impl View<'_> {
     /// Gives `each` every async call in the order in which they ended, the unfinished ones last.
+    ///
+    /// A filter's time window and least duration apply to the whole call. Its threads need to have
+    /// only one of the polls.
     pub fn async_calls(&self, mut each: impl FnMut(&AsyncSpan)) -> Result<(), Error> {
         let log = self.log();
         if !log.functions().iter().any(|function| function.is_async && function.is_called) {
             return Ok(());
         }
+        let mut finish = |Pending { span, is_in_view, .. }| {
+            let selection = self.selection.as_ref();
+            if is_in_view
+                && selection.is_none_or(|selection| selection.is_timely(span.start, span.end))
+            {
+                each(&span);
+            }
+        };
         let mut open = HashMap::default();
-        self.merge(Polls::default, |time, progress| {
-            let Progress { function, id, thread, .. } = progress;
-            let key = (log.thread(thread).source, function, id);
-            let (mut span, expected) = open.remove(&key).unwrap_or_else(|| {
-                let span = AsyncSpan {
-                    function,
-                    id,
-                    thread,
-                    start: id.started,
-                    end: time,
-                    busy: 0,
-                    polls: 0,
-                    lacks_polls: id.joined,
-                    outcome: Outcome::Unfinished,
-                    arguments: progress.arguments,
-                };
-                (span, 0)
-            });
-            span.end = time;
-            span.busy = span.busy.saturating_add(progress.busy.unwrap_or(0));
-            span.polls += u64::from(progress.busy.is_some());
-            span.lacks_polls |= progress.number != expected || progress.cut.is_some();
-            span.outcome = progress.outcome;
-            match span.outcome {
-                Outcome::Unfinished => {
-                    open.insert(key, (span, Argument::next_poll(progress.number)));
-                }
-                Outcome::Finished | Outcome::Cancelled => each(&span),
+        self.widened().merge(Polls::default, |time, mut step| {
+            let key = (log.thread(step.thread).source, step.function, step.id);
+            let mut pending = open.remove(&key).unwrap_or_else(|| Pending::new(&mut step));
+            pending.take(&step, time);
+            pending.is_in_view |=
+                self.has_thread(step.thread) && (step.busy.is_some() || self.selection.is_none());
+            match step.outcome {
+                Outcome::Unfinished => drop(open.insert(key, pending)),
+                Outcome::Finished | Outcome::Cancelled => finish(pending),
             }
             Ok(())
         })?;
-        let mut unfinished: Vec<_> = open.into_values().map(|(span, _)| span).collect();
-        unfinished.sort_by_key(|span| (span.start, span.thread, span.function));
-        for mut span in unfinished {
-            let source = &log.sources()[log.thread(span.thread).source];
-            span.end = span.end.max(source.shared_time(source.clock.end));
-            each(&span);
+        let mut unfinished: Vec<_> = open.into_values().collect();
+        unfinished.sort_by_key(|Pending { span, .. }| (span.start, span.thread, span.function));
+        for mut pending in unfinished {
+            pending.wait_until(log.end_for(pending.span.thread));
+            finish(pending);
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! Turns ticks into time.
 
+use std::time::Duration;
+
 use xray_fmt::Moment;
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
@@ -29,9 +31,20 @@ impl Clock {
         scale(ticks, NANOS_PER_SECOND, self.rate())
     }
 
+    /// The same in two parts, which cannot overflow.
+    #[inline]
+    pub(crate) fn seconds_and_nanos(&self, ticks: u64) -> (u64, u32) {
+        (ticks / self.rate(), self.nanos(ticks % self.rate()) as u32)
+    }
+
     /// `nanos` in ticks, rounded down. Without a frequency, a tick counts as one.
     pub fn ticks(&self, nanos: u64) -> u64 {
         scale(nanos, self.rate(), NANOS_PER_SECOND)
+    }
+
+    /// The same for a `Duration`.
+    pub fn ticks_in(&self, duration: Duration) -> u64 {
+        self.ticks(duration.as_nanos().try_into().unwrap_or(u64::MAX))
     }
 
     /// Ticks from the start of the log to `time`.

@@ -31,7 +31,34 @@ pub enum Error {
         limit = crate::MAX_DEPTH
     )]
     TooDeep { thread: u32 },
+    /// A log has no FDR records to list.
+    #[error("`{file}` is not an FDR log; `xray convert -f yaml` lists the records of any log")]
+    NotFdr { file: String },
+    /// A file is not an instrumentation map.
+    #[error("`{file}` is not an instrumentation map: {reason}")]
+    NotAMap { file: String, reason: String },
+    /// A filter's pattern matches no function. One has a `similar` name.
+    #[error("no function in the log matches `{pattern}`; {}", match similar {
+        Some(name) => format!("did you mean `{name}`? Use * for any part of a name"),
+        None => "`xray account` lists them".to_owned(),
+    })]
+    NoSuchFunction { pattern: String, similar: Option<String> },
+    /// A filter's pattern matches no thread.
+    #[error("no thread in the log has the id or name `{pattern}`; `xray info` lists them")]
+    NoSuchThread { pattern: String },
+    /// A filter asks for an argument that none can equal.
+    #[error(
+        "no argument can match `{text}`: logged arguments are numbers, bools and chars; \
+         search the text of events with --event"
+    )]
+    NotAnArgument { text: String },
+    /// A filter has a wall-clock time, and the log has none.
+    #[error("the log is not tied to the wall clock; give a time after its start, such as 1.5s")]
+    NoWallClock,
+    /// A filter's window ends before it begins.
+    #[error("the time window ends before it begins")]
+    EmptyWindow,
     /// The output failed.
-    #[error(transparent)]
+    #[error("cannot write the output")]
     Write(#[from] io::Error),
 }

@@ -16,27 +16,49 @@
 //! ```
 
 mod account;
+mod async_account;
 mod async_calls;
 mod clock;
+mod coverage;
+mod diff;
 mod error;
+pub mod export;
+mod filter;
+mod graph;
 mod log;
+mod map;
 mod notice;
 mod pairing;
 mod parallel;
+mod progress;
 pub mod render;
+mod replay;
+mod slowest;
+mod stacks;
 mod stats;
+mod timeline;
 mod view;
 
-pub use account::{Account, AccountRow};
+pub use account::{Account, AccountRow, SortKey};
+pub use async_account::{AsyncAccount, AsyncRow};
 pub use async_calls::{AsyncSpan, Outcome};
 pub use clock::Clock;
+pub use coverage::{Coverage, ThreadCoverage};
+pub use diff::{Diff, DiffRow, Limit};
 pub use error::Error;
+pub use filter::{Filter, When, WhenError};
+pub use graph::{CallGraph, Edge};
 pub use log::{
-    Damage, Function, FunctionIndex, Input, Log, MAX_FUNCTIONS, Recording, Source, Thread,
-    ThreadIndex,
+    Damage, Function, FunctionIndex, Input, Log, MAX_FUNCTIONS, MapMismatch, ReadOptions,
+    Recording, Source, Thread, ThreadIndex, YamlOrigin,
 };
+pub use map::{InstrumentationMap, Sled, SledKind};
 pub use notice::Notice;
 pub use pairing::{Call, Callers, Cancellation, Entry, Event, MAX_DEPTH, Visitor};
-pub use stats::Summary;
+pub use progress::Progress;
+pub use replay::{Line, LineKind};
+pub use slowest::{CallSite, Concurrent, Ending, InnerCall, Place, Rank, Share, SlowCall, Typical};
+pub use stacks::{StackNode, StackTree};
+pub use stats::{Statistic, Summary};
 pub use view::View;
 pub use xray_fmt::{Argument, AsyncCall, Cut, FunctionId, Loss};

@@ -5,7 +5,7 @@ use std::fmt;
 use xray_fmt::Loss;
 
 use crate::render::{Count, Text};
-use crate::{Damage, Log, Source};
+use crate::{Damage, Error, Log, MapMismatch, Source, View};
 
 /// Stretches of damage that get a notice each.
 const LISTED_DAMAGE: usize = 5;
@@ -32,9 +32,17 @@ pub enum Notice<'log> {
     StepsBack(u64),
     /// The header's frequency is 0.
     NoFrequency,
+    /// The map seems to be of another build.
+    OtherBuild(&'log MapMismatch),
 }
 
 impl Source {
+    /// Whether the file has all that its recorder meant to write, undamaged.
+    pub fn is_intact(&self) -> bool {
+        let has_end = self.recording.as_ref().is_none_or(|recording| recording.end.is_some());
+        has_end && self.damage.is_empty() && self.short_buffers == 0
+    }
+
     /// What limits this file.
     pub fn notices(&self) -> Vec<Notice<'_>> {
         let mut notices = Vec::new();
@@ -44,6 +52,7 @@ impl Source {
             notices.extend(losses.map(|(&cause, &records)| Notice::Loss(cause, records)));
             notices.extend(recording.end.is_none().then_some(Notice::Unfinished));
         }
+        notices.extend(self.map_mismatch.as_ref().map(Notice::OtherBuild));
         let (listed, more) = self.damage.split_at(self.damage.len().min(LISTED_DAMAGE));
         notices.extend(listed.iter().map(Notice::Damage));
         let more_bytes = more.iter().map(|damage| damage.bytes.len()).sum();
@@ -60,10 +69,24 @@ impl Source {
     }
 }
 
+impl View<'_> {
+    /// Why there are no calls in view, or `None` if there are some.
+    pub fn why_no_calls(&self) -> Result<Option<&'static str>, Error> {
+        if let Some(reason) = self.log().why_no_calls() {
+            return Ok(Some(reason));
+        }
+        let mut has_calls = !self.is_filtered() || self.has_calls()?;
+        if !has_calls {
+            self.async_calls(|_| has_calls = true)?;
+        }
+        Ok((!has_calls).then_some("no call passes the filters"))
+    }
+}
+
 impl Log {
     /// Why the log has no calls at all, or `None` if it has some.
     pub fn why_no_calls(&self) -> Option<&'static str> {
-        if self.functions().iter().any(|function| function.is_called) {
+        if self.called_functions() > 0 {
             return None;
         }
         let sources = self.sources().iter();
@@ -119,6 +142,12 @@ impl fmt::Display for Notice<'_> {
                 f,
                 "the clock went backwards {}; calls across such a step seem shorter than they were",
                 Count(steps, "time"),
+            ),
+            Self::OtherBuild(MapMismatch { map, function, problem }) => write!(
+                f,
+                "`{}` seems to be from another build, so names may be wrong: function {function} \
+                 {problem}; give -m the very binary that wrote the log",
+                Text(map),
             ),
             Self::NoFrequency => {
                 f.write_str("the log does not give its clock's frequency, so times are in ticks")

@@ -1,23 +1,74 @@
 //! The calls and events of a log that a report is about, and the ways to walk them.
 
 use std::cmp::Reverse;
+use std::collections::binary_heap::PeekMut;
 use std::collections::{BinaryHeap, VecDeque};
+use std::sync::{Arc, OnceLock};
 
-use crate::pairing::Walk;
+use crate::filter::Selection;
+use crate::pairing::{Part, PartVisitor, Walk};
 use crate::{Call, Callers, Error, Event, Log, ThreadIndex, Visitor, parallel};
 
-/// The calls and events of a [`Log`] that a report is about.
+/// The calls and events of a [`Log`] that a report is about. [`Log::view`] and [`Log::filter`]
+/// make one.
 #[derive(Clone, Debug)]
 pub struct View<'log> {
     log: &'log Log,
     threads: Vec<ThreadIndex>,
-    deduces_exits: bool,
+    pub(crate) selection: Option<Arc<Selection>>,
+    pub(crate) deduces_exits: bool,
+    workers: usize,
+    parts: OnceLock<Vec<Part<'log>>>,
 }
 
 impl<'log> View<'log> {
-    pub(crate) fn all(log: &'log Log) -> Self {
-        let threads = (0..log.threads().len() as u32).map(ThreadIndex).collect();
-        Self { log, threads, deduces_exits: false }
+    pub(crate) fn new(log: &'log Log, threads: Vec<ThreadIndex>, deduces_exits: bool) -> Self {
+        let parts = OnceLock::new();
+        let view = Self { log, threads, selection: None, deduces_exits, workers: 1, parts };
+        Self { workers: parallel::workers_for(view.bytes()), ..view }
+    }
+
+    pub(crate) fn selecting(&self, selection: Selection) -> Self {
+        let view = Self::new(self.log, self.threads.clone(), self.deduces_exits);
+        Self { selection: Some(Arc::new(selection)), workers: self.workers, ..view }
+    }
+
+    /// The same view of all threads and all time.
+    pub(crate) fn widened(&self) -> Self {
+        let view = Self::new(self.log, self.log.thread_indexes().collect(), self.deduces_exits);
+        Self {
+            selection: self.selection.as_ref().map(|selection| Arc::new(selection.timeless())),
+            ..view
+        }
+    }
+
+    /// Whether a filter can hide anything.
+    pub fn is_filtered(&self) -> bool {
+        self.selection.is_some() || self.threads.len() < self.log.threads().len()
+    }
+
+    pub(crate) fn has_thread(&self, thread: ThreadIndex) -> bool {
+        self.threads.binary_search(&thread).is_ok()
+    }
+
+    /// Every call of the log, including those that this view hides.
+    pub(crate) fn unfiltered(&self) -> Self {
+        if !self.is_filtered() {
+            return self.clone();
+        }
+        Self::new(self.log, self.log.thread_indexes().collect(), self.deduces_exits)
+    }
+
+    /// The same view of one thread.
+    pub fn of_thread(&self, thread: ThreadIndex) -> Self {
+        let selection = self.selection.clone();
+        Self { selection, ..Self::new(self.log, vec![thread], self.deduces_exits) }
+    }
+
+    /// The same view, whose reports use this many cores. They give the same results with any
+    /// number. The default is what the machine has and the log's size is worth, up to 8.
+    pub fn with_cores(self, cores: usize) -> Self {
+        Self { workers: cores.max(1), parts: OnceLock::new(), ..self }
     }
 
     /// The log that this is a view of.
@@ -31,22 +82,11 @@ impl<'log> View<'log> {
         &self.threads
     }
 
-    pub(crate) fn deduces_exits(&self) -> bool {
-        self.deduces_exits
-    }
-
     /// Shows `visitor` one thread after another, until it has enough.
     pub fn visit(&self, visitor: &mut impl Visitor<'log>) -> Result<(), Error> {
-        self.threads.iter().try_for_each(|&thread| self.visit_thread(thread, visitor))
-    }
-
-    /// Shows `visitor` one thread, until it has enough.
-    pub fn visit_thread(
-        &self,
-        thread: ThreadIndex,
-        visitor: &mut impl Visitor<'log>,
-    ) -> Result<(), Error> {
-        Walk::new(self, thread).run(visitor).map(drop)
+        self.log.progress.begin_pass(self.bytes());
+        let mut walks = self.threads.iter().map(|&thread| Walk::new(self.log, thread));
+        walks.try_for_each(|mut walk| walk.run(self, visitor))
     }
 
     /// Gives `each` every call, thread by thread, in the order in which they ended.
@@ -65,6 +105,8 @@ impl<'log> View<'log> {
     pub fn events(&self, each: impl FnMut(&Event<'log>, Callers<'_>)) -> Result<(), Error> {
         struct Events<F>(F);
         impl<'log, F: FnMut(&Event<'log>, Callers<'_>)> Visitor<'log> for Events<F> {
+            const WANTS_CALLS: bool = false;
+
             fn event(&mut self, event: &Event<'log>, callers: Callers<'_>) {
                 self.0(event, callers);
             }
@@ -72,22 +114,46 @@ impl<'log> View<'log> {
         self.visit(&mut Events(each))
     }
 
-    /// Shares the threads among several visitors, one for each core that is worth using.
-    pub(crate) fn visit_in_parallel<V: Visitor<'log> + Send>(
+    /// Whether there is any call in view.
+    pub(crate) fn has_calls(&self) -> Result<bool, Error> {
+        struct Any(bool);
+        impl Visitor<'_> for Any {
+            fn enter(&mut self, _: &crate::Entry<'_>) {
+                self.0 = true;
+            }
+
+            fn has_enough(&self) -> bool {
+                self.0
+            }
+        }
+        let mut any = Any(false);
+        self.visit(&mut any).map(|()| any.0)
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        self.threads.iter().map(|&thread| self.log.thread(thread).bytes()).sum()
+    }
+
+    /// The most visitors that [`View::visit_in_parallel`] uses.
+    pub(crate) fn workers(&self) -> usize {
+        self.workers
+    }
+
+    /// Shares the view among several visitors, of which there is at least one.
+    pub(crate) fn visit_in_parallel<V: PartVisitor<'log>>(
         &self,
         start: impl Fn() -> V + Sync,
     ) -> Result<Vec<V>, Error> {
-        let mut threads = self.threads.clone();
-        threads.sort_by_cached_key(|&thread| Reverse(self.log.thread(thread).bytes()));
-        parallel::share(&threads, self.workers(), start, |visitor, &thread| {
-            self.visit_thread(thread, visitor)
-        })
-    }
-
-    /// How many visitors [`View::visit_in_parallel`] uses.
-    pub(crate) fn workers(&self) -> usize {
-        let bytes = self.threads.iter().map(|&thread| self.log.thread(thread).bytes()).sum();
-        parallel::workers_for(bytes).min(self.threads.len()).max(1)
+        let parts = match self.parts.get() {
+            Some(parts) => parts,
+            None => {
+                self.log.progress.begin_pass(self.bytes());
+                let parts = Part::all(self)?;
+                self.parts.get_or_init(|| parts)
+            }
+        };
+        self.log.progress.begin_pass(self.bytes());
+        parallel::share(parts, self.workers, start, |visitor, part| part.visit(self, visitor))
     }
 
     /// Walks all threads side by side, each with a collector of its own, and gives `each` what
@@ -95,31 +161,40 @@ impl<'log> View<'log> {
     pub(crate) fn merge<C: Collector<'log>>(
         &self,
         start: impl Fn() -> C,
+        each: impl FnMut(u64, C::Item) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.log.progress.begin_pass(self.bytes());
+        self.merge_threads(&self.threads, start, each)
+    }
+
+    /// The same for some of the threads, as a part of a longer pass.
+    pub(crate) fn merge_threads<C: Collector<'log>>(
+        &self,
+        threads: &[ThreadIndex],
+        start: impl Fn() -> C,
         mut each: impl FnMut(u64, C::Item) -> Result<(), Error>,
     ) -> Result<(), Error> {
         // A thread is walked only from its start to its end, so that dead ones take no memory.
-        let mut walks: Vec<Option<Box<(Walk<'_, 'log>, C)>>> = Vec::new();
-        walks.resize_with(self.threads.len(), || None);
-        let starts = self.threads.iter().map(|&thread| self.log.thread(thread).start);
+        let mut walks: Vec<Option<Box<(Walk<'log>, C)>>> = Vec::new();
+        walks.resize_with(threads.len(), || None);
+        let starts = threads.iter().map(|&thread| self.log.thread(thread).start);
         let mut due: BinaryHeap<_> = starts.zip(0..).map(Reverse).collect();
-        while let Some(Reverse((_, place))) = due.pop() {
-            let limit = due.peek().map_or((u64::MAX, usize::MAX), |next| next.0);
+        while let Some(mut first) = due.peek_mut() {
+            let Reverse((turn, place)) = *first;
             let (walk, collector) = &mut **walks[place]
-                .get_or_insert_with(|| Box::new((Walk::new(self, self.threads[place]), start())));
-            loop {
-                if collector.queue().is_empty() {
-                    walk.run(collector)?;
+                .get_or_insert_with(|| Box::new((Walk::new(self.log, threads[place]), start())));
+            if let Some((time, item)) = collector.queue().pop_front_if(|next| next.0 <= turn) {
+                each(time, item)?;
+            }
+            if collector.queue().is_empty() {
+                walk.run(self, collector)?;
+            }
+            match collector.queue().front() {
+                Some(&(time, _)) => first.0.0 = time,
+                None => {
+                    PeekMut::pop(first);
+                    walks[place] = None;
                 }
-                let queue = collector.queue();
-                if let Some((time, item)) = queue.pop_front_if(|next| (next.0, place) < limit) {
-                    each(time, item)?;
-                    continue;
-                }
-                match queue.front() {
-                    Some(&(time, _)) => due.push(Reverse((time, place))),
-                    None => walks[place] = None,
-                }
-                break;
             }
         }
         Ok(())

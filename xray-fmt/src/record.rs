@@ -204,6 +204,12 @@ impl<'a> Record<'a> {
         }
     }
 
+    /// Whether `bytes` start as a [`Record::CallArgument`] does.
+    #[inline(always)]
+    pub fn is_argument(bytes: &[u8]) -> bool {
+        bytes.first() == Some(&marker(CALL_ARGUMENT))
+    }
+
     #[inline]
     fn decode_metadata(bytes: &'a [u8]) -> Result<Self, Fault> {
         let (head, rest) = bytes.split_first_chunk::<16>().ok_or(Fault::CutRecord)?;

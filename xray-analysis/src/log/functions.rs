@@ -84,19 +84,11 @@ impl<T: Copy + Default + PartialEq> IdTable<T> {
         self.high.get(&id).copied().unwrap_or_default()
     }
 
-    #[inline(always)]
-    pub(crate) fn set(&mut self, id: FunctionId, value: T) {
-        match self.low.get_mut(id.get() as usize) {
-            Some(slot) => *slot = value,
-            None => self.add(id, value),
-        }
-    }
-
     #[inline(never)]
-    fn add(&mut self, id: FunctionId, value: T) {
+    pub(crate) fn set(&mut self, id: FunctionId, value: T) {
         let index = id.get() as usize;
         if index < Self::LOW_IDS {
-            self.low.resize(index + 1, T::default());
+            self.low.resize(self.low.len().max(index + 1), T::default());
             self.low[index] = value;
         } else {
             self.high.insert(id, value);

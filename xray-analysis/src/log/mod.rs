@@ -2,27 +2,42 @@
 
 mod functions;
 mod input;
-mod resync;
+mod naming;
+mod recognize;
+pub(crate) mod resync;
 mod scan;
 mod scan_basic;
 mod scan_fdr;
 mod source;
 mod threads;
+pub(crate) mod yaml;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use xray_fmt::Loss;
 
 use self::functions::FunctionTable;
 pub use self::functions::{Function, FunctionIndex, MAX_FUNCTIONS};
 pub use self::input::Input;
+pub use self::naming::MapMismatch;
 pub use self::scan::Damage;
 pub use self::source::{Recording, Source};
 pub(crate) use self::threads::Piece;
 pub use self::threads::{Thread, ThreadIndex};
+pub use self::yaml::YamlOrigin;
 use crate::clock::Rebase;
-use crate::{Clock, Error, View};
+use crate::{Clock, Error, InstrumentationMap, Progress, View};
+
+/// How to read a [`Log`].
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions<'a> {
+    /// Names the functions that the logs do not name themselves.
+    pub map: Option<&'a InstrumentationMap>,
+    /// Follows the reading, and every later pass over the log.
+    pub progress: Arc<Progress>,
+}
 
 /// One log, or several read as one. Its records stay in the files until a [`View`] walks them.
 #[derive(Debug)]
@@ -31,6 +46,8 @@ pub struct Log {
     functions: Vec<Function>,
     threads: Vec<Thread>,
     clock: Clock,
+    called_functions: usize,
+    pub(crate) progress: Arc<Progress>,
 }
 
 impl Log {
@@ -47,10 +64,18 @@ impl Log {
     /// Opens several logs as one. Functions are joined by name, and times are moved to the clock
     /// of the log that began first.
     pub fn read(inputs: impl IntoIterator<Item = Input>) -> Result<Self, Error> {
+        Self::read_with(inputs, &ReadOptions::default())
+    }
+
+    /// The same as [`Log::read`], with options.
+    pub fn read_with(
+        inputs: impl IntoIterator<Item = Input>,
+        options: &ReadOptions<'_>,
+    ) -> Result<Self, Error> {
         let (mut sources, mut threads) = (Vec::new(), Vec::new());
         let mut table = FunctionTable::default();
         for input in inputs {
-            let (mut source, functions, own_threads) = Source::read(input, sources.len())?;
+            let (mut source, functions, own_threads) = Source::read(input, sources.len(), options)?;
             source.function_indexes = table.add(functions);
             if table.len() > MAX_FUNCTIONS {
                 return Err(Error::TooManyFunctions { file: source.name().to_owned() });
@@ -64,12 +89,21 @@ impl Log {
             (thread.start, thread.end) =
                 (source.shared_time(thread.start), source.shared_time(thread.end));
         }
-        Ok(Self { sources, functions: table.into_functions(), threads, clock })
+        let functions = table.into_functions();
+        let called_functions = functions.iter().filter(|function| function.is_called).count();
+        Ok(Self {
+            sources,
+            functions,
+            threads,
+            clock,
+            called_functions,
+            progress: Arc::clone(&options.progress),
+        })
     }
 
     /// All of the log's calls and events.
     pub fn view(&self) -> View<'_> {
-        View::all(self)
+        View::new(self, self.thread_indexes().collect(), false)
     }
 
     /// The files that were read.
@@ -88,9 +122,19 @@ impl Log {
         &self.functions[index.get()]
     }
 
+    /// How many functions have an entry or an exit.
+    pub fn called_functions(&self) -> usize {
+        self.called_functions
+    }
+
     /// Every thread that has a record, by file and then by the time of that record.
     pub fn threads(&self) -> &[Thread] {
         &self.threads
+    }
+
+    /// The indexes of those threads.
+    pub fn thread_indexes(&self) -> impl Iterator<Item = ThreadIndex> + use<> {
+        (0..self.threads.len() as u32).map(ThreadIndex)
     }
 
     /// The thread at `index`.
@@ -117,6 +161,12 @@ impl Log {
             *sum = sum.saturating_add(records);
         }
         losses
+    }
+
+    /// The end of the file that `thread` is in.
+    pub(crate) fn end_for(&self, thread: ThreadIndex) -> u64 {
+        let source = &self.sources[self.thread(thread).source];
+        source.shared_time(source.clock.end)
     }
 
     fn recordings(&self) -> impl Iterator<Item = &Recording> {

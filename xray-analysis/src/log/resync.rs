@@ -10,7 +10,7 @@ use xray_fmt::{AnyRecord, Record};
 const WINDOW: usize = 32;
 
 /// The first intact place in `log` from `start` on, or its end.
-pub(super) fn next_intact(log: &[u8], start: usize, version: u16) -> usize {
+pub(crate) fn next_intact(log: &[u8], start: usize, version: u16) -> usize {
     let mut open = Vec::with_capacity(WINDOW);
     let is_intact = |&offset: &usize| {
         open.clear();

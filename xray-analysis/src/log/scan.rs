@@ -6,9 +6,10 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use xray_fmt::Fault;
+use xray_fmt::{Action, Fault, FunctionId};
 
 use super::functions::IdTable;
+use super::naming::action_bit;
 use super::threads::{Piece, Thread};
 
 /// Bytes of a log that were skipped.
@@ -46,16 +47,30 @@ impl Run<'_> {
 pub(super) struct Scan<'a> {
     /// Those of each thread are in the order in which they were recorded.
     pub(super) runs: Vec<Run<'a>>,
-    pub(super) is_called: IdTable<bool>,
+    /// For each function, the set of its [`action_bit`]s.
+    pub(super) actions: IdTable<u8>,
     pub(super) damage: Vec<Damage>,
-    /// The payloads of the notes about the whole log, with their offsets.
-    pub(super) notes: Vec<(usize, &'a [u8])>,
+    /// The payloads of the notes about the whole log.
+    pub(super) notes: Vec<&'a [u8]>,
     pub(super) repeated_buffers: u64,
     pub(super) short_buffers: u64,
     pub(super) steps_back: u64,
 }
 
 impl Scan<'_> {
+    #[inline(always)]
+    pub(super) fn note_action(&mut self, function: FunctionId, action: Action) {
+        self.note_actions(function, action_bit(action));
+    }
+
+    #[inline(always)]
+    pub(super) fn note_actions(&mut self, function: FunctionId, actions: u8) {
+        let known = self.actions.get(function);
+        if known | actions != known {
+            self.actions.set(function, known | actions);
+        }
+    }
+
     pub(super) fn skip(&mut self, bytes: Range<usize>, fault: Fault) {
         match self.damage.last_mut() {
             Some(last) if last.bytes.end == bytes.start => last.bytes.end = bytes.end,

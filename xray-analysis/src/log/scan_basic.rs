@@ -5,8 +5,14 @@ use xray_fmt::{BasicRecord, ByteOrder, Header};
 
 use super::scan::{Run, Scan};
 use super::threads::Piece;
+use crate::Progress;
 
-pub(super) fn scan(log: &[u8], version: u16, order: ByteOrder) -> Scan<'_> {
+pub(super) fn scan<'a>(
+    log: &'a [u8],
+    version: u16,
+    order: ByteOrder,
+    progress: &Progress,
+) -> Scan<'a> {
     let mut scan = Scan::default();
     let mut latest_times = HashMap::default();
     let mut run = Run::default();
@@ -22,7 +28,10 @@ pub(super) fn scan(log: &[u8], version: u16, order: ByteOrder) -> Scan<'_> {
         };
         let (BasicRecord::Call { pid, thread, .. } | BasicRecord::Argument { pid, thread, .. }) =
             record;
-        if (run.pid, run.thread, run.piece.range.end) != (pid, thread, start) {
+        let is_long =
+            run.piece.range.len() >= Piece::LONG && matches!(record, BasicRecord::Call { .. });
+        if is_long || (run.pid, run.thread, run.piece.range.end) != (pid, thread, start) {
+            progress.advance(run.piece.range.len());
             latest_times.insert((run.pid, run.thread), time);
             time = latest_times.get(&(pid, thread)).copied().unwrap_or(0);
             let piece = Piece { range: start..end, time, missing_after: 0 };
@@ -30,8 +39,8 @@ pub(super) fn scan(log: &[u8], version: u16, order: ByteOrder) -> Scan<'_> {
             scan.runs.push(ended);
         }
         run.piece.range.end = end;
-        if let BasicRecord::Call { function, ticks, .. } = record {
-            scan.is_called.set(function, true);
+        if let BasicRecord::Call { action, function, ticks, .. } = record {
+            scan.note_action(function, action);
             scan.steps_back += u64::from(ticks < time);
             time = ticks;
             run.cover(ticks);

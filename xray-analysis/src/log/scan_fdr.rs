@@ -3,28 +3,34 @@
 use std::convert::Infallible;
 use std::ops::Range;
 
-use xray_fmt::{AnyRecord, Buffer, Buffers, Fault, Header, Note, NoteError, Record, Stretch};
+use xray_fmt::{
+    Action, AnyRecord, Buffer, Buffers, Fault, Header, Note, NoteError, Record, Stretch,
+};
 
 use super::resync;
 use super::scan::{Run, Scan};
 use super::threads::Piece;
-use crate::parallel;
+use crate::{Progress, parallel};
 
-/// Scans `log`, and says whether it opens with our note.
+/// The time of the note that opens a thread, which is no step back.
+const ANCHOR: u64 = 1;
+
+/// Scans `log`, in which typed events of `note_type` are notes.
 pub(super) fn scan<'a>(
     log: &'a [u8],
     version: u16,
     header: &Header,
-) -> Result<(Scan<'a>, bool), NoteError> {
+    note_type: Option<u16>,
+    progress: &Progress,
+) -> Scan<'a> {
     let framing = Buffers::new(log, version, header);
-    let has_notes = version == 5 && opens_with_note(log, framing.clone())?;
     let scanner = Scanner {
         log,
         version,
         framing: framing.clone(),
-        has_notes,
+        note_type,
         // Only clang's runtime fills in the buffer size.
-        counts_short: version == 5 && !has_notes && header.buffer_size != 0,
+        counts_short: version == 5 && note_type.is_none() && header.buffer_size != 0,
     };
     let mut whole = Scan::default();
     let mut buffers = Vec::new();
@@ -34,7 +40,7 @@ pub(super) fn scan<'a>(
             Stretch::Skipped(bytes, fault) => whole.skip(bytes, fault),
         }
     }
-    if !has_notes {
+    if note_type.is_none() {
         whole.repeated_buffers = put_in_order(log, &mut buffers);
     }
 
@@ -43,14 +49,17 @@ pub(super) fn scan<'a>(
         buffers.chunks(buffers.len().div_ceil(workers).max(1)).enumerate().collect();
     let Ok(parts) = parallel::share(&shares, workers, Vec::new, |parts, &(place, buffers)| {
         let mut part = Scan::default();
-        buffers.iter().for_each(|buffer| scanner.buffer(buffer, &mut part));
+        for buffer in buffers {
+            scanner.buffer(buffer, &mut part);
+            progress.advance(buffer.body.len());
+        }
         parts.push((place, part));
         Ok::<_, Infallible>(())
     });
     let mut parts: Vec<_> = parts.into_iter().flatten().collect();
     parts.sort_by_key(|&(place, _)| place);
     for (_, part) in parts {
-        part.is_called.ids().for_each(|id| whole.is_called.set(id, true));
+        part.actions.ids().for_each(|id| whole.note_actions(id, part.actions.get(id)));
         whole.runs.extend(part.runs);
         whole.damage.extend(part.damage);
         whole.notes.extend(part.notes);
@@ -58,10 +67,12 @@ pub(super) fn scan<'a>(
         whole.steps_back += part.steps_back;
     }
     whole.damage.sort_by_key(|damage| damage.bytes.start);
-    Ok((whole, has_notes))
+    whole
 }
 
-fn opens_with_note(log: &[u8], mut framing: Buffers<'_>) -> Result<bool, NoteError> {
+/// Whether a log of version 5 is one of ours.
+pub(super) fn opens_with_note(log: &[u8], header: &Header) -> Result<bool, NoteError> {
+    let mut framing = Buffers::new(log, 5, header);
     let Some(Stretch::Buffer(Buffer { thread: Note::LOG_THREAD, body, .. })) = framing.next()
     else {
         return Ok(false);
@@ -99,7 +110,7 @@ struct Scanner<'a> {
     log: &'a [u8],
     version: u16,
     framing: Buffers<'a>,
-    has_notes: bool,
+    note_type: Option<u16>,
     /// The writer left each typed event's 16-byte head out of its buffer's size, and so cut as
     /// much off the buffer's end.
     counts_short: bool,
@@ -108,6 +119,7 @@ struct Scanner<'a> {
 /// Why a run ended.
 enum Stop<'a> {
     End,
+    Long,
     /// The next record opens a thread of this name.
     NewThread(&'a str),
     Fault(Fault),
@@ -146,6 +158,7 @@ impl<'a> Scanner<'a> {
             let is_short = self.counts_short && typed_events > 0;
             let mut outcome = Some(None);
             match stop {
+                Stop::Long => outcome = None,
                 Stop::NewThread(name) => (opens, outcome) = (Some(name), None),
                 Stop::End | Stop::Fault(Fault::CutRecord | Fault::CutPayload(_))
                     if is_short && buffer.missing == 0 =>
@@ -190,15 +203,23 @@ impl<'a> Scanner<'a> {
         let Range { start, end } = run.piece.range;
         let mut rest = &self.log[start..end];
         let stop = loop {
-            rest = function_records(rest, run, time, scan);
+            let (near, _) = rest.split_at(rest.len().min(Piece::LONG));
+            rest = &rest[function_records(near, run, time, scan)..];
             if rest.is_empty() {
                 break Stop::End;
             }
             let offset = end - rest.len();
+            if Record::decode_function(rest).is_some() {
+                break Stop::Long;
+            }
             let record = match AnyRecord::decode(rest, self.version) {
                 Ok(record) => record,
                 Err(fault) => break Stop::Fault(fault),
             };
+
+            if offset - start >= Piece::LONG && !Record::is_argument(rest) {
+                break Stop::Long;
+            }
             match record {
                 AnyRecord::EndOfBuffer => break Stop::End,
                 AnyRecord::TimedEvent { ticks, .. } => {
@@ -208,17 +229,18 @@ impl<'a> Scanner<'a> {
                 AnyRecord::Current(record) => {
                     let after = record.advance(*time);
                     match record {
-                        Record::TypedEvent { event_type: Note::EVENT_TYPE, payload, .. }
-                            if self.has_notes =>
+                        Record::TypedEvent { event_type, payload, .. }
+                            if Some(event_type) == self.note_type =>
                         {
-                            if run.thread == Note::LOG_THREAD {
-                                scan.notes.push((offset, payload));
-                            } else if let Ok(Note::Thread(name)) = Note::parse(payload) {
-                                if offset > start || run.opens.is_none() {
-                                    break Stop::NewThread(name);
+                            match Note::parse(payload) {
+                                _ if run.thread == Note::LOG_THREAD => scan.notes.push(payload),
+                                Ok(Note::Thread(_)) if offset == start && run.opens.is_some() => {}
+                                Ok(Note::Thread(name)) => break Stop::NewThread(name),
+                                Ok(Note::Cancelled { function, .. }) => {
+                                    scan.note_action(function, Action::Exit);
+                                    run.cover(after);
                                 }
-                            } else {
-                                run.cover(after);
+                                _ => run.cover(after),
                             }
                         }
                         Record::CustomEvent { .. } | Record::TypedEvent { .. } => {
@@ -227,7 +249,7 @@ impl<'a> Scanner<'a> {
                             run.cover(after);
                         }
                         Record::NewCpu { .. } | Record::TscWrap { .. } => {
-                            scan.steps_back += u64::from(after < *time && !self.has_notes);
+                            scan.steps_back += u64::from((ANCHOR + 1..*time).contains(&after));
                         }
                         Record::CallArgument { .. } | Record::Function { .. } => {}
                         _ => break Stop::Fault(Fault::Misplaced),
@@ -242,24 +264,21 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Scans the function records at the start of `bytes`, which are nearly all of a log.
+/// Scans the function records at the start of `bytes`, which are nearly all of a log, and returns
+/// their size.
 #[inline(never)]
-fn function_records<'a>(
-    bytes: &'a [u8],
-    run: &mut Run<'_>,
-    time: &mut u64,
-    scan: &mut Scan<'_>,
-) -> &'a [u8] {
-    let Some(first) = Record::decode_function(bytes) else { return bytes };
+fn function_records(bytes: &[u8], run: &mut Run<'_>, time: &mut u64, scan: &mut Scan<'_>) -> usize {
+    let Some(first) = Record::decode_function(bytes) else { return 0 };
     run.cover(time.wrapping_add(first.2.into()));
     let (mut rest, mut now) = (bytes, *time);
-    while let Some((_, function, delta)) = Record::decode_function(rest) {
-        scan.is_called.set(function, true);
+    while let Some((action, function, delta)) = Record::decode_function(rest) {
+        scan.note_action(function, action);
         now = now.wrapping_add(delta.into());
         rest = &rest[Record::FUNCTION_SIZE..];
     }
-    run.function_records += ((bytes.len() - rest.len()) / Record::FUNCTION_SIZE) as u64;
+    let size = bytes.len() - rest.len();
+    run.function_records += (size / Record::FUNCTION_SIZE) as u64;
     run.cover(now);
     *time = now;
-    rest
+    size
 }

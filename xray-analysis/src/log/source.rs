@@ -6,9 +6,12 @@ use xray_fmt::{Fault, Format, FunctionId, Header, Loss, Moment, Note};
 
 use super::functions::{Function, IdTable, MAX_FUNCTIONS};
 use super::input::Input;
+use super::naming::{MapMismatch, name_from_map};
+use super::recognize::{Recognized, recognize};
 use super::scan::Damage;
 use super::threads::Thread;
-use super::{scan_basic, scan_fdr};
+use super::yaml::YamlOrigin;
+use super::{ReadOptions, scan_basic, scan_fdr};
 use crate::clock::Rebase;
 use crate::{Clock, Error};
 
@@ -42,6 +45,10 @@ pub struct Source {
     pub header: Header,
     /// What it says about itself, if xray recorded it.
     pub recording: Option<Recording>,
+    /// What its header says, if it is a YAML trace. That is read as an FDR log.
+    pub yaml: Option<YamlOrigin>,
+    /// Why the map that named its functions seems to be of another build.
+    pub map_mismatch: Option<MapMismatch>,
     /// What was skipped, in file order.
     pub damage: Vec<Damage>,
     /// Buffers that were dropped as exact copies of others.
@@ -53,6 +60,8 @@ pub struct Source {
     /// When it begins and ends, on its own clock.
     pub(crate) clock: Clock,
     pub(crate) input: Input,
+    /// The type of the typed events that are notes.
+    pub(crate) note_type: Option<u16>,
     pub(crate) function_indexes: IdTable<u32>,
     pub(crate) rebase: Option<Rebase>,
 }
@@ -67,14 +76,17 @@ impl Source {
     pub(super) fn read(
         input: Input,
         place: usize,
+        options: &ReadOptions<'_>,
     ) -> Result<(Self, Vec<Function>, Vec<Thread>), Error> {
-        let file = || input.name().to_owned();
-        let (format, header) = Header::decode_any(&input)
-            .map_err(|fault| Error::NotALog { file: file(), reason: fault.to_string() })?;
-        let (scan, _) = match format {
-            Format::Basic { version, order } => (scan_basic::scan(&input, version, order), false),
-            Format::Fdr { version } => scan_fdr::scan(&input, version, &header)
-                .map_err(|source| Error::Notes { file: file(), source })?,
+        let file = input.name().to_owned();
+        let Recognized { input, format, header, note_type, yaml, names } = recognize(input)?;
+        let progress = &options.progress;
+        progress.begin_pass(input.len() as u64);
+        let scan = match format {
+            Format::Basic { version, order } => scan_basic::scan(&input, version, order, progress),
+            Format::Fdr { version } => {
+                scan_fdr::scan(&input, version, &header, note_type, progress)
+            }
         };
         let is_basic = matches!(format, Format::Basic { .. });
         let lost = scan.damage.iter().filter(|damage| is_basic || damage.fault == Fault::NoBuffer);
@@ -82,13 +94,18 @@ impl Source {
             scan.threads(place, &lost.map(|damage| damage.bytes.start).collect::<Vec<_>>());
 
         let mut functions = BTreeMap::new();
-        let recording = read_notes(scan.notes.iter().map(|&(_, note)| note), &mut functions);
-        for id in scan.is_called.ids() {
+        let recording = read_notes(scan.notes.iter().copied(), &mut functions);
+        for id in scan.actions.ids() {
             functions.entry(id).or_insert_with(|| Function::unnamed(id)).is_called = true;
             if functions.len() > MAX_FUNCTIONS {
-                return Err(Error::TooManyFunctions { file: file() });
+                return Err(Error::TooManyFunctions { file });
             }
         }
+        for (id, name) in names {
+            functions.entry(id).and_modify(|function| function.name = name);
+        }
+        let map_mismatch =
+            options.map.and_then(|map| name_from_map(&mut functions, &scan.actions, map));
 
         let anchor = recording.as_ref().map(|recording| recording.start);
         let noted_end = recording.as_ref().and_then(|recording| recording.end);
@@ -100,6 +117,9 @@ impl Source {
             format,
             header,
             recording,
+            yaml,
+            map_mismatch,
+            note_type,
             repeated_buffers: scan.repeated_buffers,
             short_buffers: scan.short_buffers,
             steps_back: scan.steps_back,

@@ -54,6 +54,9 @@ pub(crate) struct Piece {
 }
 
 impl Piece {
+    /// A longer one is cut in two, since a thread can be shared out only between pieces.
+    pub(crate) const LONG: usize = 1 << 18;
+
     /// For [`Piece::missing_after`]: there is no telling.
     pub(crate) const ANY_NUMBER: u32 = u32::MAX;
 }

@@ -1,11 +1,9 @@
 //! Reads one thread's records in order, hiding the differences between formats.
 
-use std::slice;
-
 use xray_fmt::{Action, AnyRecord, Argument, BasicRecord, Format, FunctionId, Note, Record};
 
 use crate::log::Piece;
-use crate::{Source, Thread};
+use crate::{Progress, Source, Thread};
 
 /// What a thread did next.
 pub(super) enum Step<'log> {
@@ -20,10 +18,11 @@ pub(super) enum Step<'log> {
 #[derive(Clone, Debug)]
 pub(super) struct Cursor<'log> {
     source: &'log Source,
-    pieces: slice::Iter<'log, Piece>,
+    progress: &'log Progress,
+    pub(super) pieces: &'log [Piece],
     /// What is left of the current piece. Only one of the two is in use, so that the path for FDR
     /// function records need not ask for the format.
-    fdr: &'log [u8],
+    pub(super) fdr: &'log [u8],
     basic: &'log [u8],
     missing_after: u32,
     /// The thread's running time, on the file's clock.
@@ -32,20 +31,16 @@ pub(super) struct Cursor<'log> {
 }
 
 impl<'log> Cursor<'log> {
-    pub(super) fn new(source: &'log Source, thread: &'log Thread) -> Self {
-        let pieces = thread.pieces.iter();
-        Self { source, pieces, fdr: &[], basic: &[], missing_after: 0, time: 0, cpu: 0 }
+    pub(super) fn new(
+        source: &'log Source,
+        thread: &'log Thread,
+        progress: &'log Progress,
+    ) -> Self {
+        let pieces = &thread.pieces;
+        Self { source, progress, pieces, fdr: &[], basic: &[], missing_after: 0, time: 0, cpu: 0 }
     }
 
-    /// The next record if it is an FDR function record, as nearly all are.
-    #[inline(always)]
-    pub(super) fn next_function(&mut self) -> Option<(Action, FunctionId)> {
-        let (action, function, delta) = Record::decode_function(self.fdr)?;
-        self.fdr = &self.fdr[Record::FUNCTION_SIZE..];
-        self.time = self.time.wrapping_add(delta.into());
-        Some((action, function))
-    }
-
+    #[inline]
     pub(super) fn next(&mut self) -> Option<Step<'log>> {
         loop {
             let step = match self.source.format {
@@ -66,7 +61,8 @@ impl<'log> Cursor<'log> {
     }
 
     fn next_piece(&mut self) -> Option<()> {
-        let piece = self.pieces.next()?;
+        let piece = self.pieces.split_off_first()?;
+        self.progress.advance(piece.range.len());
         let bytes = &self.source.input[piece.range.clone()];
         match self.source.format {
             Format::Fdr { .. } => self.fdr = bytes,
@@ -91,8 +87,8 @@ impl<'log> Cursor<'log> {
         match record {
             Record::Function { action, function, .. } => Some(Step::Function(action, function)),
             Record::CustomEvent { payload, .. } => Some(Step::Event(None, payload, self.time)),
-            Record::TypedEvent { event_type: Note::EVENT_TYPE, payload, .. }
-                if self.source.recording.is_some() =>
+            Record::TypedEvent { event_type, payload, .. }
+                if Some(event_type) == self.source.note_type =>
             {
                 Note::parse(payload).ok().map(Step::Note)
             }
@@ -124,13 +120,7 @@ impl<'log> Cursor<'log> {
         Some(Step::Function(action, function))
     }
 
-    /// False if no argument follows. Old logs have them after plain entries too.
-    #[inline(always)]
-    pub(super) fn may_have_argument(&self) -> bool {
-        Record::decode_function(self.fdr).is_none()
-    }
-
-    /// Takes the next record if it is an argument.
+    /// Takes the next record if it is an argument. Old logs have them after plain entries too.
     #[inline]
     pub(super) fn next_argument(&mut self) -> Option<Argument> {
         if let Some(BasicRecord::Argument { value, .. }) = self.peek_basic() {

@@ -10,16 +10,21 @@
 //! | calls open after a thread's last record | calls cut at their end |
 
 mod cursor;
+mod parts;
+mod skim;
 mod stack;
 mod visitor;
 
-use xray_fmt::{Action, Argument, Cut, FunctionId, Note};
+use xray_fmt::{Action, Argument, Cut, FunctionId, Note, Record};
 
 use self::cursor::{Cursor, Step};
+pub(crate) use self::parts::{Part, PartVisitor};
+use self::skim::Levels;
 pub use self::stack::MAX_DEPTH;
 use self::stack::{Frame, Stack};
 pub use self::visitor::{Call, Callers, Cancellation, Entry, Event, Visitor};
-use crate::{Error, FunctionIndex, Source, ThreadIndex, View};
+use crate::filter::Selection;
+use crate::{Error, FunctionIndex, Log, Source, ThreadIndex, View};
 
 /// How a call ends.
 #[derive(Clone, Copy)]
@@ -27,24 +32,30 @@ struct Ending {
     time: u64,
     cut: Option<Cut>,
     is_tail_exit: bool,
-    has_entry_record: bool,
     has_exit_record: bool,
 }
 
 impl Ending {
+    #[inline(always)]
+    fn recorded(time: u64, action: Action) -> Self {
+        let is_tail_exit = action == Action::TailExit;
+        Self { time, cut: None, is_tail_exit, has_exit_record: true }
+    }
+
     fn inferred(time: u64, cut: Option<Cut>) -> Self {
-        Self { time, cut, is_tail_exit: false, has_entry_record: true, has_exit_record: false }
+        Self { time, cut, is_tail_exit: false, has_exit_record: false }
     }
 }
 
 /// A walk over one thread, which can be paused.
 #[derive(Clone, Debug)]
-pub(crate) struct Walk<'view, 'log> {
-    view: &'view View<'log>,
+pub(crate) struct Walk<'log> {
     source: &'log Source,
     thread: ThreadIndex,
     cursor: Cursor<'log>,
     stack: Stack,
+    /// The cursor's pieces are the last of the thread.
+    ends_thread: bool,
     calls_begun: u64,
     /// The time of the latest entry, exit or event.
     latest: u64,
@@ -56,16 +67,15 @@ pub(crate) struct Walk<'view, 'log> {
     payload_size: Option<u64>,
 }
 
-impl<'view, 'log> Walk<'view, 'log> {
-    pub(crate) fn new(view: &'view View<'log>, thread: ThreadIndex) -> Self {
-        let log = view.log();
+impl<'log> Walk<'log> {
+    pub(crate) fn new(log: &'log Log, thread: ThreadIndex) -> Self {
         let source = &log.sources()[log.thread(thread).source];
         Self {
-            view,
             source,
             thread,
-            cursor: Cursor::new(source, log.thread(thread)),
+            cursor: Cursor::new(source, log.thread(thread), &log.progress),
             stack: Stack::default(),
+            ends_thread: true,
             calls_begun: 0,
             latest: 0,
             cut: None,
@@ -74,36 +84,103 @@ impl<'view, 'log> Walk<'view, 'log> {
         }
     }
 
-    /// Goes on until the visitor has enough, or to the end of the thread: then it returns true.
-    pub(crate) fn run(&mut self, visitor: &mut impl Visitor<'log>) -> Result<bool, Error> {
+    /// Goes on until the visitor has enough, or the records end.
+    #[inline(never)]
+    pub(crate) fn run<V: Visitor<'log>>(
+        &mut self,
+        view: &View<'log>,
+        visitor: &mut V,
+    ) -> Result<(), Error> {
+        let mut levels = (!V::WANTS_CALLS).then(Levels::new);
         while !visitor.has_enough() {
-            let (action, id) = match self.cursor.next_function() {
-                Some(record) => record,
-                None => match self.cursor.next() {
-                    Some(Step::Function(action, id)) => (action, id),
-                    Some(other) => {
-                        self.other_step(other, visitor);
-                        continue;
+            if self.cut.is_none() && !self.is_unknown {
+                match &mut levels {
+                    Some(levels) => self.skim(levels, view, visitor)?,
+                    None if view.selection.is_none() && self.source.rebase.is_none() => {
+                        self.plain_calls::<true>(view, visitor);
                     }
-                    None => {
-                        self.close(
-                            usize::MAX,
-                            Ending::inferred(self.latest, Some(Cut::End)),
-                            visitor,
-                        );
-                        return Ok(true);
-                    }
-                },
-            };
+                    None => self.plain_calls::<false>(view, visitor),
+                }
+            }
+            let Some((action, id)) = self.other_steps(view, visitor) else { break };
             let before = self.latest;
             self.advance(self.cursor.time);
             if action.is_entry() {
-                self.enter(id, visitor)?;
+                self.enter(id, view, visitor)?;
             } else {
-                self.exit(id, action, before, visitor)?;
+                self.exit(id, action, before, view, visitor);
             }
         }
-        Ok(false)
+        Ok(())
+    }
+
+    /// Takes the records that need no decision, which are nearly all: entries without arguments,
+    /// and exits of the innermost call. `IS_BARE` says that there is no filter and one clock.
+    #[inline(never)]
+    fn plain_calls<const IS_BARE: bool>(
+        &mut self,
+        view: &View<'log>,
+        visitor: &mut impl Visitor<'log>,
+    ) {
+        let selection = view.selection.as_deref().filter(|_| !IS_BARE);
+        let (mut rest, mut time, mut now) = (self.cursor.fdr, self.cursor.time, self.latest);
+        while let Some((action, id, delta)) = Record::decode_function(rest) {
+            let after = &rest[Record::FUNCTION_SIZE..];
+            let next_time = time.wrapping_add(delta.into());
+            let next_now = if IS_BARE { next_time } else { self.source.shared_time(next_time) };
+            if action.is_entry() {
+                if Record::is_argument(after) || self.stack.frames.len() == MAX_DEPTH {
+                    break;
+                }
+                let frame = self.push(id, next_now, self.stack.arguments.len());
+                self.announce(frame, selection, visitor);
+            } else {
+                if self.stack.frames.last().is_none_or(|frame| frame.id != id) {
+                    break;
+                }
+                self.pop(Ending::recorded(next_now, action), visitor);
+            }
+            (rest, time, now) = (after, next_time, next_now);
+            if visitor.has_enough() {
+                break;
+            }
+        }
+        (self.cursor.fdr, self.cursor.time, self.latest) = (rest, time, now);
+    }
+
+    /// Takes the steps up to the next entry or exit, and returns that.
+    #[inline(always)]
+    fn other_steps(
+        &mut self,
+        view: &View<'log>,
+        visitor: &mut impl Visitor<'log>,
+    ) -> Option<(Action, FunctionId)> {
+        while !visitor.has_enough() {
+            let step = self.cursor.next();
+            self.stack.cpu = self.cursor.cpu;
+            match step {
+                Some(Step::Function(action, id)) => return Some((action, id)),
+                Some(Step::Event(event_type, payload, time)) => {
+                    self.advance(time);
+                    self.event(event_type, payload, view, visitor);
+                }
+                Some(Step::Note(note)) => self.note(note, visitor),
+                Some(Step::Gap(records)) => {
+                    self.close(
+                        records as usize,
+                        Ending::inferred(self.latest, Some(Cut::Lost)),
+                        visitor,
+                    );
+                    (self.cut, self.is_unknown, self.payload_size) = (None, false, None);
+                }
+                None => {
+                    let open = if self.ends_thread { usize::MAX } else { 0 };
+                    self.close(open, Ending::inferred(self.latest, Some(Cut::End)), visitor);
+                    break;
+                }
+            }
+        }
+        None
     }
 
     #[inline(always)]
@@ -118,94 +195,102 @@ impl<'view, 'log> Walk<'view, 'log> {
         self.latest = now;
     }
 
-    #[inline(always)]
-    fn enter(&mut self, id: FunctionId, visitor: &mut impl Visitor<'log>) -> Result<(), Error> {
-        let depth = self.stack.frames.len();
-        if depth == MAX_DEPTH {
-            return Err(Error::TooDeep { thread: self.view.log().thread(self.thread).id });
+    fn enter(
+        &mut self,
+        id: FunctionId,
+        view: &View<'log>,
+        visitor: &mut impl Visitor<'log>,
+    ) -> Result<(), Error> {
+        if self.stack.frames.len() >= MAX_DEPTH {
+            return Err(Error::TooDeep { thread: view.log().thread(self.thread).id });
         }
-        let frame = Frame {
-            start: self.latest,
-            number: self.calls_begun,
-            callee_time: 0,
-            unknown_time: 0,
-            id,
-            function: FunctionIndex(self.source.function_indexes.get(id)),
-            first_argument: self.stack.arguments.len() as u32,
-            is_shown: true,
-            is_counted: false,
-        };
-        self.calls_begun += 1;
-        self.stack.frames.push(frame);
-        if self.cursor.may_have_argument() {
-            self.read_arguments();
-        }
-        let entry = frame.entry(&self.stack, self.thread, depth);
-        if frame.is_shown {
-            visitor.enter(&entry)
-        } else {
-            visitor.enter_hidden(&entry)
-        }
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn read_arguments(&mut self) {
+        let first_argument = self.stack.arguments.len();
         while let Some(mut argument) = self.cursor.next_argument() {
             if let Argument::Poll { call, .. } = &mut argument {
                 call.started = self.source.shared_time(call.started);
             }
             self.stack.arguments.push(argument);
         }
+        let frame = self.push(id, self.latest, first_argument);
+        self.announce(frame, view.selection.as_deref(), visitor);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn push(&mut self, id: FunctionId, start: u64, first_argument: usize) -> Frame {
+        let frame = Frame {
+            start,
+            number: self.calls_begun,
+            callee_time: 0,
+            unknown_time: 0,
+            id,
+            function: FunctionIndex(self.source.function_indexes.get(id)),
+            first_argument: first_argument as u32,
+            has_entry_record: true,
+            is_shown: true,
+            is_in_scope: false,
+            is_counted: false,
+        };
+        self.calls_begun += 1;
+        self.stack.frames.push(frame);
+        frame
+    }
+
+    /// Shows the visitor the call that has just begun.
+    #[inline(always)]
+    fn announce(
+        &mut self,
+        frame: Frame,
+        selection: Option<&Selection>,
+        visitor: &mut impl Visitor<'log>,
+    ) {
+        let is_shown = selection.is_none_or(|selection| self.select(selection));
+        let entry = frame.entry(&self.stack, self.thread, self.stack.frames.len() - 1);
+        if is_shown { visitor.enter(&entry) } else { visitor.enter_hidden(&entry) }
+    }
+
+    /// Decides whether the call that has just begun is shown.
+    #[inline(never)]
+    fn select(&mut self, selection: &Selection) -> bool {
+        let [callers @ .., frame] = self.stack.frames() else { return false };
+        let depth = callers.len();
+        let entry = frame.entry(&self.stack, self.thread, depth);
+        let is_in_scope = callers.last().is_some_and(|caller| caller.is_in_scope)
+            || selection.opens_scope(&entry);
+        let is_shown = is_in_scope && selection.shows(&entry);
+        let frame = &mut self.stack.frames[depth];
+        (frame.is_in_scope, frame.is_shown) = (is_in_scope, is_shown);
+        is_shown
     }
 
     /// `before` is the time of the record before this exit.
-    #[inline(always)]
     fn exit(
         &mut self,
         id: FunctionId,
         action: Action,
         before: u64,
+        view: &View<'log>,
         visitor: &mut impl Visitor<'log>,
-    ) -> Result<(), Error> {
-        let mut ending = Ending {
-            time: self.latest,
-            cut: None,
-            is_tail_exit: action == Action::TailExit,
-            has_entry_record: true,
-            has_exit_record: true,
-        };
-        if self.cut.is_some() || self.stack.frames.last().is_none_or(|frame| frame.id != id) {
-            ending = self.prepare_unusual_exit(id, ending, before, visitor)?;
-        }
-        self.pop(ending, visitor);
-        Ok(())
-    }
-
-    /// Makes a call of `id` the innermost, and says how it ends.
-    #[cold]
-    fn prepare_unusual_exit(
-        &mut self,
-        id: FunctionId,
-        mut ending: Ending,
-        before: u64,
-        visitor: &mut impl Visitor<'log>,
-    ) -> Result<Ending, Error> {
+    ) {
+        let mut ending = Ending::recorded(self.latest, action);
         if let Some((cause, calls)) = self.cut {
             ending.cut = Some(cause);
             self.cut = (calls > 1).then(|| (cause, calls - 1));
         }
-        if !self.stack.holds(id) {
-            self.enter(id, visitor)?;
-            return Ok(Ending { cut: Some(Cut::Start), has_entry_record: false, ..ending });
+        if self.stack.holds(id) {
+            let above = self.stack.frames.iter().rev().take_while(|frame| frame.id != id).count();
+            let lost = match view.deduces_exits {
+                true => Ending::inferred(ending.time, None),
+                false => Ending::inferred(before, Some(Cut::Lost)),
+            };
+            self.close(above, lost, visitor);
+        } else {
+            let mut frame = self.push(id, self.latest, self.stack.arguments.len());
+            frame.has_entry_record = false;
+            self.announce(frame, view.selection.as_deref(), visitor);
+            ending.cut = Some(Cut::Start);
         }
-        let above = self.stack.frames.iter().rev().take_while(|frame| frame.id != id).count();
-        let lost = match self.view.deduces_exits() {
-            true => Ending::inferred(ending.time, None),
-            false => Ending::inferred(before, Some(Cut::Lost)),
-        };
-        self.close(above, lost, visitor);
-        Ok(ending)
+        self.close(1, ending, visitor);
     }
 
     #[inline(never)]
@@ -228,7 +313,7 @@ impl<'view, 'log> Walk<'view, 'log> {
             unknown_time: frame.unknown_time,
             cut: ending.cut,
             is_tail_exit: ending.is_tail_exit,
-            has_entry_record: ending.has_entry_record,
+
             has_exit_record: ending.has_exit_record,
         };
         if frame.is_shown {
@@ -243,47 +328,43 @@ impl<'view, 'log> Walk<'view, 'log> {
         }
     }
 
-    #[inline(never)]
-    fn other_step(&mut self, step: Step<'log>, visitor: &mut impl Visitor<'log>) {
-        let thread = self.thread;
-        match step {
-            Step::Event(event_type, payload, time) => {
-                self.advance(time);
-                let size = self.payload_size.take().unwrap_or(payload.len() as u64);
-                let payload = &payload[..size.min(payload.len() as u64) as usize];
-                let event = Event { thread, time: self.latest, event_type, payload, size };
-                let depth = self.stack.frames.len();
-                visitor.event(&event, Callers { stack: &self.stack, thread, depth });
-            }
-            Step::Gap(records) => {
-                self.close(
-                    records as usize,
-                    Ending::inferred(self.latest, Some(Cut::Lost)),
-                    visitor,
-                );
-                (self.cut, self.is_unknown, self.payload_size) = (None, false, None);
-            }
-            Step::Note(note @ (Note::Unknown | Note::Known)) => {
+    fn event(
+        &mut self,
+        event_type: Option<u16>,
+        payload: &'log [u8],
+        view: &View<'log>,
+        visitor: &mut impl Visitor<'log>,
+    ) {
+        let (thread, stack) = (self.thread, &self.stack);
+        let size = self.payload_size.take().unwrap_or(payload.len() as u64);
+        let payload = &payload[..size.min(payload.len() as u64) as usize];
+        let event = Event { thread, time: self.latest, event_type, payload, size };
+        let call_is_shown = stack.frames.last().map(|frame| frame.is_shown);
+        if view
+            .selection
+            .as_ref()
+            .is_none_or(|selection| selection.shows_event(&event, call_is_shown))
+        {
+            visitor.event(&event, Callers { stack, thread, depth: stack.frames.len() });
+        }
+    }
+
+    fn note(&mut self, note: Note<'_>, visitor: &mut impl Visitor<'log>) {
+        match note {
+            Note::Unknown | Note::Known => {
                 self.advance(self.cursor.time);
                 self.is_unknown = note == Note::Unknown;
             }
-            Step::Note(Note::Cut { cause, calls }) => {
-                self.cut = (calls > 0).then_some((cause, calls))
-            }
-            Step::Note(Note::PayloadSize(size)) => self.payload_size = Some(size),
-            Step::Note(Note::Cancelled { function, mut call, next_poll }) => {
+            Note::Cut { cause, calls } => self.cut = (calls > 0).then_some((cause, calls)),
+            Note::PayloadSize(size) => self.payload_size = Some(size),
+            Note::Cancelled { function, mut call, next_poll } => {
                 self.advance(self.cursor.time);
                 call.started = self.source.shared_time(call.started);
                 let function = FunctionIndex(self.source.function_indexes.get(function));
-                visitor.cancel(&Cancellation {
-                    function,
-                    thread,
-                    time: self.latest,
-                    call,
-                    next_poll,
-                });
+                let (thread, time) = (self.thread, self.latest);
+                visitor.cancel(&Cancellation { function, thread, time, call, next_poll });
             }
-            Step::Note(_) | Step::Function(..) => {}
+            _ => {}
         }
     }
 }

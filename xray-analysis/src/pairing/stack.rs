@@ -19,7 +19,10 @@ pub(super) struct Frame {
     pub(super) function: FunctionIndex,
     /// Where its arguments start in [`Stack::arguments`].
     pub(super) first_argument: u32,
+    pub(super) has_entry_record: bool,
     pub(super) is_shown: bool,
+    /// It is, or is inside, a call that the filter takes with all its insides.
+    pub(super) is_in_scope: bool,
     /// [`Stack::open_counts`] has it.
     pub(super) is_counted: bool,
 }
@@ -28,6 +31,8 @@ pub(super) struct Frame {
 pub(super) struct Stack {
     pub(super) frames: Vec<Frame>,
     pub(super) arguments: Vec<Argument>,
+    /// Where the thread runs now.
+    pub(super) cpu: u16,
     /// The ids on the stack when [`Stack::holds`] was last asked, and how often each is among them.
     counted: Vec<FunctionId>,
     open_counts: HashMap<FunctionId, u32>,
@@ -50,6 +55,9 @@ impl Stack {
     /// Whether a call of `id` is open. Each frame is counted once, and only when this is asked: so
     /// a balanced log pays nothing, and stray exits under a deep stack do not take quadratic time.
     pub(super) fn holds(&mut self, id: FunctionId) -> bool {
+        if self.frames.last().is_some_and(|frame| frame.id == id) {
+            return true;
+        }
         let unchanged =
             self.frames.iter().rposition(|frame| frame.is_counted).map_or(0, |at| at + 1);
         for closed in self.counted.drain(unchanged..) {

@@ -9,6 +9,9 @@ use crate::{FunctionIndex, ThreadIndex};
 /// its exit, innermost first, whatever the log lacks.
 #[expect(unused_variables, reason = "the names document the defaults")]
 pub trait Visitor<'log> {
+    /// If this is false, the walk may leave out entries and exits, and is much faster.
+    const WANTS_CALLS: bool = true;
+
     /// A call begins.
     #[inline(always)]
     fn enter(&mut self, entry: &Entry<'_>) {}
@@ -29,7 +32,7 @@ pub trait Visitor<'log> {
     #[inline(always)]
     fn event(&mut self, event: &Event<'log>, callers: Callers<'_>) {}
 
-    /// The future of an async call was dropped unfinished.
+    /// The future of an async call was dropped unfinished. No filter hides this.
     #[inline(always)]
     fn cancel(&mut self, cancellation: &Cancellation) {}
 
@@ -53,6 +56,8 @@ pub struct Entry<'a> {
     pub depth: usize,
     /// How many calls began on the thread before it.
     pub number: u64,
+    /// Its entry is a record in the log. Otherwise it was inferred from the exit.
+    pub has_entry_record: bool,
     pub(super) stack: &'a Stack,
 }
 
@@ -72,6 +77,12 @@ impl<'a> Entry<'a> {
             &[Argument::Poll { call, number }, ..] => Some((call, number)),
             _ => None,
         }
+    }
+
+    /// Its arguments as the log has them, after the link of a poll.
+    #[inline]
+    pub(crate) fn link_and_arguments(&self) -> &'a [Argument] {
+        self.stack.arguments(self.depth)
     }
 
     /// The calls that it is inside.
@@ -95,8 +106,6 @@ pub struct Call<'a> {
     pub cut: Option<Cut>,
     /// It left by a tail call; or, for a poll, the async call is not finished.
     pub is_tail_exit: bool,
-    /// Its entry is a record in the log. Otherwise it was inferred from the exit.
-    pub has_entry_record: bool,
     /// Its exit is a record in the log. Otherwise it was inferred.
     pub has_exit_record: bool,
 }
@@ -134,6 +143,18 @@ impl<'a> Callers<'a> {
         frames.map(move |(depth, frame)| frame.entry(self.stack, self.thread, depth))
     }
 
+    /// The CPU that their thread is on now.
+    #[inline]
+    pub fn cpu(self) -> u16 {
+        self.stack.cpu
+    }
+
+    /// The one at this depth.
+    #[inline]
+    pub fn at(self, depth: usize) -> Option<Entry<'a>> {
+        Some(self.stack.frames()[..self.depth].get(depth)?.entry(self.stack, self.thread, depth))
+    }
+
     /// The direct caller.
     #[inline]
     pub fn innermost(self) -> Option<Entry<'a>> {
@@ -149,8 +170,8 @@ impl Frame {
         thread: ThreadIndex,
         depth: usize,
     ) -> Entry<'a> {
-        let Self { function, start, number, .. } = *self;
-        Entry { function, thread, start, depth, number, stack }
+        let Self { function, start, number, has_entry_record, .. } = *self;
+        Entry { function, thread, start, depth, number, has_entry_record, stack }
     }
 }
 

@@ -1,11 +1,21 @@
 //! Writes reports as text, for people and for programs.
 //!
 //! Names and payloads come from traced programs, so each format has one function that they pass
-//! through, after which they cannot be taken for its syntax.
+//! through, after which they cannot be taken for its syntax. JSON has times in nanoseconds.
 
 pub mod account;
+pub mod diff;
+pub mod dot;
+pub mod dump;
+pub mod events;
+pub mod info;
+pub(crate) mod json;
+pub(crate) mod labels;
+pub mod replay;
+pub mod slowest;
+pub mod stacks;
 mod table;
-mod text;
+pub(crate) mod text;
 
 pub use self::table::Palette;
 pub use self::text::{Count, Text};

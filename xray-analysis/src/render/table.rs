@@ -9,16 +9,20 @@ use anstyle::{AnsiColor, Style};
 pub struct Palette {
     pub(super) heading: Style,
     pub(super) name: Style,
+    pub(super) faint: Style,
 }
 
 impl Palette {
     /// Styles that read well on both light and dark backgrounds.
-    pub const COLOR: Self =
-        Self { heading: Style::new().bold(), name: AnsiColor::Cyan.on_default() };
+    pub const COLOR: Self = Self {
+        heading: Style::new().bold(),
+        name: AnsiColor::Cyan.on_default(),
+        faint: Style::new().dimmed(),
+    };
 }
 
 /// The figures are aligned right. The last column is a name of any length, and is not padded.
-pub(super) struct Table {
+pub(crate) struct Table {
     rows: Vec<Vec<String>>,
 }
 
@@ -31,6 +35,10 @@ impl Table {
         self.rows.push(cells.into_iter().collect());
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rows.len() == 1
+    }
+
     /// Writes the columns that have something below their heading.
     pub(super) fn write(
         &self,
@@ -38,6 +46,9 @@ impl Table {
         indent: usize,
         palette: &Palette,
     ) -> io::Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
         let figures = self.rows[0].len() - 1;
         let width = |column: usize| {
             let widest = self.rows[1..].iter().map(|row| row[column].chars().count()).max();
@@ -62,4 +73,8 @@ impl Table {
 /// A cell that stays empty for 0, so that a column of them is left out.
 pub(super) fn unless_zero(value: u64, show: impl FnOnce(u64) -> String) -> String {
     if value == 0 { String::new() } else { show(value) }
+}
+
+pub(super) fn count(number: u64) -> String {
+    super::Count(number, "").to_string()
 }

@@ -20,10 +20,11 @@ impl Display for Text<'_> {
     }
 }
 
-/// Controls, line and paragraph separators, and the marks that set the direction of text.
-fn is_unsafe(character: char) -> bool {
+/// Controls, line and paragraph separators, marks that set the direction of text, and the
+/// characters that YAML and XML forbid.
+pub(crate) fn is_unsafe(character: char) -> bool {
     character.is_control()
-        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
 /// A number of things, such as `1,024 bytes`. With no noun, it is just the number.
@@ -50,19 +51,22 @@ impl Clock {
         if self.frequency == 0 {
             return Count(ticks, "").to_string();
         }
-        let mut value = self.seconds(ticks) * 1e9;
-        let mut units = ["ns", "µs", "ms", "s"].as_slice();
-        while value >= 999.5 && units.len() > 1 {
-            (value, units) = (value / 1000.0, &units[1..]);
-        }
-        let decimals = match value {
-            _ if units[0] == "ns" => 0,
-            ..9.995 => 2,
-            ..99.95 => 1,
-            _ => 0,
-        };
-        format!("{value:.decimals$} {}", units[0])
+        readable_nanos(self.seconds(ticks) * 1e9)
     }
+}
+
+pub(super) fn readable_nanos(mut value: f64) -> String {
+    let mut units = ["ns", "µs", "ms", "s"].as_slice();
+    while value >= 999.5 && units.len() > 1 {
+        (value, units) = (value / 1000.0, &units[1..]);
+    }
+    let decimals = match value {
+        _ if units[0] == "ns" => 0,
+        ..9.995 => 2,
+        ..99.95 => 1,
+        _ => 0,
+    };
+    format!("{value:.decimals$} {}", units[0])
 }
 
 /// A number as C's `%e` writes it, which is how `llvm-xray` does.

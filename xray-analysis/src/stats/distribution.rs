@@ -104,11 +104,17 @@ impl Default for Distribution {
 impl Distribution {
     #[inline(always)]
     pub(crate) fn add(&mut self, value: u64, resolution: Resolution) {
+        self.add_to_totals(value);
+        self.keep(value, resolution);
+    }
+
+    /// Enough for a series whose percentiles are not wanted.
+    #[inline(always)]
+    pub(crate) fn add_to_totals(&mut self, value: u64) {
         self.count += 1;
         self.sum = self.sum.saturating_add(value);
         self.min = self.min.min(value);
         self.max = self.max.max(value);
-        self.keep(value, resolution);
     }
 
     #[inline(always)]

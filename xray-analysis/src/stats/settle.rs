@@ -35,6 +35,7 @@ fn settle_within(
     }
     while brackets.iter().any(|bracket| bracket.span() > 0) {
         let mut sieves = pass(&Sieve::new(&brackets, budget, copies))?;
+
         for (place, bracket) in brackets.iter_mut().enumerate().filter(|(_, at)| at.span() > 0) {
             let catches = sieves.iter_mut().map(|sieve| std::mem::take(&mut sieve.catches[place]));
             *bracket = catches.reduce(Catch::merge).unwrap_or_default().narrow(bracket);

@@ -1,0 +1,119 @@
+//! Traces and instrumentation maps in the YAML of `llvm-xray`.
+
+use std::io::{self, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use xray_fmt::{Format, FunctionId};
+
+use super::{Output, header, quoted_names, raw_value};
+use crate::log::yaml::CUT_PREFIX;
+use crate::render::json;
+use crate::render::text::is_unsafe;
+use crate::timeline::What;
+use crate::{Error, InstrumentationMap, SledKind, View, YamlOrigin};
+
+/// Text from a log as a scalar. JSON's escapes are YAML's too.
+fn quote(text: &str) -> Vec<u8> {
+    if text.contains(is_unsafe) {
+        json::string(text)
+    } else {
+        format!("'{}'", text.replace('\'', "''")).into()
+    }
+}
+
+/// Writes a YAML trace. The `data` of an exit that ends a cut call says so.
+pub fn yaml(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), Error> {
+    let (log, header) = (view.log(), header(view.log()));
+    let first = log.sources().first();
+    let YamlOrigin { version, mode } = match first.map(|source| (source.yaml, source.format)) {
+        Some((Some(origin), _)) => origin,
+        Some((None, Format::Fdr { version })) => YamlOrigin { version, mode: 1 },
+        Some((None, Format::Basic { version, .. })) => YamlOrigin { version, mode: 0 },
+        None => YamlOrigin { version: 1, mode: 0 },
+    };
+    writeln!(out, "---\nheader:\n  version:         {version}\n  type:            {mode}")?;
+    writeln!(
+        out,
+        "  constant-tsc:    {}\n  nonstop-tsc:     {}",
+        header.constant_tsc, header.nonstop_tsc
+    )?;
+    writeln!(out, "  cycle-frequency: {}\nrecords:", header.frequency)?;
+
+    let (names, mut out) = (quoted_names(log, quote), Output::new(out));
+    view.timeline(by_time, |time, happening| {
+        if !happening.is_recorded {
+            return Ok(());
+        }
+        let (function, arguments, kind) = match &happening.what {
+            What::Entry(function, arguments) if arguments.is_empty() => {
+                (Some(function), &[][..], "function-enter")
+            }
+            What::Entry(function, arguments) => {
+                (Some(function), &arguments[..], "function-enter-arg")
+            }
+            What::Exit { function, is_tail: true, .. } => {
+                (Some(function), &[][..], "function-tail-exit")
+            }
+            What::Exit { function, .. } => (Some(function), &[][..], "function-exit"),
+            What::Event(event) if event.event_type.is_some() => (None, &[][..], "typed-event"),
+            What::Event(_) => (None, &[][..], "custom-event"),
+        };
+        let event_type =
+            if let What::Event(event) = &happening.what { event.event_type } else { None };
+        out.put("  - { type: ").number(event_type.unwrap_or(0)).put(", func-id: ");
+        match function {
+            Some(&function) => out
+                .number(log.function(function).id.get())
+                .put(", function: ")
+                .put(&names[function.get()]),
+            None => out.put("0, function: ''"),
+        };
+        for (place, &argument) in arguments.iter().enumerate() {
+            out.put(if place == 0 { ", args: [ " } else { ", " }).number(raw_value(argument));
+        }
+        out.put(if arguments.is_empty() { ", cpu: " } else { " ], cpu: " }).number(happening.cpu);
+        let thread = log.thread(happening.thread);
+        for (key, id) in [(", thread: ", thread.id), (", process: ", thread.pid)] {
+            if id != 0 {
+                out.put(key).number(id);
+            }
+        }
+        out.put(", kind: ").put(kind).put(", tsc: ").number(time).put(", data: ");
+        match happening.what {
+            What::Event(event) => match str::from_utf8(event.payload) {
+                Ok(text) => out.put(quote(text)),
+                Err(_) => out.put("!!binary ").put(BASE64_STANDARD.encode(event.payload)),
+            },
+            What::Exit { cut: Some(cut), .. } => out.put(quote(&format!("{CUT_PREFIX}{cut}"))),
+            _ => out.put("''"),
+        };
+        Ok(out.put(" }\n").spill()?)
+    })?;
+    Ok(out.put("...\n").finish()?)
+}
+
+/// Writes a map as YAML. Its functions have their names if `symbolize` is set.
+pub fn yaml_map(out: &mut dyn Write, map: &InstrumentationMap, symbolize: bool) -> io::Result<()> {
+    let symbols = map.symbols(|_| symbolize);
+    writeln!(out, "---{}", if map.sleds().is_empty() { "\n[]" } else { "" })?;
+    for sled in map.sleds() {
+        let (_, kind) = SledKind::ALL[sled.kind as usize];
+        write!(
+            out,
+            "- {{ id: {}, address: {:#X}, function: {:#X}, ",
+            sled.id, sled.address, sled.function
+        )?;
+        write!(
+            out,
+            "kind: {kind}, always-instrument: {}, function-name: ",
+            sled.always_instrument
+        )?;
+        let name = FunctionId::new(sled.id).and_then(|id| symbols.get(&id)?.name.as_deref());
+        out.write_all(&quote(name.unwrap_or_default()))?;
+        match sled.version {
+            0 => writeln!(out, " }}")?,
+            version => writeln!(out, ", version: {version} }}")?,
+        }
+    }
+    writeln!(out, "...")
+}

@@ -1,0 +1,157 @@
+//! Who calls whom, how often and for how long.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use crate::pairing::PartVisitor;
+use crate::stats::{self, Distribution, Resolution, Sieve};
+use crate::{Call, Error, FunctionIndex, Statistic, Summary, View, Visitor};
+
+/// Who calls whom, with the durations of the complete calls.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CallGraph {
+    /// The calls from one function to another.
+    pub edges: BTreeMap<Edge, Summary>,
+    /// The calls of each function that an edge starts or ends at.
+    pub functions: BTreeMap<FunctionIndex, Summary>,
+}
+
+/// A caller and its callee.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Edge {
+    /// It is `None` for an outermost call.
+    pub caller: Option<FunctionIndex>,
+    /// What it calls.
+    pub callee: FunctionIndex,
+}
+
+/// A series of durations is keyed by its callee, and by its caller's index or one of these.
+const NO_CALLER: u32 = u32::MAX;
+const ANY_CALLER: u32 = u32::MAX - 1;
+/// A guess, for sharing out memory before the edges are known.
+const CALLERS_PER_FUNCTION: usize = 3;
+
+#[inline(always)]
+fn key(caller: u32, callee: FunctionIndex) -> u64 {
+    u64::from(caller) << 32 | u64::from(callee.0)
+}
+
+#[inline(always)]
+fn edge_key(call: &Call<'_>) -> u64 {
+    key(call.callers().innermost().map_or(NO_CALLER, |caller| caller.function.0), call.function)
+}
+
+impl CallGraph {
+    /// The graph of the calls in `view`. Percentiles take a second pass, so those of the edges and
+    /// of the functions are 0 unless one is among the statistics wanted of them.
+    pub fn of(
+        view: &View<'_>,
+        of_edges: &[Statistic],
+        of_functions: &[Statistic],
+    ) -> Result<Self, Error> {
+        let has_percentile =
+            |wanted: &[Statistic]| wanted.iter().any(|wanted| wanted.is_percentile());
+        let (edges, functions) = (has_percentile(of_edges), has_percentile(of_functions));
+        let series_per_function =
+            usize::from(edges) * CALLERS_PER_FUNCTION + usize::from(functions);
+        let resolution = Resolution::for_series(
+            view.log().called_functions() * series_per_function * view.workers(),
+        );
+        let wanted = Percentiles { edges, functions, resolution };
+
+        let mut series = HashMap::<u64, Distribution>::default();
+        for part in view.visit_in_parallel(|| Tally { wanted, series: HashMap::default() })? {
+            for (key, distribution) in part.series {
+                series.entry(key).or_default().merge(distribution, resolution);
+            }
+        }
+        let (keys, distributions): (Vec<_>, Vec<_>) = series.into_iter().unzip();
+        let places: HashMap<_, _> = keys.iter().copied().zip(0..).collect();
+        let summaries = stats::settle(distributions, resolution, view.workers(), |sieve| {
+            let sifters = view.visit_in_parallel(|| Sifter {
+                wanted,
+                places: &places,
+                sieve: sieve.clone(),
+            })?;
+            Ok(sifters.into_iter().map(|sifter| sifter.sieve).collect())
+        })?;
+
+        let mut graph = Self::default();
+        for (key, summary) in keys.into_iter().zip(summaries) {
+            let (caller, callee) = ((key >> 32) as u32, FunctionIndex(key as u32));
+            let of_callee = graph.functions.entry(callee).or_default();
+            if caller == ANY_CALLER {
+                *of_callee = summary;
+                continue;
+            }
+            if !functions {
+                of_callee.add_totals(&summary);
+            }
+            let caller = (caller != NO_CALLER).then_some(FunctionIndex(caller));
+            if let Some(caller) = caller {
+                graph.functions.entry(caller).or_default();
+            }
+            graph.edges.insert(Edge { caller, callee }, summary);
+        }
+        Ok(graph)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Percentiles {
+    edges: bool,
+    functions: bool,
+    resolution: Resolution,
+}
+
+struct Tally {
+    wanted: Percentiles,
+    series: HashMap<u64, Distribution>,
+}
+
+impl Visitor<'_> for Tally {
+    #[inline(always)]
+    fn exit(&mut self, call: &Call<'_>) {
+        let Percentiles { edges, functions, resolution } = self.wanted;
+        // A cut call has no duration to count, but its edge keeps the graph in one piece.
+        let edge = self.series.entry(edge_key(call)).or_default();
+        if call.cut.is_some() {
+            return;
+        }
+        if edges {
+            edge.add(call.duration(), resolution)
+        } else {
+            edge.add_to_totals(call.duration())
+        }
+        if functions {
+            self.series
+                .entry(key(ANY_CALLER, call.function))
+                .or_default()
+                .add(call.duration(), resolution);
+        }
+    }
+}
+
+impl PartVisitor<'_> for Tally {}
+
+struct Sifter<'a> {
+    wanted: Percentiles,
+    places: &'a HashMap<u64, u32>,
+    sieve: Sieve,
+}
+
+impl Visitor<'_> for Sifter<'_> {
+    #[inline(always)]
+    fn exit(&mut self, call: &Call<'_>) {
+        if call.cut.is_none() && self.wanted.edges {
+            self.sieve.add(self.places[&edge_key(call)] as usize, call.duration());
+        }
+        if call.cut.is_none() && self.wanted.functions {
+            self.sieve.add(self.places[&key(ANY_CALLER, call.function)] as usize, call.duration());
+        }
+    }
+}
+
+impl PartVisitor<'_> for Sifter<'_> {}

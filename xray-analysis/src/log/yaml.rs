@@ -1,0 +1,169 @@
+//! Reads a YAML trace, by turning it into an FDR log in memory.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+use serde_bytes::ByteBuf;
+use xray_fmt::{Action, Cut, FunctionId, Header, Note, Record};
+
+/// The `data` of an exit that ends a cut call is this and the cause.
+pub(crate) const CUT_PREFIX: &str = "cut: ";
+
+/// The fields of a YAML trace's header that an FDR log has no place for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct YamlOrigin {
+    /// The version of the log that it was made from.
+    pub version: u16,
+    /// Its mode: 0 basic, 1 FDR.
+    pub mode: u16,
+}
+
+pub(super) struct Translation {
+    pub(super) log: Vec<u8>,
+    pub(super) origin: YamlOrigin,
+    pub(super) names: BTreeMap<FunctionId, String>,
+    /// A type that the trace's own events do not have, for the notes that mark cut calls.
+    pub(super) note_type: Option<u16>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Trace {
+    header: TraceHeader,
+    records: Option<Vec<TraceRecord>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+struct TraceHeader {
+    version: u16,
+    #[serde(rename = "type")]
+    mode: u16,
+    constant_tsc: bool,
+    nonstop_tsc: bool,
+    cycle_frequency: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case", deny_unknown_fields)]
+struct TraceRecord {
+    #[serde(rename = "type")]
+    event_type: u16,
+    #[serde(default)]
+    func_id: u32,
+    function: Option<String>,
+    #[serde(default)]
+    args: Vec<u64>,
+    cpu: u16,
+    #[serde(default)]
+    thread: u32,
+    #[serde(default)]
+    process: u32,
+    kind: Kind,
+    tsc: u64,
+    #[serde(default, deserialize_with = "payload")]
+    data: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+enum Kind {
+    FunctionEnter,
+    FunctionExit,
+    FunctionTailExit,
+    FunctionEnterArg,
+    CustomEvent,
+    TypedEvent,
+}
+
+fn payload<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    ByteBuf::deserialize(deserializer).map(ByteBuf::into_vec).map_err(D::Error::custom)
+}
+
+/// Parses a YAML file of any length. The parser's limits on nesting and aliases stay.
+pub(crate) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, String> {
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        budget: serde_saphyr::budget! {
+            max_reader_input_bytes: None,
+            max_events: usize::MAX,
+            max_nodes: usize::MAX,
+            max_total_scalar_bytes: usize::MAX,
+            max_aliases: 0,
+        },
+    };
+    serde_saphyr::from_reader_with_options(text, options).map_err(|error| error.to_string())
+}
+
+pub(super) fn translate(text: &[u8]) -> Result<Translation, String> {
+    let Trace { header, records } = parse(text)?;
+    let mut records = records.unwrap_or_default();
+    records.sort_by_key(|record| (record.process, record.thread));
+    let typed = records.iter().filter(|record| record.kind == Kind::TypedEvent);
+    let types: BTreeSet<_> = typed.map(|record| record.event_type).collect();
+    let mut translation = Translation {
+        log: Vec::from(
+            Header {
+                constant_tsc: header.constant_tsc,
+                nonstop_tsc: header.nonstop_tsc,
+                ..Header::new(header.cycle_frequency)
+            }
+            .encode(),
+        ),
+        origin: YamlOrigin { version: header.version, mode: header.mode },
+        names: BTreeMap::new(),
+        note_type: (0..=u16::MAX).find(|event_type| !types.contains(event_type)),
+    };
+    for thread in records.chunk_by(|a, b| (a.process, a.thread) == (b.process, b.thread)) {
+        let mut buffer = Vec::new();
+        Record::NewBuffer { thread: thread[0].thread }.encode(&mut buffer);
+        Record::WallClock { seconds: 0, microseconds: 0 }.encode(&mut buffer);
+        Record::Pid { pid: thread[0].process }.encode(&mut buffer);
+        thread.iter().try_for_each(|record| translation.encode(record, &mut buffer))?;
+        Record::BufferExtents { bytes: buffer.len() as u64 }.encode(&mut translation.log);
+        translation.log.append(&mut buffer);
+    }
+    Ok(translation)
+}
+
+impl Translation {
+    fn encode(&mut self, record: &TraceRecord, out: &mut Vec<u8>) -> Result<(), String> {
+        let &TraceRecord { event_type, func_id, cpu, tsc, ref data, .. } = record;
+        Record::NewCpu { cpu, ticks: tsc }.encode(out);
+        let action = match record.kind {
+            Kind::FunctionEnter => Action::Entry,
+            Kind::FunctionExit => Action::Exit,
+            Kind::FunctionTailExit => Action::TailExit,
+            Kind::FunctionEnterArg => Action::EntryWithArguments,
+            Kind::CustomEvent => {
+                Record::CustomEvent { delta: 0, payload: data }.encode(out);
+                return Ok(());
+            }
+            Kind::TypedEvent => {
+                Record::TypedEvent { delta: 0, event_type, payload: data }.encode(out);
+                return Ok(());
+            }
+        };
+        let function = FunctionId::new(func_id).ok_or_else(|| {
+            let most = FunctionId::MAX;
+            format!("the record with tsc {tsc} has func-id {func_id}, but ids run from 1 to {most}")
+        })?;
+        if let Some(name) = record.function.as_ref().filter(|name| name.parse() != Ok(func_id)) {
+            self.names.entry(function).or_insert_with(|| name.clone());
+        }
+        if let (Some(cause), Some(event_type)) = (cut(data), self.note_type) {
+            let note = Note::Cut { cause, calls: 1 }.to_string();
+            Record::TypedEvent { delta: 0, event_type, payload: note.as_bytes() }.encode(out);
+        }
+        Record::Function { action, function, delta: 0 }.encode(out);
+        for &value in &record.args {
+            Record::CallArgument { value, tag: [0; 7] }.encode(out);
+        }
+        Ok(())
+    }
+}
+
+fn cut(data: &[u8]) -> Option<Cut> {
+    str::from_utf8(data).ok()?.strip_prefix(CUT_PREFIX)?.parse().ok()
+}

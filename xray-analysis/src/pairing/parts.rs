@@ -1,0 +1,77 @@
+//! Cuts the threads of a view into parts of like size, which can be walked at the same time.
+
+use std::cmp::Reverse;
+
+use super::Walk;
+use crate::{Error, View, Visitor};
+
+/// Each part has a copy of the stack, so a thread is not cut where it is deeper than this.
+const DEEPEST_CUT: usize = 1 << 16;
+
+/// A visitor that can be shown parts of threads in any order. At the start of a part, it gets the
+/// entries of the calls that are open there once more; each call still has only one exit.
+pub(crate) trait PartVisitor<'log>: Visitor<'log> + Send {
+    /// The part is over, and another has the exits of the calls that are still open.
+    fn forget_open_calls(&mut self) {}
+}
+
+struct Skim;
+
+impl Visitor<'_> for Skim {
+    const WANTS_CALLS: bool = false;
+}
+
+/// A walk that has a stretch of its thread before it.
+#[derive(Clone, Debug)]
+pub(crate) struct Part<'log> {
+    walk: Walk<'log>,
+    bytes: u64,
+}
+
+impl<'log> Part<'log> {
+    /// The parts of `view`, the largest first.
+    pub(crate) fn all(view: &View<'log>) -> Result<Vec<Self>, Error> {
+        let share = view.bytes().div_ceil(view.workers() as u64);
+        let mut parts = Vec::new();
+        for &thread in view.threads() {
+            let mut walk = Walk::new(view.log(), thread);
+            let mut left = view.log().thread(thread).bytes();
+            // A thread that is a little over its share is not worth a skim.
+            while left > share + share / 4 && walk.stack.frames.len() <= DEEPEST_CUT {
+                let size = left / left.div_ceil(share);
+                let mut bytes = 0;
+                let pieces = walk.cursor.pieces.iter().take_while(|piece| {
+                    let is_needed = bytes < size;
+                    bytes += if is_needed { piece.range.len() as u64 } else { 0 };
+                    is_needed
+                });
+                let (own, later) = walk.cursor.pieces.split_at(pieces.count());
+                (walk.cursor.pieces, walk.ends_thread) = (own, false);
+                parts.push(Self { walk: walk.clone(), bytes });
+                walk.run(view, &mut Skim)?;
+                (walk.cursor.pieces, walk.ends_thread) = (later, true);
+                left -= bytes;
+            }
+            parts.push(Self { walk, bytes: left });
+        }
+        parts.sort_by_key(|part| Reverse(part.bytes));
+        Ok(parts)
+    }
+
+    pub(crate) fn visit(
+        &self,
+        view: &View<'log>,
+        visitor: &mut impl PartVisitor<'log>,
+    ) -> Result<(), Error> {
+        let mut walk = self.walk.clone();
+        for (depth, frame) in walk.stack.frames.iter().enumerate() {
+            let entry = frame.entry(&walk.stack, walk.thread, depth);
+            if frame.is_shown { visitor.enter(&entry) } else { visitor.enter_hidden(&entry) }
+        }
+        walk.run(view, visitor)?;
+        if !walk.stack.frames.is_empty() {
+            visitor.forget_open_calls();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,116 @@
+//! The records of an FDR log, one to a line, as `llvm-xray fdr-dump` words them.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use xray_fmt::{Action, AnyRecord, Buffers, Fault, Format, Record, Stretch};
+
+use super::Text;
+use crate::log::resync;
+use crate::{Error, Source};
+
+/// Writes the records of `source`, and a line for each stretch that is none. They come in file
+/// order, or else with the buffers of each thread together.
+pub fn text(out: &mut dyn Write, source: &Source, by_thread: bool) -> Result<(), Error> {
+    let (Format::Fdr { version }, None) = (source.format, source.yaml) else {
+        return Err(Error::NotFdr { file: source.name().to_owned() });
+    };
+    let mut stretches: Vec<_> = Buffers::new(&source.input, version, &source.header).collect();
+    if by_thread {
+        stretches.sort_by_key(|stretch| match stretch {
+            Stretch::Buffer(buffer) => Some((buffer.pid, buffer.thread, buffer.wall_clock)),
+            Stretch::Skipped(..) => None,
+        });
+    }
+    for stretch in stretches {
+        match stretch {
+            Stretch::Skipped(bytes, fault) => skipped(out, bytes, fault)?,
+            Stretch::Buffer(buffer) => {
+                records(out, &source.input[..buffer.body.end], buffer.offset, version)?
+            }
+        }
+    }
+    Ok(())
+}
+
+fn skipped(out: &mut dyn Write, bytes: Range<usize>, fault: Fault) -> io::Result<()> {
+    writeln!(
+        out,
+        "<Skipped: offset = {}, size = {} bytes, reason = '{fault}'>",
+        bytes.start,
+        bytes.len()
+    )
+}
+
+fn records(out: &mut dyn Write, log: &[u8], mut offset: usize, version: u16) -> io::Result<()> {
+    while offset < log.len() {
+        match AnyRecord::decode(&log[offset..], version) {
+            Ok(AnyRecord::EndOfBuffer) => return writeln!(out, "<End of Buffer>"),
+            Ok(any @ AnyRecord::TimedEvent { ticks, cpu, payload }) => {
+                writeln!(
+                    out,
+                    "<Custom Event: tsc = {ticks}, cpu = {}, {}>",
+                    cpu.unwrap_or(0),
+                    data(payload)
+                )?;
+                offset += any.size();
+            }
+            Ok(AnyRecord::Current(current)) => {
+                record(out, current)?;
+                offset += current.size();
+            }
+            Err(fault) => {
+                let intact = resync::next_intact(log, offset + 1, version);
+                skipped(out, offset..intact, fault)?;
+                offset = intact;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn data(payload: &[u8]) -> String {
+    let chunk = |chunk: std::str::Utf8Chunk<'_>| {
+        format!("{}{}", Text(chunk.valid()), chunk.invalid().escape_ascii())
+    };
+    format!(
+        "size = {}, data = '{}'",
+        payload.len(),
+        payload.utf8_chunks().map(chunk).collect::<String>()
+    )
+}
+
+fn record(out: &mut dyn Write, record: Record<'_>) -> io::Result<()> {
+    match record {
+        Record::Function { action, function, delta } => {
+            let action = match action {
+                Action::Entry => "Enter",
+                Action::Exit => "Exit",
+                Action::TailExit => "Tail Exit",
+                Action::EntryWithArguments => "Enter With Arg",
+            };
+            writeln!(out, "<Function {action}: #{function} delta = +{delta}>")
+        }
+        Record::BufferExtents { bytes } => writeln!(out, "<Buffer: size = {bytes} bytes>"),
+        Record::NewBuffer { thread } => writeln!(out, "<Thread ID: {thread}>"),
+        Record::WallClock { seconds, microseconds } => {
+            writeln!(out, "<Wall Time: seconds = {seconds}.{microseconds:06}>")
+        }
+        Record::Pid { pid } => writeln!(out, "<PID: {pid}>"),
+        Record::NewCpu { cpu, ticks } => writeln!(out, "<CPU: id = {cpu}, tsc = {ticks}>"),
+        Record::TscWrap { ticks } => writeln!(out, "<TSC Wrap: base = {ticks}>"),
+        Record::CallArgument { value, .. } => {
+            writeln!(out, "<Call Argument: data = {value} (hex = {value:#x})>")
+        }
+        Record::CustomEvent { delta, payload } => {
+            writeln!(out, "<Custom Event: delta = {delta:+}, {}>", data(payload))
+        }
+        Record::TypedEvent { delta, event_type, payload } => {
+            writeln!(
+                out,
+                "<Typed Event: delta = {delta:+}, type = {event_type}, {}>",
+                data(payload)
+            )
+        }
+    }
+}

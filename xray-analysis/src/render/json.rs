@@ -1,0 +1,116 @@
+//! JSON that is as safe in a terminal or a `<script>` as it is in a parser.
+
+use std::io::{self, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use xray_fmt::Argument;
+
+use super::labels::{argument_label, payload_text};
+use super::text::is_unsafe;
+use crate::{Event, FunctionIndex, Log, ThreadIndex};
+
+struct Escaping;
+
+impl serde_json::ser::Formatter for Escaping {
+    fn write_string_fragment<W: Write + ?Sized>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
+        let mut written = 0;
+        for (at, character) in text.char_indices() {
+            // Only `</` and `<!` end or derail a script, and other `<`s are common in names.
+            let opens_markup = character == '<' && text[at + 1..].starts_with(['/', '!']);
+            if opens_markup || is_unsafe(character) {
+                write!(out, "{}\\u{:04x}", &text[written..at], u32::from(character))?;
+                written = at + character.len_utf8();
+            }
+        }
+        out.write_all(&text.as_bytes()[written..])
+    }
+}
+
+pub(crate) fn write(out: &mut (impl Write + ?Sized), value: &impl Serialize) -> io::Result<()> {
+    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, Escaping))?)
+}
+
+pub(crate) fn write_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    write(out, value)?;
+    writeln!(out)
+}
+
+/// `text` in quotes.
+pub(crate) fn string(text: &str) -> Vec<u8> {
+    let mut quoted = Vec::new();
+    write(&mut quoted, &text).expect("writing a string to memory cannot fail");
+    quoted
+}
+
+pub(super) fn thread(log: &Log, thread: ThreadIndex) -> Value {
+    let thread = log.thread(thread);
+    json!({ "id": thread.id, "pid": thread.pid, "name": thread.name })
+}
+
+pub(crate) fn arguments(
+    log: &Log,
+    function: FunctionIndex,
+    arguments: &[Argument],
+) -> Map<String, Value> {
+    let value = |argument| match argument {
+        Argument::Unsigned(value) | Argument::Length(value) => value.into(),
+        Argument::Signed(value) => value.into(),
+        Argument::Float(value) if value.is_finite() => value.into(),
+        Argument::Bool(value) => value.into(),
+        Argument::Char(value) => value.to_string().into(),
+        other => argument_label(other).into(),
+    };
+    let named = |(place, &argument)| (log.argument_name(function, place), value(argument));
+    arguments.iter().enumerate().map(named).collect()
+}
+
+/// Nanoseconds since the log's start.
+pub(crate) fn time(log: &Log, time: u64) -> u64 {
+    log.clock().nanos(log.clock().since_start(time))
+}
+
+/// An event, with either its text or its bytes.
+#[derive(Serialize)]
+pub(super) struct JsonEvent<'a> {
+    time_ns: u64,
+    wall_clock: Option<String>,
+    thread: u32,
+    pid: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    function: Option<&'a str>,
+    #[serde(rename = "type")]
+    event_type: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    type_name: Option<String>,
+    size: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    base64: Option<String>,
+}
+
+impl<'a> JsonEvent<'a> {
+    pub(super) fn new(log: &'a Log, event: &Event<'a>, function: Option<FunctionIndex>) -> Self {
+        let text = payload_text(event.payload, event.size);
+        Self {
+            time_ns: time(log, event.time),
+            wall_clock: log.wall_clock_label(event.time),
+            thread: log.thread(event.thread).id,
+            pid: log.thread(event.thread).pid,
+            function: function.map(|function| log.function(function).name.as_str()),
+            event_type: event.event_type,
+            type_name: event
+                .event_type
+                .map(|event_type| log.event_type_label(event.thread, event_type)),
+            size: event.size,
+            text,
+            base64: text.is_none().then(|| BASE64_STANDARD.encode(event.payload)),
+        }
+    }
+}

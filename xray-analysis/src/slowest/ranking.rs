@@ -1,0 +1,222 @@
+//! The first pass: finds the slowest calls, and counts the calls of each function.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use xray_fmt::{AsyncCall, Cut};
+
+use super::{Ending, Rank, Typical};
+use crate::pairing::PartVisitor;
+use crate::{
+    Account, AsyncAccount, AsyncSpan, Call, Error, FunctionIndex, Log, Outcome, ThreadIndex, View,
+    Visitor,
+};
+
+/// Tells one call from all others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum CallId {
+    /// Its thread, and its number there.
+    Plain(ThreadIndex, u64),
+    Async(FunctionIndex, AsyncCall),
+}
+
+impl CallId {
+    /// Breaks ties, so that results do not depend on the number of cores.
+    pub(super) fn order(self) -> (u32, u64) {
+        match self {
+            Self::Plain(thread, number) => (thread.0, number),
+            Self::Async(_, call) => (call.origin, call.started),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Candidate {
+    score: u64,
+    pub(super) id: CallId,
+    pub(super) function: FunctionIndex,
+    pub(super) thread: ThreadIndex,
+    pub(super) start: u64,
+    pub(super) end: u64,
+    pub(super) ending: Ending,
+    pub(super) span: Option<Box<AsyncSpan>>,
+}
+
+pub(super) struct Ranking {
+    /// The slowest first.
+    pub(super) slowest: Vec<Candidate>,
+    /// For each function, its complete calls or polls on the threads in view.
+    pub(super) counts: Vec<u64>,
+    /// For each async function, the number of its complete calls, and a sample of them.
+    pub(super) async_samples: BTreeMap<FunctionIndex, (u64, BTreeMap<u64, AsyncSpan>)>,
+}
+
+impl Ranking {
+    pub(super) fn of(view: &View<'_>, count: usize, rank: Rank) -> Result<Self, Error> {
+        let log = view.log();
+        let mut baselines = vec![0; log.functions().len()];
+        if rank == Rank::Excess {
+            let all = view.unfiltered();
+            let calls = Account::of(&all)?.rows.into_iter().map(|row| (row.function, row.complete));
+            let spans =
+                AsyncAccount::of(&all)?.rows.into_iter().map(|row| (row.function, row.elapsed));
+            calls
+                .chain(spans)
+                .for_each(|(function, summary)| baselines[function.get()] = summary.median);
+        }
+        let start = || Ranker {
+            log,
+            rank,
+            baselines: &baselines,
+            best: Best::new(count),
+            counts: vec![0; baselines.len()],
+        };
+        let mut all = start();
+        for part in view.visit_in_parallel(start)? {
+            part.best.candidates.into_iter().for_each(|candidate| all.best.offer(candidate));
+            all.counts.iter_mut().zip(part.counts).for_each(|(sum, calls)| *sum += calls);
+        }
+
+        let mut async_samples = BTreeMap::<_, (u64, BTreeMap<_, _>)>::new();
+        let mut sample = |span: &AsyncSpan| {
+            if span.is_complete() {
+                let (calls, sample) = async_samples.entry(span.function).or_default();
+                *calls += 1;
+                let lot = lot(span.id.origin, span.id.started);
+                if sample.len() < Typical::SAMPLE as usize || sample.keys().next_back() > Some(&lot)
+                {
+                    sample.insert(lot, span.clone());
+                }
+                if sample.len() > Typical::SAMPLE as usize {
+                    sample.pop_last();
+                }
+            }
+        };
+        if rank != Rank::SelfTime {
+            view.async_calls(|span| {
+                all.offer_async(span);
+                if !view.is_filtered() {
+                    sample(span);
+                }
+            })?;
+            if view.is_filtered() {
+                view.unfiltered().async_calls(sample)?;
+            }
+        }
+        all.best.trim();
+        Ok(Self { slowest: all.best.candidates, counts: all.counts, async_samples })
+    }
+}
+
+/// A number that looks random, but is the same on every run. The calls with the lowest are sampled.
+#[inline(always)]
+pub(super) fn lot(thread: u32, number: u64) -> u64 {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mixed = (number ^ u64::from(thread) << 40).wrapping_add(1).wrapping_mul(ODD);
+    (mixed ^ mixed >> 32).wrapping_mul(ODD)
+}
+
+/// The end of `call`, or of the log if the call is open there. A thread that is stuck writes no
+/// record, so its last one says nothing of how long it was stuck.
+#[inline(always)]
+pub(super) fn latest_end(call: &Call<'_>, log: &Log) -> u64 {
+    if call.cut == Some(Cut::End) && !call.has_exit_record {
+        log.end_for(call.thread).max(call.end)
+    } else {
+        call.end
+    }
+}
+
+struct Best {
+    count: usize,
+    candidates: Vec<Candidate>,
+    /// No call with a lower score can be among the best.
+    least_score: u64,
+}
+
+impl Best {
+    fn new(count: usize) -> Self {
+        Self { count, candidates: Vec::new(), least_score: 0 }
+    }
+
+    #[inline(never)]
+    fn offer(&mut self, candidate: Candidate) {
+        self.candidates.push(candidate);
+        if self.candidates.len() / 2 > self.count {
+            self.trim();
+        }
+    }
+
+    fn trim(&mut self) {
+        self.candidates.sort_by_key(|slow| (Reverse(slow.score), slow.start, slow.id.order()));
+        if let Some(beaten) = self.candidates.get(self.count) {
+            self.least_score = beaten.score;
+        }
+        self.candidates.truncate(self.count);
+    }
+}
+
+struct Ranker<'a> {
+    log: &'a Log,
+    rank: Rank,
+    baselines: &'a [u64],
+    best: Best,
+    counts: Vec<u64>,
+}
+
+impl Ranker<'_> {
+    fn offer_async(&mut self, span: &AsyncSpan) {
+        let score = span.elapsed().saturating_sub(self.baselines[span.function.get()]);
+        if score >= self.best.least_score {
+            let ending = match span.outcome {
+                Outcome::Finished if span.id.joined => Ending::Cut(Cut::Start),
+                Outcome::Finished => Ending::Complete,
+                Outcome::Cancelled => Ending::Cancelled,
+                Outcome::Unfinished => Ending::Cut(Cut::End),
+            };
+            let &AsyncSpan { function, thread, start, end, id, .. } = span;
+            let (id, span) = (CallId::Async(function, id), Some(Box::new(span.clone())));
+            self.best.offer(Candidate { score, id, function, thread, start, end, ending, span });
+        }
+    }
+
+    #[inline(never)]
+    fn consider(&mut self, call: &Call<'_>) {
+        let end = latest_end(call, self.log);
+        let score = match self.rank {
+            Rank::SelfTime => call.self_time,
+            _ if call.poll().is_some() => return,
+            _ => (end - call.start).saturating_sub(self.baselines[call.function.get()]),
+        };
+        if score >= self.best.least_score {
+            self.best.offer(Candidate {
+                score,
+                id: CallId::Plain(call.thread, call.number),
+                function: call.function,
+                thread: call.thread,
+                start: call.start,
+                end,
+                ending: call.cut.map_or(Ending::Complete, Ending::Cut),
+                span: None,
+            });
+        }
+    }
+}
+
+impl Visitor<'_> for Ranker<'_> {
+    #[inline(always)]
+    fn exit(&mut self, call: &Call<'_>) {
+        self.exit_hidden(call);
+        // No score is more than the duration, but for that of an open call.
+        if call.duration() >= self.best.least_score || !call.has_exit_record {
+            self.consider(call);
+        }
+    }
+
+    #[inline(always)]
+    fn exit_hidden(&mut self, call: &Call<'_>) {
+        self.counts[call.function.get()] += u64::from(call.cut.is_none());
+    }
+}
+
+impl PartVisitor<'_> for Ranker<'_> {}

@@ -1,0 +1,185 @@
+//! Calls summed by their whole stack.
+
+use foldhash::HashMap;
+
+use crate::pairing::PartVisitor;
+use crate::{Call, Entry, Error, FunctionIndex, Log, View, Visitor};
+
+/// Calls summed by their whole stack. Callers that a filter hides are in it, with nothing summed.
+#[derive(Clone, Debug, Default)]
+pub struct StackTree {
+    /// Callers come before their callees.
+    nodes: Vec<StackNode>,
+    /// The places of the nodes, by [`key`].
+    places: HashMap<u64, u32>,
+}
+
+/// The calls that have one stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StackNode {
+    /// The innermost function.
+    pub function: FunctionIndex,
+    caller: u32,
+    /// Complete calls.
+    pub calls: u64,
+    /// Cut calls. What was seen of them is in the times.
+    pub cut: u64,
+    /// The sum of their durations.
+    pub total_time: u64,
+    /// The sum of their self times.
+    pub self_time: u64,
+    /// The sum of their unknown times.
+    pub unknown_time: u64,
+}
+
+/// Stands for the caller of an outermost call.
+const ROOT: u32 = u32::MAX;
+
+#[inline(always)]
+fn key(caller: u32, function: FunctionIndex) -> u64 {
+    u64::from(caller) << 32 | u64::from(function.0)
+}
+
+impl StackNode {
+    /// The place of its caller's node in [`StackTree::nodes`].
+    pub fn caller(&self) -> Option<usize> {
+        (self.caller != ROOT).then_some(self.caller as usize)
+    }
+
+    #[inline(always)]
+    fn add(&mut self, calls: u64, cut: u64, [total, own, unknown]: [u64; 3]) {
+        self.calls += calls;
+        self.cut += cut;
+        self.total_time = self.total_time.saturating_add(total);
+        self.self_time = self.self_time.saturating_add(own);
+        self.unknown_time = self.unknown_time.saturating_add(unknown);
+    }
+}
+
+impl StackTree {
+    /// The stacks of all threads in `view` together.
+    pub fn of(view: &View<'_>) -> Result<Self, Error> {
+        let mut parts = view.visit_in_parallel(Builder::default)?.into_iter().map(|part| part.tree);
+        let mut tree = parts.next().unwrap_or_default();
+        for part in parts {
+            let mut places = Vec::with_capacity(part.nodes.len());
+            for node in part.nodes {
+                let place = tree.place(node.caller().map(|caller| places[caller]), node.function);
+                let times = [node.total_time, node.self_time, node.unknown_time];
+                tree.nodes[place as usize].add(node.calls, node.cut, times);
+                places.push(place);
+            }
+        }
+        Ok(tree)
+    }
+
+    /// Every stack. A caller comes before its callees, and the order is otherwise arbitrary.
+    pub fn nodes(&self) -> &[StackNode] {
+        &self.nodes
+    }
+
+    /// The node at `place` and those of its callers, innermost first.
+    pub fn stack(&self, place: usize) -> impl Iterator<Item = &StackNode> {
+        std::iter::successors(self.nodes.get(place), |node| self.nodes.get(node.caller()?))
+    }
+
+    /// The depth and place of each node, with callees after their caller in the order of names.
+    pub fn depth_first(&self, log: &Log) -> Vec<(usize, usize)> {
+        let mut by_name: Vec<_> = (0..self.nodes.len()).collect();
+        by_name.sort_by_key(|&place| {
+            let StackNode { caller, function, .. } = self.nodes[place];
+            (caller, &log.function(function).name, function)
+        });
+        let callees = |caller: u32| {
+            let first = by_name.partition_point(|&place| self.nodes[place].caller < caller);
+            by_name[first..]
+                .iter()
+                .copied()
+                .take_while(move |&place| self.nodes[place].caller == caller)
+        };
+        let (mut order, mut levels) = (Vec::with_capacity(by_name.len()), vec![callees(ROOT)]);
+        while let Some(level) = levels.last_mut() {
+            match level.next() {
+                Some(place) => {
+                    order.push((levels.len() - 1, place));
+                    levels.push(callees(place as u32));
+                }
+                None => drop(levels.pop()),
+            }
+        }
+        order
+    }
+
+    /// The place of the node for a call of `function` from the node at `caller`, which is added if
+    /// it is new.
+    #[inline(always)]
+    pub(crate) fn place(&mut self, caller: Option<u32>, function: FunctionIndex) -> u32 {
+        let caller = caller.unwrap_or(ROOT);
+        match self.places.get(&key(caller, function)) {
+            Some(&place) => place,
+            None => self.add(caller, function),
+        }
+    }
+
+    #[inline(never)]
+    fn add(&mut self, caller: u32, function: FunctionIndex) -> u32 {
+        let place = self.nodes.len() as u32;
+        self.places.insert(key(caller, function), place);
+        self.nodes.push(StackNode {
+            function,
+            caller,
+            calls: 0,
+            cut: 0,
+            total_time: 0,
+            self_time: 0,
+            unknown_time: 0,
+        });
+        place
+    }
+}
+
+#[derive(Default)]
+struct Builder {
+    tree: StackTree,
+    /// The nodes of the open calls, as far in as a call was shown.
+    open: Vec<u32>,
+}
+
+impl Builder {
+    #[inline(always)]
+    fn push(&mut self, function: FunctionIndex) {
+        let place = self.tree.place(self.open.last().copied(), function);
+        self.open.push(place);
+    }
+}
+
+impl Visitor<'_> for Builder {
+    #[inline(always)]
+    fn enter(&mut self, entry: &Entry<'_>) {
+        while let Some(hidden) = entry.callers().at(self.open.len()) {
+            self.push(hidden.function);
+        }
+        self.push(entry.function);
+    }
+
+    #[inline(always)]
+    fn exit(&mut self, call: &Call<'_>) {
+        if let Some(place) = self.open.pop() {
+            let is_cut = u64::from(call.cut.is_some());
+            let times = [call.duration(), call.self_time, call.unknown_time];
+            self.tree.nodes[place as usize].add(1 - is_cut, is_cut, times);
+        }
+    }
+
+    #[inline(always)]
+    fn exit_hidden(&mut self, call: &Call<'_>) {
+        self.open.truncate(call.depth);
+    }
+}
+
+impl PartVisitor<'_> for Builder {
+    fn forget_open_calls(&mut self) {
+        self.open.clear();
+    }
+}

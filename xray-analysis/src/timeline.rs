@@ -1,0 +1,122 @@
+//! The entries, exits and events of all threads as one stream, which the exports write out.
+
+use std::collections::VecDeque;
+
+use xray_fmt::{Argument, Cut};
+
+use crate::view::Collector;
+use crate::{Call, Callers, Entry, Error, Event, FunctionIndex, ThreadIndex, View, Visitor};
+
+/// Something that happened on a thread.
+pub(crate) struct Happening<'log> {
+    pub(crate) thread: ThreadIndex,
+    pub(crate) cpu: u16,
+    /// The log has a record of it. Otherwise it was inferred, to balance a cut call.
+    pub(crate) is_recorded: bool,
+    pub(crate) what: What<'log>,
+}
+
+pub(crate) enum What<'log> {
+    /// The arguments of a poll begin with its link.
+    Entry(FunctionIndex, Box<[Argument]>),
+    Exit {
+        function: FunctionIndex,
+        is_tail: bool,
+        cut: Option<Cut>,
+    },
+    Event(Event<'log>),
+}
+
+#[derive(Default)]
+struct Happenings<'log>(VecDeque<(u64, Happening<'log>)>);
+
+impl<'log> Happenings<'log> {
+    #[inline(always)]
+    fn push(&mut self, time: u64, entry: &Entry<'_>, is_recorded: bool, what: What<'log>) {
+        let (thread, cpu) = (entry.thread, entry.callers().cpu());
+        self.0.push_back((time, Happening { thread, cpu, is_recorded, what }));
+    }
+}
+
+impl<'log> Visitor<'log> for Happenings<'log> {
+    #[inline(always)]
+    fn enter(&mut self, entry: &Entry<'_>) {
+        let what = What::Entry(entry.function, entry.link_and_arguments().into());
+        self.push(entry.start, entry, entry.has_entry_record, what);
+    }
+
+    #[inline(always)]
+    fn exit(&mut self, call: &Call<'_>) {
+        let what =
+            What::Exit { function: call.function, is_tail: call.is_tail_exit, cut: call.cut };
+        self.push(call.end, call, call.has_exit_record, what);
+    }
+
+    fn event(&mut self, event: &Event<'log>, callers: Callers<'_>) {
+        let (thread, cpu, what) = (event.thread, callers.cpu(), What::Event(*event));
+        self.0.push_back((event.time, Happening { thread, cpu, is_recorded: true, what }));
+    }
+
+    #[inline(always)]
+    fn has_enough(&self) -> bool {
+        self.0.len() >= Self::BATCH
+    }
+}
+
+impl<'log> Collector<'log> for Happenings<'log> {
+    type Item = Happening<'log>;
+
+    fn queue(&mut self) -> &mut VecDeque<(u64, Happening<'log>)> {
+        &mut self.0
+    }
+}
+
+#[derive(Default)]
+struct Events<'log>(VecDeque<(u64, (Event<'log>, Option<FunctionIndex>))>);
+
+impl<'log> Visitor<'log> for Events<'log> {
+    const WANTS_CALLS: bool = false;
+
+    fn event(&mut self, event: &Event<'log>, callers: Callers<'_>) {
+        self.0.push_back((event.time, (*event, callers.innermost().map(|call| call.function))));
+    }
+
+    fn has_enough(&self) -> bool {
+        self.0.len() >= Self::BATCH
+    }
+}
+
+impl<'log> Collector<'log> for Events<'log> {
+    type Item = (Event<'log>, Option<FunctionIndex>);
+
+    fn queue(&mut self) -> &mut VecDeque<(u64, Self::Item)> {
+        &mut self.0
+    }
+}
+
+impl<'log> View<'log> {
+    /// Gives `each` the events of all threads in the order of time, each with the function of the
+    /// innermost call around it.
+    pub fn events_by_time(
+        &self,
+        mut each: impl FnMut(&Event<'log>, Option<FunctionIndex>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        self.merge(Events::default, |_, (event, function)| each(&event, function))
+    }
+
+    /// Gives `each` all that happened, with its time: in the order of time, or else thread by
+    /// thread. A thread's own order is kept either way, even where its clock steps back.
+    pub(crate) fn timeline(
+        &self,
+        by_time: bool,
+        mut each: impl FnMut(u64, Happening<'log>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if by_time {
+            return self.merge(Happenings::default, each);
+        }
+        self.log().progress.begin_pass(self.bytes());
+        self.threads()
+            .iter()
+            .try_for_each(|&thread| self.merge_threads(&[thread], Happenings::default, &mut each))
+    }
+}

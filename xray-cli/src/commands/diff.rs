@@ -1,0 +1,87 @@
+//! `xray diff`.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use xray_analysis::render::{Text, diff};
+use xray_analysis::{Diff, Limit};
+
+use crate::output::{tell, unless_closed_pipe};
+use crate::reading::ComparisonArgs;
+use crate::values::{Stat, TextOrJson, duration};
+
+/// It differs from the status of an error, which is 1, and of a misused flag, which is 2.
+const OVER_THE_LIMIT: u8 = 3;
+
+/// Two runs compared by function name
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  xray diff old.xray new.xray                                        Compare the medians
+  xray diff old.xray new.xray -F handle -s 99p --fail-above 20%      Guard a latency in CI")]
+pub struct Args {
+    /// What to compare of each function's complete calls
+    #[arg(short, long, value_enum, default_value_t = Stat::Med)]
+    stat: Stat,
+    /// Exit with status 3 if it rises by more than this for any function, such as 10%
+    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+    fail_above: Option<f64>,
+    /// Judge only the functions with this many calls in both runs
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "fail_above")]
+    min_calls: u64,
+    /// Let a rise of less than this pass, such as 5us
+    #[arg(long, value_name = "DURATION", value_parser = duration, requires = "fail_above")]
+    min_change: Option<Duration>,
+    /// What to write
+    #[arg(short, long, value_enum, default_value_t = TextOrJson::Text)]
+    format: TextOrJson,
+    #[command(flatten)]
+    common: ComparisonArgs,
+}
+
+/// The sign is required, since 0.1 could mean a tenth or a thousandth.
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.strip_suffix('%').and_then(|number| number.parse::<f64>().ok());
+    number
+        .filter(|number| number.is_finite())
+        .map(|number| number / 100.0)
+        .ok_or("expected a percentage, such as 10%")
+}
+
+impl Args {
+    pub fn run(self) -> Result<ExitCode> {
+        let mut compared = None;
+        let written = self.common.compare(|out, views, palette| {
+            let compared = compared.insert(Diff::between(views, self.stat.into())?);
+            Ok(match self.format {
+                TextOrJson::Text => diff::table(out, compared, palette),
+                TextOrJson::Json => diff::json(out, compared),
+            }?)
+        });
+        // The verdict must not depend on whether anybody reads the table to its end.
+        unless_closed_pipe(written)?;
+        let Some((rise, compared)) = self.fail_above.zip(compared) else {
+            return Ok(ExitCode::SUCCESS);
+        };
+
+        let limit = Limit {
+            rise,
+            min_calls: self.min_calls,
+            min_change: self.min_change.unwrap_or_default(),
+        };
+        ensure!(
+            compared.judged(limit).next().is_some(),
+            "no function has enough complete calls in both runs, so --fail-above has nothing to judge"
+        );
+        let mut status = ExitCode::SUCCESS;
+        for (row, _) in compared.judged(limit).filter(|&(_, passes)| !passes) {
+            tell(
+                "over the limit",
+                format_args!("{}: {}", Text(&row.name), diff::change(row, compared.statistic)),
+            );
+            status = ExitCode::from(OVER_THE_LIMIT);
+        }
+        Ok(status)
+    }
+}

@@ -1,0 +1,29 @@
+//! `xray graph-diff`.
+
+use anyhow::Result;
+use xray_analysis::render::dot;
+
+use super::graph::StyleArgs;
+use crate::reading::ComparisonArgs;
+
+/// The change in the call graph between two runs, in Graphviz's DOT
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  xray graph-diff old.xray new.xray -e med -c med | dot -Tsvg > change.svg")]
+pub struct Args {
+    #[command(flatten)]
+    style: StyleArgs,
+    #[command(flatten)]
+    common: ComparisonArgs,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        self.common.compare(|out, [before, after], _| {
+            let graphs = [self.style.graph(before)?, self.style.graph(after)?];
+            let runs = [(before.log(), &graphs[0]), (after.log(), &graphs[1])];
+            Ok(dot::graph_diff(out, runs, &self.style.style())?)
+        })
+    }
+}

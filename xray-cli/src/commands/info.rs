@@ -1,0 +1,35 @@
+//! `xray info`.
+
+use anyhow::Result;
+use xray_analysis::Coverage;
+use xray_analysis::render::info;
+
+use crate::reading::ReportArgs;
+use crate::values::TextOrJson;
+
+/// What a log covers, and what it lost
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  xray info run.xray
+  xray info run.xray -f json | jq .logs[].losses")]
+pub struct Args {
+    /// What to write
+    #[arg(short, long, value_enum, default_value_t = TextOrJson::Text)]
+    format: TextOrJson,
+    #[command(flatten)]
+    common: ReportArgs,
+}
+
+impl Args {
+    pub fn run(mut self) -> Result<()> {
+        self.common.shows_notices = self.format == TextOrJson::Text;
+        self.common.report(|out, view, palette| {
+            let coverage = Coverage::of(view)?;
+            Ok(match self.format {
+                TextOrJson::Text => info::text(out, view.log(), &coverage, palette),
+                TextOrJson::Json => info::json(out, view.log(), &coverage),
+            }?)
+        })
+    }
+}

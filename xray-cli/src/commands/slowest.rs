@@ -1,0 +1,58 @@
+//! `xray slowest`.
+
+use anyhow::Result;
+use clap::ValueEnum;
+use xray_analysis::Rank;
+use xray_analysis::render::slowest;
+
+use crate::reading::ReportArgs;
+use crate::values::TextOrJson;
+
+/// The slowest calls, and why each was slow
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  xray slowest run.xray -F handle                      The slowest calls of one function
+  xray slowest run.xray --by excess                    The calls furthest beyond their usual time
+  xray slowest run.xray -W handle --event 'id=7f3a'    The request that logged this text")]
+pub struct Args {
+    /// How many calls, up to 1000
+    #[arg(short = 'n', long, short_alias = 'p', value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    top: u16,
+    /// What to rank calls by
+    #[arg(long, value_enum, default_value_t = By::Duration)]
+    by: By,
+    /// What to write
+    #[arg(short, long, value_enum, default_value_t = TextOrJson::Text)]
+    format: TextOrJson,
+    #[command(flatten)]
+    common: ReportArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum By {
+    /// From start to end; for an async call, over all its polls
+    Duration,
+    /// The time outside its callees
+    #[value(name = "self")]
+    SelfTime,
+    /// The time beyond its function's median
+    Excess,
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let rank = match self.by {
+            By::Duration => Rank::Duration,
+            By::SelfTime => Rank::SelfTime,
+            By::Excess => Rank::Excess,
+        };
+        self.common.report(|out, view, palette| {
+            let calls = view.slowest(self.top.into(), rank)?;
+            Ok(match self.format {
+                TextOrJson::Text => slowest::text(out, view.log(), &calls, palette),
+                TextOrJson::Json => slowest::json(out, view.log(), &calls),
+            }?)
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! The flags that choose calls and events, which are the same on every subcommand.
+
+use std::time::Duration;
+
+use xray_analysis::{Filter, When};
+
+use crate::values::duration;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct FilterArgs {
+    /// Calls of this function: its name or the end of its path, with * and ?, or its id
+    #[arg(short = 'F', long = "function", value_name = "PATTERN")]
+    functions: Vec<String>,
+    /// Calls of this function, and all calls inside them
+    #[arg(short = 'W', long, value_name = "PATTERN")]
+    within: Vec<String>,
+    /// Threads with this id or name
+    #[arg(short = 'T', long = "thread", value_name = "PATTERN")]
+    threads: Vec<String>,
+    /// Calls that run at this time or later: 1.5s after the log's start, -200ms before its end, or
+    /// 2027-01-02T07:43:21.5Z
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    from: Option<When>,
+    /// Calls that run at this time or earlier
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    to: Option<When>,
+    /// Calls that last at least this long, such as 10ms
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    min_duration: Option<Duration>,
+    /// Calls in this many levels, from the outermost
+    #[arg(short = 'D', long, value_name = "LEVELS")]
+    depth: Option<usize>,
+    /// Calls with this argument, and all inside them; with --within, all of that call around them
+    #[arg(long = "arg", value_name = "[NAME=]VALUE", allow_negative_numbers = true)]
+    arguments: Vec<String>,
+    /// The same for calls that log an event that contains this text
+    #[arg(long = "event", value_name = "TEXT")]
+    events: Vec<String>,
+    /// Calls that are part of a recursion
+    #[arg(long)]
+    recursive_calls_only: bool,
+}
+
+impl FilterArgs {
+    pub fn filter(&self, deduce_exits: bool) -> Filter {
+        Filter {
+            functions: self.functions.clone(),
+            within: self.within.clone(),
+            threads: self.threads.clone(),
+            from: self.from,
+            to: self.to,
+            min_duration: self.min_duration,
+            depth: self.depth,
+            arguments: self.arguments.clone(),
+            events: self.events.clone(),
+            recursive_only: self.recursive_calls_only,
+            deduce_exits,
+        }
+    }
+}
