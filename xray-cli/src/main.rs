@@ -6,6 +6,8 @@ mod llvm_flags;
 mod output;
 mod progress;
 mod reading;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod record;
 mod values;
 
 use std::process::ExitCode;
@@ -37,6 +39,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    Record(record::Args),
     Account(account::Args),
     Slowest(slowest::Args),
     Replay(replay::Args),
@@ -55,6 +59,8 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            Self::Record(args) => return args.run(),
             Self::Account(args) => args.run()?,
             Self::Slowest(args) => args.run()?,
             Self::Replay(args) => args.run()?,

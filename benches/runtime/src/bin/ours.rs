@@ -1,0 +1,87 @@
+//! The cases of xray. Each checks that all its calls were recorded.
+
+use std::arch::x86_64::_rdtsc;
+use std::hint::black_box;
+use std::time::Instant;
+
+use runtime_bench::{BATCH, BATCHES, added_nanos, nanos_per_call, plain, repeat, run_case, work};
+use xray_rt::{Recorder, xray, xray_custom_event};
+
+/// Enough for a log of more than 1 GiB.
+const STREAMED_CALLS: u64 = 68_000_000;
+
+#[inline(never)]
+fn two_rdtsc(n: u64) -> u64 {
+    // SAFETY: every x86-64 CPU has the instruction.
+    unsafe { work(n) ^ _rdtsc() ^ _rdtsc() }
+}
+
+#[xray]
+#[inline(never)]
+fn traced(n: u64) -> u64 {
+    work(n)
+}
+
+#[inline(never)]
+fn with_event(n: u64) -> u64 {
+    xray_custom_event!(black_box(b"sixteen bytes..."));
+    work(n)
+}
+
+#[inline(never)]
+fn with_formatted_event(n: u64) -> u64 {
+    xray_custom_event!("request {n}");
+    work(n)
+}
+
+fn in_flight(threads: usize, function: fn(u64) -> u64, records_per_call: u64) -> f64 {
+    let recorder = Recorder::flight().start().unwrap();
+    let nanos = added_nanos(threads, || repeat(BATCH, function));
+    let summary = recorder.snapshot("flight.xray").unwrap();
+    assert!(summary.bytes > 20 << 20, "the buffers are not full");
+    assert_eq!(summary.records + summary.lost, threads as u64 * BATCHES * BATCH * records_per_call);
+    std::fs::remove_file("flight.xray").unwrap();
+    nanos
+}
+
+/// The mean over the whole run, with `finish`, and not the quickest batch.
+fn sustained(finish: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    repeat(STREAMED_CALLS, traced);
+    finish();
+    let nanos = start.elapsed().as_nanos() as f64 / STREAMED_CALLS as f64;
+    nanos - nanos_per_call(1, || repeat(BATCH, plain))
+}
+
+fn check_stream() {
+    let log = xray_analysis::Log::open("stream.xray").unwrap();
+    let account = xray_analysis::Account::of(&log.view()).unwrap();
+    assert_eq!(account.rows[0].complete.count, STREAMED_CALLS);
+    assert!(log.losses().is_empty());
+    std::fs::remove_file("stream.xray").unwrap();
+}
+
+fn main() {
+    run_case(|case, threads| match case {
+        "rdtsc" => added_nanos(threads, || repeat(BATCH, two_rdtsc)),
+        "off" => added_nanos(threads, || repeat(BATCH, traced)),
+        "flight" => in_flight(threads, traced, 2),
+        "event" => in_flight(threads, with_event, 1),
+        "formatted-event" => in_flight(threads, with_formatted_event, 1),
+        "stream" => {
+            let recorder = Recorder::stream("stream.xray").start().unwrap();
+            let nanos = sustained(|| _ = recorder.finish().unwrap());
+            check_stream();
+            nanos
+        }
+        "under-record" => sustained(|| ()),
+        "record" => {
+            let mut record = std::process::Command::new(std::env::var_os("XRAY").unwrap());
+            record.args(["record", "-o", "stream.xray"]).arg(std::env::current_exe().unwrap());
+            let output = record.arg("under-record").output().unwrap();
+            check_stream();
+            String::from_utf8(output.stdout).unwrap().trim().parse().unwrap()
+        }
+        _ => panic!("no case {case}"),
+    });
+}

@@ -1,0 +1,26 @@
+//! What the tests of the whole system share.
+//!
+//! Tracing is global to a process, so a test gives its traced part to [`Sandbox::run`], which runs
+//! it in a new one. Every log that a test opens as a [`Trace`] is checked for balance and, when
+//! the test runs under [`rerun_with_llvm_as_judge`], by `llvm-xray` too.
+
+mod judge;
+mod sandbox;
+mod trace;
+pub mod workload;
+
+pub use judge::rerun_with_llvm_as_judge;
+pub use sandbox::{Sandbox, cargo, stderr, succeed, xray_command};
+pub use trace::{Call, Trace};
+
+/// Adds the test that runs all the others in its file with `llvm-xray` as the judge.
+#[macro_export]
+macro_rules! llvm_judges_every_log {
+    () => {
+        #[test]
+        #[ignore = "needs llvm-xray-22"]
+        fn llvm_xray_accepts_every_log_and_counts_the_same() {
+            $crate::rerun_with_llvm_as_judge();
+        }
+    };
+}

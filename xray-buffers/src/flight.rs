@@ -1,0 +1,56 @@
+//! The flight recorder: threads keep their recent past, and snapshots copy it.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use xray_fmt::{Loss, Record};
+
+use crate::drain::{Drain, Stop, Track};
+use crate::layout::{BLOCK_BYTES, MAX_DEPTH, mode};
+use crate::reader::{Mark, Reader};
+use crate::{Arena, Catalog, Summary};
+
+/// Closing the deepest stack, and a block of exits that each grow into a cut call.
+const LARGEST_BUFFER: usize = MAX_DEPTH * Record::FUNCTION_SIZE + 16 * BLOCK_BYTES;
+
+/// Has threads keep their recent past for as long as it lives. It never makes them wait.
+pub struct Flight {
+    drain: Drain,
+    track: Track,
+}
+
+impl Flight {
+    /// Joins `arena`, unless it has all the readers that it can have.
+    ///
+    /// Half of `memory` holds the past. The other half takes the place of blocks that a snapshot
+    /// has pinned.
+    pub fn join(arena: Arc<Arena>, memory: usize) -> Option<Self> {
+        let reader = Reader::join(arena, mode::LOSSY, memory / 2, memory / 2)?;
+        Some(Self {
+            drain: Drain::new(reader, LARGEST_BUFFER, u64::MAX),
+            track: Track::new(Mark::default(), MAX_DEPTH),
+        })
+    }
+
+    /// Writes a log of what the threads have kept. This neither allocates nor locks.
+    pub fn snapshot(&mut self, catalog: &Catalog, out: &mut dyn Write) -> io::Result<Summary> {
+        let result = self.write(catalog, out);
+        self.drain.abandon();
+        result
+    }
+
+    fn write(&mut self, catalog: &Catalog, out: &mut dyn Write) -> io::Result<Summary> {
+        let Self { drain, track } = self;
+        let end = drain.reader.arena.clock().moment();
+        drain.plan(|reader, slot| reader.start(slot).position);
+        drain.begin_log(catalog, out)?;
+        while let Some(goal) = drain.next_goal() {
+            track.restart(drain.reader.start(goal.slot));
+            if let Err(Stop::Io(error)) = drain.follow(goal, track, Loss::Overwritten, out) {
+                return Err(error);
+            }
+            drain.close(goal.slot, track, end.ticks, out)?;
+        }
+        drain.end_log(end, out)
+    }
+}

@@ -1,0 +1,207 @@
+//! Hands out slots and blocks, and decides whose records make way for new ones.
+//!
+//! All of it is lock-free: it runs inside traced functions and signal handlers, and in readers
+//! that can be killed at any point. Anyone may take the oldest sealed block of any slot, so a
+//! blocked thread cannot hold on to more than its share.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use std::time::{Duration, Instant};
+
+use crate::layout::{BLOCKS, Link, MAX_THREADS, Slot, mode};
+use crate::{Arena, Stream};
+
+const WAIT_STEP: Duration = Duration::from_micros(100);
+/// Threads that have ended keep one part in this many of the history, however busy the others are.
+const ENDED_SHARE: u32 = 4;
+
+/// The readers' demands, combined, in blocks.
+struct Budget {
+    capacity: u32,
+    history: u32,
+    /// What a live thread keeps when others need room.
+    share: u32,
+}
+
+/// Whether a block may be taken from a stream that has not read it.
+#[derive(Clone, Copy, PartialEq)]
+enum Unread {
+    Spare,
+    Take,
+}
+
+impl Arena {
+    /// Finds a slot for a new thread, unless [`MAX_THREADS`] are live.
+    pub(crate) fn claim_slot(&self) -> Option<usize> {
+        let header = self.header();
+        let one_more = |count| (count < MAX_THREADS as u32).then_some(count + 1);
+        header.live_threads.fetch_update(Relaxed, Relaxed, one_more).ok()?;
+        let claim = |slot: &Slot| {
+            slot.state.load(Relaxed) == Slot::FREE
+                && slot.state.compare_exchange(Slot::FREE, Slot::LIVE, Acquire, Relaxed).is_ok()
+        };
+        loop {
+            if let Some(index) = self.slots().iter().position(claim) {
+                self.slots()[index].started.store(self.next_serial(), Release);
+                return Some(index);
+            }
+            if header.slots_used.fetch_update(AcqRel, Acquire, one_more).is_err() {
+                // Ended threads have all the slots that live ones do not.
+                let only_ended = Budget { capacity: 0, history: 0, share: u32::MAX };
+                self.evict_other(&only_ended, Unread::Take);
+            }
+        }
+    }
+
+    /// Hands the slot of a thread that is ending to whoever takes its last block.
+    pub(crate) fn leave_slot(&self, slot: &Slot) {
+        self.header().ended_threads.fetch_add(1, Relaxed);
+        self.header().live_threads.fetch_sub(1, Relaxed);
+        slot.state.store(self.next_serial(), Release);
+    }
+
+    fn next_serial(&self) -> u64 {
+        self.header().serials.fetch_add(1, AcqRel) + 1
+    }
+
+    /// A block for the thread of `slot` to go on in. Only a stream that lags makes it wait.
+    pub(crate) fn acquire_block(&self, slot: &Slot) -> u32 {
+        let mut wait = None;
+        loop {
+            let budget = self.budget();
+            if let Some(block) = self.allocate(budget.history) {
+                return block;
+            }
+            if held(slot) >= budget.share {
+                self.evict(slot, Unread::Spare);
+            } else {
+                self.evict_other(&budget, Unread::Spare);
+            }
+            if let Some(block) = self.allocate(budget.capacity) {
+                return block;
+            }
+            let no_shares = Budget { history: 0, share: 1, ..budget };
+            let evict_any =
+                |unread| self.evict(slot, unread) || self.evict_other(&no_shares, unread);
+            if !(evict_any(Unread::Spare) || self.wait_for_streams(&mut wait) || evict_any(Unread::Take))
+                // Threads that are not running have the missing blocks in hand.
+                && let Some(block) = self.allocate(BLOCKS as u32)
+            {
+                return block;
+            }
+        }
+    }
+
+    /// Frees the blocks that were kept only for a stream, which has now read them.
+    pub(crate) fn trim(&self) {
+        let budget = self.budget();
+        while self.header().blocks_held.load(Relaxed) > budget.history
+            && self.evict_other(&budget, Unread::Spare)
+        {}
+    }
+
+    fn budget(&self) -> Budget {
+        let header = self.header();
+        let (mut capacity, mut history) = (0, 0);
+        for reader in &header.readers {
+            capacity = reader.capacity.load(Relaxed).max(capacity);
+            history = reader.history.load(Relaxed).max(history);
+        }
+        let live = header.live_threads.load(Relaxed).max(1);
+        let for_ended =
+            if header.ended_threads.load(Relaxed) > 0 { history / ENDED_SHARE } else { 0 };
+        // With one block a thread would have no past each time that it began the next.
+        let share = if history == 0 { 1 } else { ((history - for_ended) / live).max(2) };
+        Budget { capacity: capacity.max(2 * live + for_ended), history, share }
+    }
+
+    /// Takes a block from the thread that ended first or, while ended threads are within their
+    /// share, from the live one that is furthest over its own.
+    fn evict_other(&self, budget: &Budget, unread: Unread) -> bool {
+        let (mut first_ended, mut largest, mut ended_blocks) = (None, None, 0);
+        let (mut first_end, mut most) = (Slot::LIVE, budget.share);
+        for slot in self.slots() {
+            let (state, blocks) = (slot.state.load(Acquire), held(slot));
+            if state == Slot::LIVE {
+                if blocks > most && self.evictable(slot, unread).is_some() {
+                    (largest, most) = (Some(slot), blocks);
+                }
+            } else if state != Slot::FREE {
+                ended_blocks += blocks;
+                if state < first_end && self.evictable(slot, unread).is_some() {
+                    (first_ended, first_end) = (Some(slot), state);
+                }
+            }
+        }
+        let ended = first_ended.filter(|_| ended_blocks > budget.history / ENDED_SHARE);
+        ended.or(largest).is_some_and(|slot| self.evict(slot, unread))
+    }
+
+    /// The oldest block of `slot`, if it is sealed and no stream stands in the way.
+    fn evictable(&self, slot: &Slot, unread: Unread) -> Option<Link> {
+        let oldest = Link(slot.oldest.load(Acquire));
+        if oldest.number() >= slot.sealed.load(Acquire) {
+            return None;
+        }
+        let words = self.tag(oldest.index()).words.load(Relaxed);
+        let end = oldest.start() + u64::from(words);
+        let mut readers = self.header().readers.iter().zip(&slot.cursors);
+        let needed = readers.any(|(reader, cursor)| {
+            reader.mode.load(SeqCst) == mode::LOSSLESS && cursor.load(Acquire) < end
+        });
+        (unread == Unread::Take || !needed).then_some(oldest)
+    }
+
+    /// Takes the oldest block out of the chain of `slot`. If a reader has pinned it, it stays as
+    /// it is for that reader, outside the budget.
+    fn evict(&self, slot: &Slot, unread: Unread) -> bool {
+        while let Some(oldest) = self.evictable(slot, unread) {
+            let next = self.tag(oldest.index()).next.load(Relaxed);
+            let second = Link::new(oldest.number() + 1, next);
+            // Numbers only rise, so success shows that the tag was still this block's.
+            if slot.oldest.compare_exchange(oldest.0, second.0, AcqRel, Relaxed).is_ok() {
+                self.let_go(oldest.index());
+                self.header().blocks_held.fetch_sub(1, Relaxed);
+                if next == Link::NO_BLOCK {
+                    self.header().ended_threads.fetch_sub(1, Relaxed);
+                    slot.state.store(Slot::FREE, Release);
+                }
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Sleeps a little if a stream is worth waiting for. One that has not moved for
+    /// [`Stream::MAX_STALL`] no longer is, until it says so itself.
+    fn wait_for_streams(&self, wait: &mut Option<(u32, Instant)>) -> bool {
+        let readers = self.header().readers.iter();
+        let streams = readers.filter(|reader| reader.mode.load(Relaxed) == mode::LOSSLESS);
+        let progress = streams.clone().map(|stream| stream.progress.load(Relaxed));
+        let Some(progress) = progress.reduce(u32::wrapping_add) else { return false };
+        match *wait {
+            Some((seen, since)) if seen == progress && since.elapsed() > Stream::MAX_STALL => {
+                for stream in streams {
+                    let _ =
+                        stream.mode.compare_exchange(mode::LOSSLESS, mode::LOSSY, Relaxed, Relaxed);
+                }
+                return false;
+            }
+            Some((seen, _)) if seen == progress => {}
+            _ => *wait = Some((progress, Instant::now())),
+        }
+        // Not `thread::sleep`: that is a cancellation point, and this is inside any traced function.
+        let step = libc::timespec { tv_sec: 0, tv_nsec: WAIT_STEP.as_nanos() as i64 };
+        // SAFETY: `step` is valid for reads, and the time left is not asked for.
+        unsafe {
+            libc::syscall(libc::SYS_nanosleep, &step, std::ptr::null_mut::<libc::timespec>())
+        };
+        true
+    }
+}
+
+/// Blocks in the chain of `slot`.
+fn held(slot: &Slot) -> u32 {
+    let oldest = Link(slot.oldest.load(Relaxed)).number();
+    let open = slot.state.load(Relaxed) == Slot::LIVE;
+    slot.sealed.load(Relaxed).saturating_sub(oldest) as u32 + u32::from(open)
+}

@@ -1,0 +1,118 @@
+//! Records one process.
+
+use std::fs::File;
+use std::io::Write;
+use std::net::Shutdown;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use bytesize::ByteSize;
+use rustix::fs::{MemfdFlags, memfd_create};
+use xray_analysis::Notice;
+use xray_analysis::render::{Count, Text};
+use xray_buffers::{Arena, Catalog, Clock, Stream, Summary};
+use xray_fmt::{Loss, Note};
+
+use super::listener::{Peer, first_readable};
+use super::outputs::{Output, cannot_write};
+use super::{Args, say};
+
+/// How long a process that has been stopped can keep us waiting for its function names.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Written {
+    pub path: PathBuf,
+    catalog: Catalog,
+    summary: Summary,
+    outlives_command: bool,
+}
+
+/// Records `peer` until it ends, or the command does.
+pub fn record(
+    args: &Args,
+    peer: Peer,
+    output: Output,
+    command_ended: BorrowedFd<'_>,
+) -> anyhow::Result<Written> {
+    let Peer { pid, mut socket, ended } = peer;
+    let (stream, memory) = new_stream(args)?;
+    let mut greet = || {
+        socket.set_read_timeout(Some(PATIENCE))?;
+        write!(socket, "/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd())?;
+        socket.shutdown(Shutdown::Write)?;
+        Catalog::receive(pid, &socket)
+    };
+    let catalog = greet().with_context(|| format!("process {pid} did not get as far as `main`"))?;
+    drop((socket, memory));
+
+    let mut outlives_command = false;
+    let written = write(stream, catalog, output, |wait| {
+        let first = first_readable([ended.as_fd(), command_ended], Some(wait));
+        outlives_command = matches!(first, Ok(Some(1)));
+        !matches!(first, Ok(None))
+    })?;
+    Ok(Written { outlives_command, ..written })
+}
+
+/// Writes a log that says why it is empty.
+pub fn record_nothing(args: &Args, pid: u32, output: Output) -> anyhow::Result<Written> {
+    let mut catalog = Catalog::new(pid, args.command[0].to_string_lossy().into_owned());
+    catalog.add(Note::Remark(
+        "nothing was recorded, since the command ran no program with a traced function: add \
+         xray-rt to it, put #[xray] on some functions that it uses, and pass XRAY_RECORD on if \
+         it clears the environment",
+    ));
+    write(new_stream(args)?.0, catalog, output, |_| true)
+}
+
+fn new_stream(args: &Args) -> anyhow::Result<(Stream, File)> {
+    let memory = File::from(memfd_create("xray-buffers", MemfdFlags::CLOEXEC)?);
+    let arena = Arena::shared(&memory, Clock::detect()).context(
+        "cannot reserve 2.5 GiB of addresses for the buffers; raise `ulimit -v` and `ulimit -f`",
+    )?;
+    let stream = Stream::join(Arc::new(arena), args.max_size.0).expect("a new arena has no reader");
+    Ok((stream, memory))
+}
+
+fn write(
+    stream: Stream,
+    catalog: Catalog,
+    Output { path, mut file }: Output,
+    ends_within: impl FnMut(Duration) -> bool,
+) -> anyhow::Result<Written> {
+    let summary =
+        stream.run(&catalog, &mut file, ends_within).with_context(|| cannot_write(&path))?;
+    Ok(Written { path, catalog, summary, outlives_command: false })
+}
+
+impl Written {
+    /// Says what is in the log. A report that `follows` passes on the log's own notices.
+    pub fn report(&self, follows: bool) {
+        let Self { path, catalog, summary, outlives_command } = self;
+        let (records, size) = (Count(summary.records, "record"), ByteSize(summary.bytes));
+        let (program, pid) = (Text(&catalog.program), catalog.pid);
+        say(format_args!("wrote {}: {records} of {program} (pid {pid}), {size}", path.display()));
+        if *outlives_command {
+            say("that process is still running; its log ends where the command did");
+        }
+        if summary.losses().any(|(cause, _)| cause == Loss::SizeLimit) {
+            say("the log stopped at its size limit; raise it with --max-size");
+        }
+        if follows {
+            return;
+        }
+        let remarks = catalog.notes().filter_map(|note| match note {
+            Note::Remark(text) => Some(Notice::Remark(text)),
+            _ => None,
+        });
+        let losses = summary.losses().map(|(cause, records)| Notice::Loss(cause, records));
+        if remarks.chain(losses).map(say).count() == 0 && summary.records == 0 {
+            let functions = catalog.notes().filter(|note| matches!(note, Note::Function { .. }));
+            let functions = Count(functions.count() as u64, "traced function");
+            say(format_args!("nothing was recorded: the program has {functions}, and ran none"));
+        }
+    }
+}
