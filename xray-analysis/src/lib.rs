@@ -57,7 +57,9 @@ pub use notice::Notice;
 pub use pairing::{Call, Callers, Cancellation, Entry, Event, MAX_DEPTH, Visitor};
 pub use progress::Progress;
 pub use replay::{Line, LineKind};
-pub use slowest::{CallSite, Concurrent, Ending, InnerCall, Place, Rank, Share, SlowCall, Typical};
+pub use slowest::{
+    CallSite, Concurrent, Ending, InnerCall, LongCall, Place, Rank, Share, SlowCall, Typical,
+};
 pub use stacks::{StackNode, StackTree};
 pub use stats::{Statistic, Summary};
 pub use view::View;

@@ -22,7 +22,9 @@ pub enum Notice<'log> {
     Unfinished,
     /// Bytes were skipped.
     Damage(&'log Damage),
-    /// So were this many further stretches, with this many bytes.
+    /// A YAML trace was read only up to this offset, for this reason.
+    YamlDamage(usize, &'log str),
+    /// This many further stretches were skipped, with this many bytes.
     MoreDamage(usize, usize),
     /// See [`Source::repeated_buffers`].
     RepeatedBuffers(u64),
@@ -40,7 +42,11 @@ impl Source {
     /// Whether the file has all that its recorder meant to write, undamaged.
     pub fn is_intact(&self) -> bool {
         let has_end = self.recording.as_ref().is_none_or(|recording| recording.end.is_some());
-        has_end && self.damage.is_empty() && self.short_buffers == 0
+        has_end && self.damage.is_empty() && self.yaml_damage().is_none() && self.short_buffers == 0
+    }
+
+    fn yaml_damage(&self) -> Option<&(usize, String)> {
+        self.yaml.as_ref()?.damage.as_ref()
     }
 
     /// What limits this file.
@@ -53,6 +59,8 @@ impl Source {
             notices.extend(recording.end.is_none().then_some(Notice::Unfinished));
         }
         notices.extend(self.map_mismatch.as_ref().map(Notice::OtherBuild));
+        notices
+            .extend(self.yaml_damage().map(|(offset, fault)| Notice::YamlDamage(*offset, fault)));
         let (listed, more) = self.damage.split_at(self.damage.len().min(LISTED_DAMAGE));
         notices.extend(listed.iter().map(Notice::Damage));
         let more_bytes = more.iter().map(|damage| damage.bytes.len()).sum();
@@ -122,6 +130,9 @@ impl fmt::Display for Notice<'_> {
             Self::Damage(Damage { bytes, fault }) => {
                 let size = Count(bytes.len() as u64, "byte");
                 write!(f, "skipped {size} at byte {}: {fault}", bytes.start)
+            }
+            Self::YamlDamage(offset, fault) => {
+                write!(f, "skipped all from byte {offset} on: {}", Text(fault))
             }
             Self::MoreDamage(places, bytes) => write!(
                 f,

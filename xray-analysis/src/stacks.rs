@@ -1,5 +1,7 @@
 //! Calls summed by their whole stack.
 
+use std::hint::select_unpredictable;
+
 use foldhash::HashMap;
 
 use crate::pairing::PartVisitor;
@@ -10,7 +12,10 @@ use crate::{Call, Entry, Error, FunctionIndex, Log, View, Visitor};
 pub struct StackTree {
     /// Callers come before their callees.
     nodes: Vec<StackNode>,
-    /// The places of the nodes, by [`key`].
+    /// For each node, the functions and places of its first few callees, which are usually all.
+    /// That spares most calls a look-up in a table that is too large for the cache.
+    first_callees: Vec<[(u32, u32); 4]>,
+    /// The places of the other nodes, by [`key`].
     places: HashMap<u64, u32>,
 }
 
@@ -35,6 +40,8 @@ pub struct StackNode {
 
 /// Stands for the caller of an outermost call.
 const ROOT: u32 = u32::MAX;
+/// The place of no node.
+const NOWHERE: u32 = u32::MAX;
 
 #[inline(always)]
 fn key(caller: u32, function: FunctionIndex) -> u64 {
@@ -116,6 +123,14 @@ impl StackTree {
     #[inline(always)]
     pub(crate) fn place(&mut self, caller: Option<u32>, function: FunctionIndex) -> u32 {
         let caller = caller.unwrap_or(ROOT);
+        let first = self.first_callees.get(caller as usize).map_or(NOWHERE, |callees| {
+            let place =
+                |&(callee, place)| select_unpredictable(callee == function.0, place, NOWHERE);
+            callees.iter().map(place).fold(NOWHERE, u32::min)
+        });
+        if first != NOWHERE {
+            return first;
+        }
         match self.places.get(&key(caller, function)) {
             Some(&place) => place,
             None => self.add(caller, function),
@@ -125,7 +140,12 @@ impl StackTree {
     #[inline(never)]
     fn add(&mut self, caller: u32, function: FunctionIndex) -> u32 {
         let place = self.nodes.len() as u32;
-        self.places.insert(key(caller, function), place);
+        let mut first_callees = self.first_callees.get_mut(caller as usize).into_iter().flatten();
+        match first_callees.find(|callee| callee.1 == NOWHERE) {
+            Some(vacant) => *vacant = (function.0, place),
+            None => drop(self.places.insert(key(caller, function), place)),
+        }
+        self.first_callees.push([(0, NOWHERE); 4]);
         self.nodes.push(StackNode {
             function,
             caller,

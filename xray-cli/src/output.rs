@@ -31,7 +31,7 @@ pub fn unless_closed_pipe(result: Result<()>) -> Result<()> {
 #[derive(clap::Args)]
 pub struct OutputArgs {
     /// Write to this file, which only you can read, and not to standard output
-    #[arg(short, long, value_name = "FILE", help_heading = "Options")]
+    #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
 

@@ -10,7 +10,7 @@ use crate::log::yaml::CUT_PREFIX;
 use crate::render::json;
 use crate::render::text::is_unsafe;
 use crate::timeline::What;
-use crate::{Error, InstrumentationMap, SledKind, View, YamlOrigin};
+use crate::{Error, InstrumentationMap, SledKind, View};
 
 /// Text from a log as a scalar. JSON's escapes are YAML's too.
 fn quote(text: &str) -> Vec<u8> {
@@ -25,11 +25,11 @@ fn quote(text: &str) -> Vec<u8> {
 pub fn yaml(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), Error> {
     let (log, header) = (view.log(), header(view.log()));
     let first = log.sources().first();
-    let YamlOrigin { version, mode } = match first.map(|source| (source.yaml, source.format)) {
-        Some((Some(origin), _)) => origin,
-        Some((None, Format::Fdr { version })) => YamlOrigin { version, mode: 1 },
-        Some((None, Format::Basic { version, .. })) => YamlOrigin { version, mode: 0 },
-        None => YamlOrigin { version: 1, mode: 0 },
+    let (version, mode) = match first.map(|source| (&source.yaml, source.format)) {
+        Some((Some(origin), _)) => (origin.version, origin.mode),
+        Some((None, Format::Fdr { version })) => (version, 1),
+        Some((None, Format::Basic { version, .. })) => (version, 0),
+        None => (1, 0),
     };
     writeln!(out, "---\nheader:\n  version:         {version}\n  type:            {mode}")?;
     writeln!(

@@ -2,21 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
-use serde_bytes::ByteBuf;
+use serde_saphyr::Tagged;
 use xray_fmt::{Action, Cut, FunctionId, Header, Note, Record};
 
 /// The `data` of an exit that ends a cut call is this and the cause.
 pub(crate) const CUT_PREFIX: &str = "cut: ";
 
-/// The fields of a YAML trace's header that an FDR log has no place for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// What is known of a YAML trace that an FDR log has no place for.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct YamlOrigin {
     /// The version of the log that it was made from.
     pub version: u16,
     /// Its mode: 0 basic, 1 FDR.
     pub mode: u16,
+    /// The offset from which the rest of the file was skipped, and why.
+    pub damage: Option<(usize, String)>,
 }
 
 pub(super) struct Translation {
@@ -53,8 +56,7 @@ struct TraceRecord {
     #[serde(default)]
     func_id: u32,
     function: Option<String>,
-    #[serde(default)]
-    args: Vec<u64>,
+    args: Option<Vec<u64>>,
     cpu: u16,
     #[serde(default)]
     thread: u32,
@@ -78,13 +80,19 @@ enum Kind {
 }
 
 fn payload<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-    ByteBuf::deserialize(deserializer).map(ByteBuf::into_vec).map_err(D::Error::custom)
+    match Tagged::<String>::deserialize(deserializer)? {
+        Tagged(text, Some(tag)) if tag.ends_with("binary") => {
+            BASE64_STANDARD.decode(text).map_err(D::Error::custom)
+        }
+        Tagged(text, _) => Ok(text.into()),
+    }
 }
 
 /// Parses a YAML file of any length. The parser's limits on nesting and aliases stay.
-pub(crate) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, String> {
+pub(crate) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, serde_saphyr::Error> {
     let options = serde_saphyr::options! {
         with_snippet: false,
+        ignore_binary_tag_for_string: true,
         budget: serde_saphyr::budget! {
             max_reader_input_bytes: None,
             max_events: usize::MAX,
@@ -93,11 +101,34 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, String> {
             max_aliases: 0,
         },
     };
-    serde_saphyr::from_reader_with_options(text, options).map_err(|error| error.to_string())
+    serde_saphyr::from_reader_with_options(text, options)
+}
+
+/// The trace; or its records before the first that is at fault, with that one's offset and fault.
+fn parse_intact(text: &[u8]) -> Result<(Trace, Option<(usize, String)>), String> {
+    let error = match parse(text) {
+        Ok(trace) => return Ok((trace, None)),
+        Err(error) => error,
+    };
+    let lines = text.split_inclusive(|&byte| byte == b'\n');
+    let lines = lines.take(error.location().map_or(0, |location| location.line() as usize));
+    let (mut offset, mut last_item) = (0, 0);
+    for line in lines {
+        if line.trim_ascii_start().starts_with(b"-") {
+            last_item = offset;
+        }
+        offset += line.len();
+    }
+    match parse(&text[..last_item]) {
+        Ok(trace @ Trace { records: Some(_), .. }) => {
+            Ok((trace, Some((last_item, error.to_string()))))
+        }
+        _ => Err(error.to_string()),
+    }
 }
 
 pub(super) fn translate(text: &[u8]) -> Result<Translation, String> {
-    let Trace { header, records } = parse(text)?;
+    let (Trace { header, records }, damage) = parse_intact(text)?;
     let mut records = records.unwrap_or_default();
     records.sort_by_key(|record| (record.process, record.thread));
     let typed = records.iter().filter(|record| record.kind == Kind::TypedEvent);
@@ -111,7 +142,7 @@ pub(super) fn translate(text: &[u8]) -> Result<Translation, String> {
             }
             .encode(),
         ),
-        origin: YamlOrigin { version: header.version, mode: header.mode },
+        origin: YamlOrigin { version: header.version, mode: header.mode, damage },
         names: BTreeMap::new(),
         note_type: (0..=u16::MAX).find(|event_type| !types.contains(event_type)),
     };
@@ -157,7 +188,7 @@ impl Translation {
             Record::TypedEvent { delta: 0, event_type, payload: note.as_bytes() }.encode(out);
         }
         Record::Function { action, function, delta: 0 }.encode(out);
-        for &value in &record.args {
+        for &value in record.args.iter().flatten() {
             Record::CallArgument { value, tag: [0; 7] }.encode(out);
         }
         Ok(())

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Walk;
-use crate::{Error, View, Visitor};
+use crate::{Error, ThreadIndex, View, Visitor};
 
 /// Each part has a copy of the stack, so a thread is not cut where it is deeper than this.
 const DEEPEST_CUT: usize = 1 << 16;
@@ -11,6 +11,9 @@ const DEEPEST_CUT: usize = 1 << 16;
 /// A visitor that can be shown parts of threads in any order. At the start of a part, it gets the
 /// entries of the calls that are open there once more; each call still has only one exit.
 pub(crate) trait PartVisitor<'log>: Visitor<'log> + Send {
+    /// A part of this thread begins.
+    fn begin_part(&mut self, _: ThreadIndex) {}
+
     /// The part is over, and another has the exits of the calls that are still open.
     fn forget_open_calls(&mut self) {}
 }
@@ -64,6 +67,7 @@ impl<'log> Part<'log> {
         visitor: &mut impl PartVisitor<'log>,
     ) -> Result<(), Error> {
         let mut walk = self.walk.clone();
+        visitor.begin_part(walk.thread);
         for (depth, frame) in walk.stack.frames.iter().enumerate() {
             let entry = frame.entry(&walk.stack, walk.thread, depth);
             if frame.is_shown { visitor.enter(&entry) } else { visitor.enter_hidden(&entry) }

@@ -12,7 +12,7 @@ use crate::{Error, Source};
 /// Writes the records of `source`, and a line for each stretch that is none. They come in file
 /// order, or else with the buffers of each thread together.
 pub fn text(out: &mut dyn Write, source: &Source, by_thread: bool) -> Result<(), Error> {
-    let (Format::Fdr { version }, None) = (source.format, source.yaml) else {
+    let (Format::Fdr { version }, None) = (source.format, &source.yaml) else {
         return Err(Error::NotFdr { file: source.name().to_owned() });
     };
     let mut stretches: Vec<_> = Buffers::new(&source.input, version, &source.header).collect();

@@ -166,9 +166,16 @@ pub(crate) fn events(log: &Log, call: &SlowCall<'_>) -> Table {
     table
 }
 
-/// Threads that were in the same function share a row, since a pool's idle workers are many.
+fn percentage(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
+
+/// Threads that were in the same functions share a row, since a pool's idle workers are many.
 pub(crate) fn meanwhile(log: &Log, call: &SlowCall<'_>) -> Table {
-    let function = |other: &Concurrent| other.stack.last().map(|site| site.function);
+    let function = |other: &Concurrent| {
+        let long_call = other.long_call.as_ref().and_then(|call| call.stack.last());
+        (long_call.map(|site| site.function), other.functions.first().map(|first| first.0))
+    };
     let mut groups = Vec::<(&Concurrent, u64)>::new();
     let mut unlisted = 0;
     for other in &call.meanwhile {
@@ -181,12 +188,21 @@ pub(crate) fn meanwhile(log: &Log, call: &SlowCall<'_>) -> Table {
     let mut table = Table::new(&["at", "took", "overlap", "call"]);
     for (other, alike) in groups {
         let alike = unless_zero(alike, |alike| format!(" and {} more", count(alike)));
-        table.row([
-            offset(log, call, other.start),
-            log.clock().readable(other.end - other.start),
-            format!("{:.0}%", other.overlap as f64 * 100.0 / call.duration() as f64),
-            format!("{}{alike}: {}", log.thread_label(other.thread), stack(log, &other.stack)),
-        ]);
+        let figures = other.long_call.as_ref().map(|long| {
+            let overlap = percentage(long.overlap as f64 / call.duration() as f64);
+            [offset(log, call, long.start), log.clock().readable(long.end - long.start), overlap]
+        });
+        let mut parts =
+            Vec::from_iter(other.long_call.as_ref().map(|long| stack(log, &long.stack)));
+        let (long_function, commonest) = function(other);
+        if long_function != commonest {
+            let share = |&(function, share)| {
+                format!("{} in {}", percentage(share), log.function_label(function))
+            };
+            parts.extend(other.functions.iter().take(2).map(share));
+        }
+        let text = format!("{}{alike}: {}", log.thread_label(other.thread), parts.join(", "));
+        table.row(figures.unwrap_or_default().into_iter().chain([text]));
     }
     if unlisted > 0 {
         table.row([
@@ -235,13 +251,13 @@ fn call_json(log: &Log, call: &SlowCall<'_>) -> Value {
         span(json!({ "call": site(&inner.site), "depth": inner.depth }), inner.start, inner.end)
     });
     let meanwhile = call.meanwhile.iter().map(|other| {
-        let (thread, stack) =
-            (json::thread(log, other.thread), other.stack.iter().map(site).collect::<Value>());
-        span(
-            json!({ "thread": thread, "stack": stack, "overlap_ns": nanos(other.overlap) }),
-            other.start,
-            other.end,
-        )
+        let long_call = other.long_call.as_ref().map(|long| {
+            let stack: Value = long.stack.iter().map(site).collect();
+            span(json!({ "stack": stack, "overlap_ns": nanos(long.overlap) }), long.start, long.end)
+        });
+        let share = |&(function, share)| json!({ "function": name(function), "share": share });
+        let functions: Value = other.functions.iter().map(share).collect();
+        json!({ "thread": json::thread(log, other.thread), "long_call": long_call, "functions": functions })
     });
     let object = json!({
         "call": site(&call.site),

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::profile::Profile;
 use super::ranking::{CallId, Candidate, Ranking};
 use super::watch::{Details, Watched};
-use super::{CallSite, Concurrent, SlowCall, Typical};
+use super::{CallSite, SlowCall, Typical};
 use crate::FunctionIndex;
 
 /// The duration and id of each sampled call, by function and by whether it is a whole async call.
@@ -67,12 +67,6 @@ fn describe<'log>(slow: &Candidate, details: Details<'log>) -> SlowCall<'log> {
     let Details { first_entry, mut inner_calls, events, event_count, meanwhile } = details;
     let (_, depth, mut callers) = first_entry.unwrap_or_default();
     inner_calls.sort_by_key(|inner| (inner.start, inner.depth, inner.end));
-    let coincidence = |other: &Concurrent| {
-        other.overlap as f64 / (other.end.max(end) - other.start.min(start)) as f64
-    };
-    let mut meanwhile: Vec<_> = meanwhile.into_values().collect();
-    meanwhile
-        .sort_by(|a, b| coincidence(b).total_cmp(&coincidence(a)).then(a.thread.cmp(&b.thread)));
     SlowCall {
         site: callers.pop().unwrap_or(CallSite { function, arguments: Vec::new() }),
         thread,

@@ -4,6 +4,7 @@
 //! of their functions, and at what the other threads did meanwhile.
 
 mod explain;
+mod meanwhile;
 mod profile;
 mod ranking;
 mod watch;
@@ -117,12 +118,23 @@ pub struct InnerCall {
     pub end: u64,
 }
 
-/// The innermost call that a thread was in for more than half of a slow call.
+/// What a thread was in during a slow call.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Concurrent {
     /// The thread.
     pub thread: ThreadIndex,
+    /// The innermost call that it was in for more than half of the time.
+    pub long_call: Option<LongCall>,
+    /// Its innermost functions at 20 evenly spaced instants, each with its share of them, the
+    /// greatest first.
+    pub functions: Vec<(FunctionIndex, f64)>,
+}
+
+/// A call that covers more than half of a slow one.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LongCall {
     /// Its nearest callers, outermost first, and last the call itself.
     pub stack: Vec<CallSite>,
     /// When it began.
@@ -131,7 +143,6 @@ pub struct Concurrent {
     pub end: u64,
     /// The time that it has in common with the slow call.
     pub overlap: u64,
-    depth: usize,
 }
 
 /// A slow call, with what explains it.

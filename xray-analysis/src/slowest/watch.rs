@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::meanwhile::{self, Lookout, Sightings};
 use super::profile::Profile;
 use super::ranking::{CallId, Candidate, Ranking, latest_end, lot};
 use super::{CallSite, Concurrent, InnerCall};
@@ -9,7 +10,6 @@ use crate::pairing::PartVisitor;
 use crate::{Call, Callers, Entry, Error, Event, FunctionIndex, ThreadIndex, View, Visitor};
 
 const KEPT_CALLERS: usize = 32;
-const KEPT_CONCURRENT_CALLERS: usize = 3;
 const KEPT_LEVELS: usize = 24;
 /// An inner call is kept if it takes one part in this many of the slow call's time in polls.
 const LEAST_PART: u64 = 256;
@@ -32,7 +32,7 @@ pub(super) struct Details<'log> {
     pub(super) inner_calls: Vec<InnerCall>,
     pub(super) events: Vec<Event<'log>>,
     pub(super) event_count: u64,
-    pub(super) meanwhile: HashMap<ThreadIndex, Concurrent>,
+    pub(super) meanwhile: Vec<Concurrent>,
 }
 
 impl Details<'_> {
@@ -43,10 +43,6 @@ impl Details<'_> {
         }
     }
 
-    fn has_deeper(&self, thread: ThreadIndex, depth: usize) -> bool {
-        self.meanwhile.get(&thread).is_some_and(|known| known.depth > depth)
-    }
-
     fn merge(&mut self, other: Self) {
         let entries = self.first_entry.take().into_iter().chain(other.first_entry);
         self.first_entry = entries.min_by_key(|entry| entry.0);
@@ -54,11 +50,6 @@ impl Details<'_> {
         self.events.extend(other.events);
         self.event_count += other.event_count;
         self.trim_events();
-        for (thread, concurrent) in other.meanwhile {
-            if !self.has_deeper(thread, concurrent.depth) {
-                self.meanwhile.insert(thread, concurrent);
-            }
-        }
     }
 }
 
@@ -71,8 +62,6 @@ struct Plan<'a, 'log> {
     /// For each function, whether it has a slow call.
     is_watched: Vec<bool>,
     counts: &'a [u64],
-    /// Half the duration of the least slow call.
-    least_overlap: u64,
 }
 
 /// An open call that is watched.
@@ -95,8 +84,9 @@ struct Watcher<'a, 'log> {
     plan: &'a Plan<'a, 'log>,
     open: Vec<Open>,
     open_slow: Vec<OpenSlow>,
-    /// No shorter call is kept, whether inside a slow one or beside it.
+    /// No shorter call is kept as an inner call of a slow one.
     least_duration: u64,
+    lookout: Lookout<'a>,
     watched: HashMap<CallId, Watched>,
     details: Vec<Details<'log>>,
 }
@@ -114,26 +104,32 @@ pub(super) fn watch<'log>(
     let known = samples
         .chain(slowest.iter().zip(0..).map(|(slow, place)| (slow.id, Some(place))))
         .collect();
-    let least_overlap = slowest.iter().map(|slow| (slow.end - slow.start) / 2).min().unwrap_or(0);
-    let plan = Plan { view, slowest, known, is_watched, counts, least_overlap };
+    let instants = meanwhile::instants(slowest);
+    let plan = Plan { view, slowest, known, is_watched, counts };
 
     let watchers = view.unfiltered().visit_in_parallel(|| Watcher {
         plan: &plan,
         open: Vec::new(),
         open_slow: Vec::new(),
-        least_duration: least_overlap,
+        least_duration: u64::MAX,
+        lookout: Lookout::new(slowest, &instants),
         watched: HashMap::default(),
         details: vec![Details::default(); slowest.len()],
     })?;
     let mut watched = HashMap::<_, Watched>::default();
     let mut details = vec![Details::default(); slowest.len()];
+    let mut sightings = Sightings::default();
     for watcher in watchers {
+        sightings.merge(watcher.lookout.sightings);
         for (id, part) in watcher.watched {
             let whole = watched.entry(id).or_default();
             whole.profile.merge(&part.profile);
             whole.sampled = whole.sampled.or(part.sampled);
         }
         details.iter_mut().zip(watcher.details).for_each(|(whole, part)| whole.merge(part));
+    }
+    for (details, meanwhile) in details.iter_mut().zip(sightings.by_call(slowest, &instants)) {
+        details.meanwhile = meanwhile;
     }
     Ok((watched, details))
 }
@@ -172,7 +168,7 @@ impl Watcher<'_, '_> {
 
     fn update_least_duration(&mut self) {
         let inner = self.open_slow.iter().map(|slow| slow.least_inner_duration);
-        self.least_duration = inner.fold(self.plan.least_overlap, u64::min);
+        self.least_duration = inner.min().unwrap_or(u64::MAX);
     }
 
     /// Ends the innermost watched call, or as much of it as is in this part.
@@ -195,7 +191,7 @@ impl Watcher<'_, '_> {
         }
     }
 
-    /// Keeps a long call, for the slow calls that it is inside or beside.
+    /// Keeps a long call, for the slow calls that it is inside.
     #[inline(never)]
     fn keep(&mut self, call: &Call<'_>) {
         let (start, end) = (call.start, latest_end(call, self.plan.view.log()));
@@ -207,28 +203,6 @@ impl Watcher<'_, '_> {
             if end - start >= slow.least_inner_duration && !is_itself {
                 let inner = InnerCall { site: CallSite::of(call), depth, start, end };
                 self.details[slow.place].inner_calls.push(inner);
-            }
-        }
-        if end - start <= self.plan.least_overlap {
-            return;
-        }
-        for (place, (slow, details)) in self.plan.slowest.iter().zip(&mut self.details).enumerate()
-        {
-            let overlap = end.min(slow.end).saturating_sub(start.max(slow.start));
-            let is_its_own = || match slow.span {
-                None => call.thread == slow.thread,
-                Some(_) => self.open_slow.iter().any(|open| open.place == place),
-            };
-            if overlap > (slow.end - slow.start) / 2
-                && !details.has_deeper(call.thread, call.depth)
-                && !is_its_own()
-            {
-                let mut stack = CallSite::callers(call, KEPT_CONCURRENT_CALLERS);
-                stack.push(CallSite::of(call));
-                let (thread, depth) = (call.thread, call.depth);
-                details
-                    .meanwhile
-                    .insert(thread, Concurrent { thread, stack, start, end, overlap, depth });
             }
         }
     }
@@ -246,6 +220,10 @@ impl<'log> Visitor<'log> for Watcher<'_, 'log> {
     fn exit(&mut self, call: &Call<'_>) {
         if call.duration() >= self.least_duration || !call.has_exit_record {
             self.keep(call);
+        }
+        if self.lookout.may_want(call) || !call.has_exit_record {
+            let is_inside = |place| self.open_slow.iter().any(|slow| slow.place == place);
+            self.lookout.see(call, latest_end(call, self.plan.view.log()), is_inside);
         }
         if let Some(innermost) = self.open.last_mut() {
             innermost.profile.add(call);
@@ -268,6 +246,10 @@ impl<'log> Visitor<'log> for Watcher<'_, 'log> {
 }
 
 impl<'log> PartVisitor<'log> for Watcher<'_, 'log> {
+    fn begin_part(&mut self, thread: ThreadIndex) {
+        self.lookout.begin(self.plan.view.log().thread(thread).start);
+    }
+
     fn forget_open_calls(&mut self) {
         while !self.open.is_empty() {
             self.close(None);

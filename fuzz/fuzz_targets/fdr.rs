@@ -1,0 +1,5 @@
+//! FDR logs of every version, with their notes.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| -> libfuzzer_sys::Corpus { xray_fuzz::log_of_mode(1, bytes) });

@@ -1,0 +1,5 @@
+//! YAML traces.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| xray_fuzz::exercise(&[b"# trace\n", bytes].concat()));

@@ -1,0 +1,161 @@
+//! Writes logs for tests, call by call. A tick is a nanosecond.
+
+#![allow(dead_code, reason = "the tests of two crates share this, and each uses a part")]
+
+use xray_fmt::{Action, Argument, AsyncCall, Cut, FunctionId, Header, Moment, Note, Record};
+
+/// 2027-01-15T08:00:00Z, which is tick 0.
+pub const UNIX_NANOS: u64 = 1_800_000_000_000_000_000;
+
+pub struct Builder {
+    /// The names of the functions, whose ids count from 1.
+    names: Vec<String>,
+    has_notes: bool,
+    pub header: Header,
+    /// The records of each buffer, without its extents.
+    pub buffers: Vec<Vec<u8>>,
+    thread: u32,
+    time: u64,
+    end: u64,
+}
+
+impl Builder {
+    /// A log such as clang writes, in which `names` only stand for ids.
+    pub fn foreign(names: &[&str]) -> Self {
+        let names = names.iter().map(|&name| name.to_owned()).collect();
+        let header = Header::new(1_000_000_000);
+        Self { names, has_notes: false, header, buffers: Vec::new(), thread: 0, time: 0, end: 0 }
+    }
+
+    /// One of our logs. A function is declared as `name`, `name/argument,...` or `async name`.
+    pub fn ours(functions: &[&str]) -> Self {
+        Self::ours_from(Moment { ticks: 0, unix_nanos: UNIX_NANOS }, functions)
+    }
+
+    pub fn ours_from(start: Moment, functions: &[&str]) -> Self {
+        let mut log = Self { has_notes: true, ..Self::foreign(&[]) };
+        log.buffer(Note::LOG_THREAD, 1)
+            .note(1, Note::Log { start, host: "host", program: "program" });
+        for (line, function) in (1..).zip(functions) {
+            let plain = function.strip_prefix("async ");
+            let (name, arguments) = plain
+                .unwrap_or(function)
+                .split_once('/')
+                .unwrap_or((plain.unwrap_or(function), ""));
+            log.names.push(name.to_owned());
+            let (id, is_async) = (FunctionId::new(line).unwrap(), plain.is_some());
+            log.note(
+                1,
+                Note::Function { id, is_async, arguments, line, file: "src/main.rs", name },
+            );
+        }
+        log
+    }
+
+    pub fn id(&self, name: &str) -> FunctionId {
+        FunctionId::new(self.names.iter().position(|known| known == name).unwrap() as u32 + 1)
+            .unwrap()
+    }
+
+    pub fn record(&mut self, record: Record<'_>) -> &mut Self {
+        record.encode(self.buffers.last_mut().unwrap());
+        self.time = record.advance(self.time);
+        self.end = self.end.max(self.time);
+        self
+    }
+
+    /// Opens a buffer of `thread`, whose time is then `ticks`.
+    pub fn buffer(&mut self, thread: u32, ticks: u64) -> &mut Self {
+        self.buffers.push(Vec::new());
+        self.thread = thread;
+        let number = self.buffers.len() as u32;
+        self.record(Record::NewBuffer { thread })
+            .record(Record::WallClock { seconds: number.into(), microseconds: number })
+            .record(Record::Pid { pid: 77 })
+            .record(Record::NewCpu { cpu: 0, ticks })
+    }
+
+    /// Opens the first buffer of a thread.
+    pub fn thread(&mut self, thread: u32, name: &str) -> &mut Self {
+        self.buffer(thread, 1);
+        if self.has_notes { self.note(1, Note::Thread(name)) } else { self }
+    }
+
+    fn delta(&mut self, time: u64) -> u32 {
+        if time.wrapping_sub(self.time) > Record::MAX_DELTA {
+            self.record(Record::TscWrap { ticks: time });
+        }
+        (time - self.time) as u32
+    }
+
+    pub fn function(&mut self, time: u64, action: Action, name: &str) -> &mut Self {
+        let (function, delta) = (self.id(name), self.delta(time));
+        self.record(Record::Function { action, function, delta })
+    }
+
+    pub fn enter(&mut self, time: u64, name: &str) -> &mut Self {
+        self.function(time, Action::Entry, name)
+    }
+
+    pub fn enter_with(&mut self, time: u64, name: &str, arguments: &[Argument]) -> &mut Self {
+        self.function(time, Action::EntryWithArguments, name);
+        arguments.iter().fold(self, |log, argument| log.record(argument.to_record()))
+    }
+
+    /// Begins poll `number` of the async call that began at `started`.
+    pub fn poll(&mut self, time: u64, name: &str, started: u64, number: u16) -> &mut Self {
+        self.enter_with(time, name, &[link(started, number)])
+    }
+
+    pub fn exit(&mut self, time: u64, name: &str) -> &mut Self {
+        self.function(time, Action::Exit, name)
+    }
+
+    pub fn tail_exit(&mut self, time: u64, name: &str) -> &mut Self {
+        self.function(time, Action::TailExit, name)
+    }
+
+    pub fn cut(&mut self, time: u64, cause: Cut, name: &str) -> &mut Self {
+        self.note(time, Note::Cut { cause, calls: 1 }).exit(time, name)
+    }
+
+    pub fn call(&mut self, start: u64, end: u64, name: &str) -> &mut Self {
+        self.enter(start, name).exit(end, name)
+    }
+
+    pub fn event(&mut self, time: u64, payload: impl AsRef<[u8]>) -> &mut Self {
+        let delta = self.delta(time) as i32;
+        self.record(Record::CustomEvent { delta, payload: payload.as_ref() })
+    }
+
+    pub fn typed_event(&mut self, time: u64, event_type: u16, payload: &str) -> &mut Self {
+        let delta = self.delta(time) as i32;
+        self.record(Record::TypedEvent { delta, event_type, payload: payload.as_bytes() })
+    }
+
+    pub fn note(&mut self, time: u64, note: Note<'_>) -> &mut Self {
+        self.typed_event(time, Note::EVENT_TYPE, &note.to_string())
+    }
+
+    /// The log so far, as that of a killed program is.
+    pub fn unfinished(&self) -> Vec<u8> {
+        let mut bytes = self.header.encode().to_vec();
+        for buffer in &self.buffers {
+            Record::BufferExtents { bytes: buffer.len() as u64 }.encode(&mut bytes);
+            bytes.extend(buffer);
+        }
+        bytes
+    }
+
+    pub fn bytes(&mut self) -> Vec<u8> {
+        if self.has_notes {
+            let end = Moment { ticks: self.end, unix_nanos: UNIX_NANOS + self.end };
+            self.buffer(Note::LOG_THREAD, 1).note(1, Note::End(end));
+        }
+        self.unfinished()
+    }
+}
+
+pub fn link(started: u64, number: u16) -> Argument {
+    Argument::Poll { call: AsyncCall { started, origin: 1, joined: false }, number }
+}
