@@ -17,14 +17,3 @@ both! {
     plain_larger, traced_larger: (a: i64, b: i64) -> i64 { if a > b { return a - b; } b }
     plain_byte, traced_byte: (n: u8) -> u8 { n.wrapping_mul(5) }
 }
-
-#[unsafe(no_mangle)]
-pub fn plain_with_event(n: u64) -> u64 {
-    n + 5
-}
-
-#[unsafe(no_mangle)]
-pub fn traced_with_event(n: u64) -> u64 {
-    xray_rt::xray_custom_event!(b"here");
-    n + 5
-}

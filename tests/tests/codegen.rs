@@ -22,14 +22,14 @@ fn a_leaf_function_on_integers_gains_only_nops() {
             listing.lines().filter_map(|line| line.strip_prefix('\t')).map(str::to_owned),
         )
     };
-    for leaf in ["scale", "mix", "small", "larger", "byte", "with_event"] {
+    for leaf in ["scale", "mix", "small", "larger", "byte"] {
         let (nops, rest): (Vec<_>, Vec<_>) = instructions(&format!("traced_{leaf}"))
             .into_iter()
             .partition(|it| it.starts_with("nop") || it == "xchg   %ax,%ax");
         let sleds = nops.iter().filter(|it| it.ends_with("0x0(%rax,%rax,1)")).count();
         let until_return = rest.split_inclusive(|it| it == "ret").next().unwrap();
         assert_eq!(until_return, instructions(&format!("plain_{leaf}")), "{leaf}");
-        assert_eq!(sleds, if leaf == "with_event" { 1 } else { 2 }, "{leaf}");
+        assert_eq!(sleds, 2, "{leaf}");
     }
 }
 

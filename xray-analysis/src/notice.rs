@@ -5,7 +5,7 @@ use std::fmt;
 use xray_fmt::Loss;
 
 use crate::render::{Count, Text};
-use crate::{Damage, Log, Source};
+use crate::{Damage, Error, Log, MapMismatch, Source, View};
 
 /// Stretches of damage that get a notice each.
 const LISTED_DAMAGE: usize = 5;
@@ -22,7 +22,9 @@ pub enum Notice<'log> {
     Unfinished,
     /// Bytes were skipped.
     Damage(&'log Damage),
-    /// So were this many further stretches, with this many bytes.
+    /// A YAML trace was read only up to this offset, for this reason.
+    YamlDamage(usize, &'log str),
+    /// This many further stretches were skipped, with this many bytes.
     MoreDamage(usize, usize),
     /// See [`Source::repeated_buffers`].
     RepeatedBuffers(u64),
@@ -32,9 +34,21 @@ pub enum Notice<'log> {
     StepsBack(u64),
     /// The header's frequency is 0.
     NoFrequency,
+    /// The map seems to be of another build.
+    OtherBuild(&'log MapMismatch),
 }
 
 impl Source {
+    /// Whether the file has all that its recorder meant to write, undamaged.
+    pub fn is_intact(&self) -> bool {
+        let has_end = self.recording.as_ref().is_none_or(|recording| recording.end.is_some());
+        has_end && self.damage.is_empty() && self.yaml_damage().is_none() && self.short_buffers == 0
+    }
+
+    fn yaml_damage(&self) -> Option<&(usize, String)> {
+        self.yaml.as_ref()?.damage.as_ref()
+    }
+
     /// What limits this file.
     pub fn notices(&self) -> Vec<Notice<'_>> {
         let mut notices = Vec::new();
@@ -44,6 +58,9 @@ impl Source {
             notices.extend(losses.map(|(&cause, &records)| Notice::Loss(cause, records)));
             notices.extend(recording.end.is_none().then_some(Notice::Unfinished));
         }
+        notices.extend(self.map_mismatch.as_ref().map(Notice::OtherBuild));
+        notices
+            .extend(self.yaml_damage().map(|(offset, fault)| Notice::YamlDamage(*offset, fault)));
         let (listed, more) = self.damage.split_at(self.damage.len().min(LISTED_DAMAGE));
         notices.extend(listed.iter().map(Notice::Damage));
         let more_bytes = more.iter().map(|damage| damage.bytes.len()).sum();
@@ -60,10 +77,24 @@ impl Source {
     }
 }
 
+impl View<'_> {
+    /// Why there are no calls in view, or `None` if there are some.
+    pub fn why_no_calls(&self) -> Result<Option<&'static str>, Error> {
+        if let Some(reason) = self.log().why_no_calls() {
+            return Ok(Some(reason));
+        }
+        let mut has_calls = !self.is_filtered() || self.has_calls()?;
+        if !has_calls {
+            self.async_calls(|_| has_calls = true)?;
+        }
+        Ok((!has_calls).then_some("no call passes the filters"))
+    }
+}
+
 impl Log {
     /// Why the log has no calls at all, or `None` if it has some.
     pub fn why_no_calls(&self) -> Option<&'static str> {
-        if self.functions().iter().any(|function| function.is_called) {
+        if self.called_functions() > 0 {
             return None;
         }
         let sources = self.sources().iter();
@@ -100,6 +131,9 @@ impl fmt::Display for Notice<'_> {
                 let size = Count(bytes.len() as u64, "byte");
                 write!(f, "skipped {size} at byte {}: {fault}", bytes.start)
             }
+            Self::YamlDamage(offset, fault) => {
+                write!(f, "skipped all from byte {offset} on: {}", Text(fault))
+            }
             Self::MoreDamage(places, bytes) => write!(
                 f,
                 "skipped {} in {}; `xray fdr-dump` lists them",
@@ -119,6 +153,12 @@ impl fmt::Display for Notice<'_> {
                 f,
                 "the clock went backwards {}; calls across such a step seem shorter than they were",
                 Count(steps, "time"),
+            ),
+            Self::OtherBuild(MapMismatch { map, function, problem }) => write!(
+                f,
+                "`{}` seems to be from another build, so names may be wrong: function {function} \
+                 {problem}; give -m the very binary that wrote the log",
+                Text(map),
             ),
             Self::NoFrequency => {
                 f.write_str("the log does not give its clock's frequency, so times are in ticks")

@@ -36,7 +36,7 @@ pub fn from_async_fn(tracing: &Tracing, signature: &Signature, body: &Body) -> T
         work =
             quote!(if let #runtime::Some(#value) = #runtime::None::<#inferred> { return #value; });
     }
-    work.extend(hold::unlinted(&body.block));
+    work.extend(hold::labelled(&body.block));
     // This `impl` is of our edition, so it captures every lifetime as `async fn` does.
     signature.output = parse_quote!(-> impl #runtime::Future<Output = #output>);
     let body = body.replace(traced(tracing, &moves, &work));
@@ -57,7 +57,7 @@ pub fn from_boxed(tracing: &Tracing, body: &Group) -> Option<TokenStream> {
     if !is_path || !words.iter().all(|(token, word)| is_word(token, word)) {
         return None;
     }
-    let future = traced(tracing, &TokenStream::new(), &hold::unlinted(&tokens::braces(block)?));
+    let future = traced(tracing, &TokenStream::new(), &hold::labelled(&tokens::braces(block)?));
     Some(quote!(#(#path)*({ #future })))
 }
 

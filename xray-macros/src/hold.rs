@@ -3,7 +3,7 @@
 //! The optimiser is free to move pure work past the exit sled, to where its result is used, and
 //! the call is then timed at zero. So the result goes through the runtime's `hold` first.
 
-use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
@@ -13,14 +13,14 @@ use crate::tokens::{self, is_punct, is_word};
 
 /// The value of `body`, held if the function's result is of a type that allows it.
 pub fn function_result(runtime: &TokenStream, output: &ReturnType, body: &Group) -> TokenStream {
-    let ReturnType::Type(_, output) = output else { return unlinted(body) };
+    let ReturnType::Type(_, output) = output else { return labelled(body) };
     // `impl Trait` guides the inference of a closure only from the function's own tail. A borrow
     // comes from memory, which the sled holds anyway, and an error about it reads best from there.
     // `!` is the never type, or a macro that may stand for any of these.
     let stays_in_place =
         |it: &TokenTree| is_word(it, "impl") || "&'!".chars().any(|c| is_punct(it, c));
     if tokens::find(output.to_token_stream(), &stays_in_place).is_some() {
-        return unlinted(body);
+        return labelled(body);
     }
     let body =
         with_early_exits_held(runtime, output, body).unwrap_or_else(|| body.to_token_stream());
@@ -34,9 +34,15 @@ pub fn reachable(runtime: &TokenStream, body: &TokenStream) -> TokenStream {
     quote!(match () { () => #body, _ => #runtime::never() })
 }
 
-/// The value of `body`, in a form whose braces are not reported as unused.
-pub fn unlinted(body: &Group) -> TokenStream {
-    quote!(match () { () => #body })
+/// The value of `body`, with a label that keeps its braces from being reported as unused.
+pub fn labelled(body: &Group) -> TokenStream {
+    let label = label(body);
+    quote!(#label: #body)
+}
+
+/// A labelled block has the edition of its label.
+fn label(body: &Group) -> Lifetime {
+    Lifetime::new("'_xray_body", body.span())
 }
 
 /// `None` if there is nothing to rewrite, or the body cannot be printed again with the same meaning.
@@ -50,18 +56,17 @@ fn with_early_exits_held(
         return None;
     }
     let is_option = matches!(output, Type::Path(it) if it.path.segments.last()?.ident == "Option");
-    let mut exits = EarlyExits { runtime, label: None, errors_have_values: !is_option };
+    let mut exits = EarlyExits { runtime, label: label(body), errors_have_values: !is_option };
     let Block { mut stmts, .. } = syn::parse2(body.to_token_stream()).ok()?;
     stmts.iter_mut().for_each(|statement| exits.visit_stmt_mut(statement));
-    let (label, block) = (exits.label.iter(), tokens::regroup(body, quote!(#(#stmts)*)));
-    Some(quote!(#(#label:)* #block))
+    Some(labelled(&tokens::regroup(body, quote!(#(#stmts)*))))
 }
 
 /// Makes each `return` a `break` out of the body. They then share one exit sled too, so the
 /// optimiser can still merge their branches.
 struct EarlyExits<'a> {
     runtime: &'a TokenStream,
-    label: Option<Lifetime>,
+    label: Lifetime,
     errors_have_values: bool,
 }
 
@@ -77,8 +82,6 @@ impl VisitMut for EarlyExits<'_> {
         visit_mut::visit_expr_mut(self, expr);
         match expr {
             Expr::Return(ExprReturn { attrs, return_token, expr: Some(value) }) => {
-                let label =
-                    self.label.get_or_insert_with(|| Lifetime::new("'body", Span::mixed_site()));
                 // After a label, the compiler warns of a value that looks labelled itself.
                 let value = match **value {
                     Expr::Block(_)
@@ -88,7 +91,7 @@ impl VisitMut for EarlyExits<'_> {
                     | Expr::While(_) => quote!((#value)),
                     _ => value.to_token_stream(),
                 };
-                let keyword = syn::token::Break(return_token.span);
+                let (keyword, label) = (syn::token::Break(return_token.span), &self.label);
                 *expr = Expr::Verbatim(quote!(#(#attrs)* #keyword #label #value));
             }
             Expr::Try(ExprTry { expr: attempt, .. }) if self.errors_have_values => {

@@ -49,6 +49,7 @@ macro_rules! __branch {
                 // SAFETY: patched, the sled jumps to the label, as the compiler knows that it may.
                 unsafe {
                     $crate::__sled!("{0}@PLT - .", "{1} - .", sym $item, label {
+                        ::core::hint::cold_path();
                         return $crate::__private::Some(ID.load($crate::__private::Relaxed));
                     });
                 }

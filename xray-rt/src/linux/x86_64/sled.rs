@@ -98,6 +98,7 @@ pub fn event_sled() -> bool {
     // SAFETY: patched, the sled jumps to the label, as the compiler knows that it may.
     unsafe {
         __sled!("0", "{0} - .", label {
+            std::hint::cold_path();
             return GATE.epoch() != 0;
         });
     }
