@@ -1,7 +1,8 @@
 //! Runs xray beside its peers, and prints the tables of `docs/benchmarks.md`.
 //!
-//! An argument limits the run to the rows whose names contain it.
+//! An argument limits the run to the rows whose names contain it, or to the `footprint` table.
 
+mod footprint;
 mod programs;
 
 use std::collections::HashMap;
@@ -21,6 +22,8 @@ const FDR: &str = "LLVM XRay FDR";
 const FDR_2: &str = "LLVM XRay FDR, 2 threads";
 const STREAM: &str = "xray stream, 1 GiB";
 const RECORD: &str = "`xray record`, 1 GiB";
+const ARGUMENT: &str = "xray call with an argument";
+const POLL: &str = "xray poll";
 const EVENT: &str = "xray event, 16 bytes";
 const LLVM_EVENT: &str = "LLVM XRay event, 16 bytes";
 const PATCH: &str = "xray patch";
@@ -36,6 +39,8 @@ const TARGETS: &[(&str, &str, f64)] = &[
     (FLIGHT_2, FDR_2, 1.0 / 3.0),
     (STREAM, RDTSC, 1.5),
     (RECORD, RDTSC, 1.5),
+    (ARGUMENT, FLIGHT, 1.3),
+    (POLL, FLIGHT, 2.0),
     (EVENT, LLVM_EVENT, 1.0 / 3.0),
     (PATCH, LLVM_PATCH, 1.0),
     (UNPATCH, LLVM_UNPATCH, 1.0),
@@ -43,6 +48,9 @@ const TARGETS: &[(&str, &str, f64)] = &[
 
 fn main() -> Result<()> {
     let filter = std::env::args().nth(1).unwrap_or_default();
+    if "footprint".contains(&filter) {
+        footprint::print()?;
+    }
     let (rust, twin) = (programs::rust()?, programs::twin()?);
     let (ours, peers) = (rust.join("ours"), rust.join("peers"));
     let (toggle, llvm_toggle) = programs::many_functions()?;
@@ -61,6 +69,8 @@ fn main() -> Result<()> {
         (FDR_2, &twin, "fdr 2", "ns"),
         ("`tracing`, timing layer", &peers, "tracing", "ns"),
         ("`fastrace`", &peers, "fastrace", "ns"),
+        (ARGUMENT, &ours, "argument", "ns"),
+        (POLL, &ours, "poll", "ns"),
         (EVENT, &ours, "event", "ns"),
         ("xray event, formatted integer", &ours, "formatted-event", "ns"),
         (LLVM_EVENT, &twin, "event", "ns"),
@@ -69,7 +79,7 @@ fn main() -> Result<()> {
         (LLVM_PATCH, &llvm_toggle, "patch", "µs"),
         (LLVM_UNPATCH, &llvm_toggle, "unpatch", "µs"),
     ];
-    cases.retain(|case| case.0.contains(&filter) || case.0 == RDTSC);
+    cases.retain(|case| case.0.contains(&filter) || [RDTSC, FLIGHT].contains(&case.0));
 
     let mut best = HashMap::new();
     for round in 1..=ROUNDS {

@@ -2,6 +2,8 @@
 
 use std::arch::x86_64::_rdtsc;
 use std::hint::black_box;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
 use runtime_bench::{BATCH, BATCHES, added_nanos, nanos_per_call, plain, repeat, run_case, work};
@@ -20,6 +22,25 @@ fn two_rdtsc(n: u64) -> u64 {
 #[inline(never)]
 fn traced(n: u64) -> u64 {
     work(n)
+}
+
+#[xray(args(n))]
+#[inline(never)]
+fn with_argument(n: u64) -> u64 {
+    work(n)
+}
+
+#[xray]
+async fn traced_async(n: u64) -> u64 {
+    work(n)
+}
+
+#[inline(never)]
+fn polled(n: u64) -> u64 {
+    match pin!(traced_async(n)).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(n) => n,
+        Poll::Pending => unreachable!(),
+    }
 }
 
 #[inline(never)]
@@ -66,6 +87,8 @@ fn main() {
         "rdtsc" => added_nanos(threads, || repeat(BATCH, two_rdtsc)),
         "off" => added_nanos(threads, || repeat(BATCH, traced)),
         "flight" => in_flight(threads, traced, 2),
+        "argument" => in_flight(threads, with_argument, 2),
+        "poll" => in_flight(threads, polled, 2),
         "event" => in_flight(threads, with_event, 1),
         "formatted-event" => in_flight(threads, with_formatted_event, 1),
         "stream" => {

@@ -35,7 +35,8 @@ macro_rules! __sled {
 /// Emits the entry of `xray_instr_map` for the function that it is in, and gives its address.
 ///
 /// That function's symbol is what `llvm-xray -m` shows. The entry also needs a sled that clang's
-/// runtime can overwrite, should it be in the same program: it gets 11 bytes that never run.
+/// runtime can overwrite, should it be in the same program: all get the same 11 bytes, which
+/// never run.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __map_entry {
@@ -45,10 +46,15 @@ macro_rules! __map_entry {
         unsafe {
             ::core::arch::asm!(
                 "2: lea {0}, [rip + 5f]",
-                "jmp 4f",
-                "3: .zero 11",
-                "4: .pushsection xray_instr_map, \"aR\", @progbits",
-                "5: .quad 3b - ., 2b - .",
+                ".ifndef .Lxray_unused_sled",
+                ".pushsection .text.xray_unused_sled, \"ax\", @progbits",
+                ".p2align 4",
+                ".set .Lxray_unused_sled, .",
+                ".zero 11",
+                ".popsection",
+                ".endif",
+                ".pushsection xray_instr_map, \"aR\", @progbits",
+                "5: .quad .Lxray_unused_sled - ., 2b - .",
                 ".byte 0, 1, 2",
                 ".zero 13",
                 ".popsection",
