@@ -34,6 +34,11 @@ impl Sandbox {
         sandbox
     }
 
+    /// The same program, with an empty directory.
+    pub fn anew(&self) -> Self {
+        Self { directory: TempDir::new().unwrap(), test: self.test.clone() }
+    }
+
     /// The log of `program`, which must succeed, under a stream.
     pub fn streamed(program: impl FnOnce()) -> Trace {
         let sandbox = Self::run(|| {

@@ -80,6 +80,31 @@ impl Trace {
         self.calls(name).iter().filter_map(|call| call.cut).collect()
     }
 
+    /// Each outermost call of `name` that was seen whole must have exactly `calls` inside it, as one
+    /// made of two calls' records would not. Returns how many there are.
+    pub fn assert_each_holds(&self, name: &str, calls: usize) -> usize {
+        let (mut inside, mut whole) = (0, 0);
+        let check = |call: &xray_analysis::Call<'_>| {
+            if call.depth > 0 {
+                inside += 1;
+                return;
+            }
+            if is_named(self.log.function(call.function), name)
+                && call.cut.is_none()
+                && call.unknown_time == 0
+            {
+                assert!(
+                    inside == calls || whole == 0 && inside < calls,
+                    "{inside} calls are inside"
+                );
+                whole += 1;
+            }
+            inside = 0;
+        };
+        self.log.view().calls(check).unwrap();
+        whole
+    }
+
     /// The async calls of `name`, as they ended.
     pub fn async_calls(&self, name: &str) -> Vec<AsyncSpan> {
         let mut calls = Vec::new();

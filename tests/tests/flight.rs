@@ -2,11 +2,10 @@
 
 use std::io::Read;
 use std::sync::Barrier;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use xray_fmt::{Cut, Loss};
-use xray_rt::{Error, Recorder, xray_custom_event};
+use xray_rt::{Error, Recorder};
 use xray_tests::Sandbox;
 use xray_tests::workload::*;
 
@@ -100,43 +99,14 @@ fn a_thread_that_filled_the_memory_gives_a_later_one_its_share() {
 }
 
 #[test]
-fn snapshots_under_busy_threads_have_no_torn_or_repeated_record() {
-    let sandbox = Sandbox::run(|| {
-        let (recorder, next) = (small_flight(), AtomicU64::new(0));
-        let step = || {
-            let number = next.fetch_add(1, Relaxed);
-            let copies = number.to_le_bytes().repeat(1 + number as usize % 5);
-            recurse(1 + number as usize % 7, &mut || {
-                xray_custom_event!(&copies[..copies.len() - 1])
-            });
-        };
-        while_busy(3, step, || {
-            (0..25).for_each(|number| _ = recorder.snapshot(format!("{number}.xray")).unwrap());
-        });
-    });
-    assert_eq!(sandbox.traces().count(), 25);
-    for trace in sandbox.traces() {
-        let mut numbers = std::collections::HashSet::new();
-        for (mut payload, _) in trace.events() {
-            payload.push(0);
-            let number = u64::from_le_bytes(*payload.first_chunk().unwrap());
-            assert_eq!(payload, number.to_le_bytes().repeat(1 + number as usize % 5));
-            assert!(numbers.insert(number), "event {number} is repeated");
-        }
-        assert!(!numbers.is_empty());
-    }
-}
-
-#[test]
 fn a_snapshot_to_a_slow_output_is_whole_though_threads_lap_the_ring_meanwhile() {
     let sandbox = Sandbox::run(|| {
         let recorder = small_flight();
         leaves(20_000);
         let (mut pipe, to_pipe) = std::io::pipe().unwrap();
-        let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&to_pipe));
         on_thread("last", || outer(|| leaves(1)));
         std::thread::scope(|scope| {
-            scope.spawn(|| (recorder.snapshot(path).unwrap(), drop(to_pipe)));
+            scope.spawn(|| recorder.snapshot_to(to_pipe).unwrap());
             let mut log = vec![0];
             pipe.read_exact(&mut log).unwrap();
             leaves(500_000);

@@ -138,17 +138,5 @@ fn toggles_under_busy_threads_change_no_result_and_mispair_no_call() {
         });
         recorder.finish().unwrap();
     });
-    let trace = sandbox.trace("run.xray");
-    // Only a call that was seen whole has exactly its three calls inside it.
-    let (mut inside, mut whole) = (0, 0);
-    let check = |call: &xray_analysis::Call<'_>| {
-        if trace.log.function(call.function).name.ends_with("leaf") {
-            inside += usize::from(call.depth == 1);
-        } else {
-            assert!(call.cut.is_some() || inside == 3, "a complete call has {inside} inside it");
-            (inside, whole) = (0, whole + usize::from(call.cut.is_none()));
-        }
-    };
-    trace.log.view().calls(check).unwrap();
-    assert!(whole > 0);
+    assert!(sandbox.trace("run.xray").assert_each_holds("outer", 3) > 0);
 }

@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::io;
 use std::mem::offset_of;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 use xray_fmt::{FunctionId, Loss};
 
 use crate::Clock;
-use crate::layout::{BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, Slot, Tag, VERSION};
+use crate::layout::{BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, Slot, Tag, VERSION, mode};
 
 /// The memory that the threads of one process record into.
 ///
@@ -81,6 +82,10 @@ impl Arena {
         &self.layout().header
     }
 
+    pub(crate) fn block(&self, block: u32) -> &[AtomicU64] {
+        &self.layout().blocks[block as usize % BLOCKS].0
+    }
+
     pub(crate) fn tag(&self, block: u32) -> &Tag {
         &self.layout().tags[block as usize % BLOCKS]
     }
@@ -97,24 +102,39 @@ impl Arena {
         self.clock
     }
 
+    /// The ticks under which no reader needs a call.
+    pub(crate) fn threshold(&self) -> u64 {
+        let readers =
+            self.header().readers.iter().filter(|it| it.mode.load(Acquire) != mode::VACANT);
+        readers.map(|reader| reader.threshold.load(Relaxed)).min().unwrap_or(0)
+    }
+
+    /// Calls that threads have dropped for being under the threshold.
+    pub(crate) fn short_calls(&self) -> u64 {
+        let heads = &self.layout().heads[..self.slots().len()];
+        heads.iter().map(|head| head.short_calls.load(Relaxed)).sum()
+    }
+
     /// Counts a record that could not be written.
     pub fn count_loss(&self, cause: Loss) {
         self.header().losses[cause as usize].fetch_add(1, Relaxed);
     }
 
-    /// Says that all the sleds of `function` are patched. `epoch` is not 0 and rises with each toggle.
-    #[inline]
-    pub fn mark_patched(&self, function: FunctionId, epoch: u64) {
-        let since = &self.layout().patched_since[function.get() as usize];
-        if since.load(Relaxed) == 0 {
-            since.store(epoch, Release);
+    /// Says, by id, of which functions all the sleds are patched. `epoch` is not 0, and rises with
+    /// each toggle. Threads must be told of it only after this.
+    pub fn mark_patched(&self, functions: impl Iterator<Item = bool>, epoch: u64) {
+        for (since, _) in self.layout().patched_since.iter().zip(functions).filter(|it| it.1) {
+            if since.load(Relaxed) == 0 {
+                since.store(epoch, Relaxed);
+            }
         }
     }
 
-    /// Says that the sleds of `function` are about to be unpatched.
-    #[inline]
-    pub fn mark_unpatched(&self, function: FunctionId) {
-        self.layout().patched_since[function.get() as usize].store(0, Release);
+    /// Says, by id, of which functions the sleds are about to be unpatched.
+    pub fn mark_unpatched(&self, functions: impl Iterator<Item = bool>) {
+        for (since, _) in self.layout().patched_since.iter().zip(functions).filter(|it| it.1) {
+            since.store(0, Relaxed);
+        }
     }
 
     /// Whether `function` is patched, and has been ever since `epoch`.
@@ -130,7 +150,7 @@ impl Arena {
         let used = self.header().blocks_used.load(Relaxed) as usize * BLOCK_BYTES;
         let start = offset_of!(Layout, blocks);
         // SAFETY: this sets atomics to zero, which any other thread may do, and the range lies in
-        // `blocks`. Threads never read a block back.
+        // `blocks`. Threads follow no pointer or length in a block.
         unsafe { self.mapping.unchecked_advise_range(UncheckedAdvice::DontNeed, start, used) }
     }
 }

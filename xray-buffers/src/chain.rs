@@ -4,8 +4,8 @@
 //! so a reader never sees part of one, even if the process is killed.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
 
 use xray_fmt::Record;
 
@@ -21,6 +21,11 @@ pub(crate) const METADATA_WORDS: usize = Record::METADATA_SIZE / 8;
 /// calls to come back.
 pub const PREFETCH_BYTES: usize = 512;
 
+/// A step back of more than these ticks is not the skew between CPUs, which is waited out.
+const CLOCK_STEP: u64 = 1_000_000;
+/// Makes a CPU equal none, so that the next record says which it is.
+const UNLOGGED_CPU: u16 = 1 << 15;
+
 /// Words that `record` takes in a block.
 #[inline(always)]
 pub(crate) fn words(record: &Record<'_>) -> usize {
@@ -31,6 +36,8 @@ pub(crate) fn words(record: &Record<'_>) -> usize {
 pub(crate) struct Chain {
     /// Of the last record.
     pub stamp: Stamp,
+    /// Added to the clock, to make up for the times that it has jumped back.
+    pub skew: u64,
     pub position: u64,
     /// The position of the open block's last word. That word stays empty, so that a position
     /// always tells its block.
@@ -57,6 +64,7 @@ impl Chain {
             thread: Thread::current(slot.started.load(Relaxed)),
             stamp: arena.clock().stamp(),
             position: head.position.load(Relaxed),
+            skew: 0,
             limit: 0,
             origin: std::ptr::null(),
             head,
@@ -70,7 +78,9 @@ impl Chain {
     }
 
     /// Seals the last block. The records stay until their room is needed.
-    pub fn end(self) {
+    pub fn end(mut self) {
+        self.commit(0);
+        self.head().deadline.store(0, Relaxed);
         self.arena.leave_slot(self.slot());
         self.seal(Link::NO_BLOCK);
     }
@@ -98,11 +108,21 @@ impl Chain {
         }
     }
 
+    #[inline(always)]
+    pub fn now(&self) -> Stamp {
+        let now = self.arena.clock().stamp();
+        Stamp { ticks: now.ticks.wrapping_add(self.skew), ..now }
+    }
+
     /// Moves the thread's time on to `now`, and returns the delta for the next record. The time
-    /// never goes back, as it would seem to after a move to a CPU whose counter lags.
+    /// never goes back.
     #[inline(always)]
     pub fn advance(&mut self, now: Stamp) -> u32 {
         let (ticks, before) = (now.ticks.max(self.stamp.ticks), self.stamp);
+        if ticks - now.ticks > CLOCK_STEP {
+            self.skew = self.skew.wrapping_add(ticks - now.ticks);
+            self.arena.header().clock_steps.fetch_add(1, Relaxed);
+        }
         self.stamp = Stamp { ticks, cpu: now.cpu };
         if now.cpu != before.cpu {
             self.put(&Record::NewCpu { cpu: now.cpu, ticks });
@@ -136,16 +156,52 @@ impl Chain {
         }
     }
 
-    /// Publishes what has been put, of which `records` are entries, exits or the program's events.
+    /// Publishes what has been put, of which `records` are new entries, exits or events.
     #[inline(always)]
     pub fn commit(&mut self, records: u64) {
+        self.publish(&self.head().position, records);
+    }
+
+    /// Lets an entry that has been put be seen, but leaves it possible to take it back.
+    #[inline(always)]
+    pub fn offer(&mut self) {
+        self.publish(&self.head().tail, 1);
+    }
+
+    /// Takes back the entry of `call`, the innermost, unless it has been committed.
+    pub fn take_back(&mut self, call: &Frame) -> bool {
+        let words = u64::from((self.position as u32).wrapping_sub(call.position.load(Relaxed)));
+        if words == 0 || words > self.position - self.head().position.load(Relaxed) {
+            return false;
+        }
+        self.position -= words;
+        let delta = self.take(1)[0].load(Relaxed) >> 32;
+        self.position -= 1;
+        self.stamp.ticks = call.entered.load(Relaxed).wrapping_sub(delta);
+        if call.is_watched() {
+            // That may be because it changed CPU, and the record of that has now gone too.
+            self.stamp.cpu |= UNLOGGED_CPU;
+        }
+        self.publish(&self.head().tail, 1_u64.wrapping_neg());
+        let short_calls = &self.head().short_calls;
+        short_calls.store(short_calls.load(Relaxed) + 1, Release);
+        fence(Release);
+        true
+    }
+
+    #[inline(always)]
+    pub fn head(&self) -> &Head {
         // SAFETY: `head` points into the arena, which `self` keeps mapped.
-        let head = unsafe { &*self.head };
-        head.records.store(head.records.load(Relaxed) + records, Relaxed);
-        head.position.store(self.position, Release);
-        x86_64::prefetch_for_write(
-            self.origin.wrapping_add(self.position as usize).wrapping_byte_add(PREFETCH_BYTES),
-        );
+        unsafe { &*self.head }
+    }
+
+    #[inline(always)]
+    fn publish(&self, end: &AtomicU64, records: u64) {
+        let count = &self.head().records;
+        count.store(count.load(Relaxed).wrapping_add(records), Relaxed);
+        end.store(self.position, Release);
+        let next = self.origin.wrapping_add(self.position as usize);
+        x86_64::prefetch_for_write(next.wrapping_byte_add(PREFETCH_BYTES));
     }
 
     #[inline(always)]
@@ -160,6 +216,7 @@ impl Chain {
 
     #[cold]
     fn next_block(&mut self, open_calls: &[Frame]) {
+        self.commit(0);
         let next = self.arena.acquire_block(self.slot());
         self.seal(next);
         self.open_block(Link::new(self.open.number() + 1, next), open_calls);
@@ -175,11 +232,11 @@ impl Chain {
     fn open_block(&mut self, block: Link, open_calls: &[Frame]) {
         let checkpoint = Checkpoint {
             thread: self.thread,
-            stamp: self.stamp,
+            stamp: Stamp { cpu: self.stamp.cpu & !UNLOGGED_CPU, ..self.stamp },
             previous_end: self.position,
             depth: open_calls.len(),
         };
-        let first_word = self.arena.layout().blocks[block.index() as usize].0.as_ptr();
+        let first_word = self.arena.block(block.index()).as_ptr();
         self.origin = first_word.wrapping_sub(block.start() as usize);
         self.position = block.start();
         self.limit = block.start() + BLOCK_WORDS as u64 - 1;
@@ -187,8 +244,9 @@ impl Chain {
         self.readers_joined = self.arena.header().readers_joined.load(Acquire);
 
         let frames = open_calls.iter().take(SHALLOW_DEPTH);
-        let frames =
-            frames.flat_map(|frame| [frame.key.load(Relaxed), frame.entered.load(Relaxed)]);
+        let frames = frames.flat_map(|frame| {
+            [frame.function().map_or(0, |id| id.get().into()), frame.entered.load(Relaxed)]
+        });
         for word in checkpoint.encode().into_iter().chain(frames) {
             self.take(1)[0].store(word, Relaxed);
         }

@@ -50,7 +50,7 @@ pub(crate) struct Checkpoint {
     pub stamp: Stamp,
     /// The position at which the slot's previous block ended.
     pub previous_end: u64,
-    /// The number of open calls. The outermost [`SHALLOW_DEPTH`] follow, as key and entry time.
+    /// The number of open calls. The outermost [`SHALLOW_DEPTH`] follow, as id and entry time.
     pub depth: usize,
 }
 
@@ -75,8 +75,8 @@ impl Checkpoint {
         let name = (u128::from(name_low) | u128::from(name_high) << 64).to_le_bytes();
         let depth = Some(depth as usize).filter(|&depth| depth <= crate::MAX_DEPTH)?;
         let (frames, records) = rest.split_at_checked(2 * depth.min(SHALLOW_DEPTH))?;
-        let calls = frames.as_chunks().0.iter().map(|&[key, entered]| OpenCall {
-            function: FunctionId::new(u64::from_le_bytes(key) as u32),
+        let calls = frames.as_chunks().0.iter().map(|&[id, entered]| OpenCall {
+            function: FunctionId::new(u64::from_le_bytes(id) as u32),
             entered: u64::from_le_bytes(entered),
         });
         let checkpoint = Self {

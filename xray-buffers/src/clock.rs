@@ -1,5 +1,7 @@
 //! The clock of a log: the TSC where that is steady, or else the monotonic clock.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use xray_fmt::Moment;
@@ -77,14 +79,33 @@ impl Clock {
 
     /// Ticks in a second. Many machines do not publish the TSC's, so this takes 2 ms to measure it.
     pub fn frequency(self) -> u64 {
+        self.measure(CALIBRATION)
+    }
+
+    /// Turns times into ticks, to about a part in a thousand.
+    pub fn ticks_in(self, time: Duration) -> u64 {
+        static ROUGH_TSC_FREQUENCY: AtomicU64 = AtomicU64::new(0);
+        let mut frequency = NANOS_PER_SECOND;
+        if self != Self::Monotonic && !time.is_zero() {
+            frequency = match ROUGH_TSC_FREQUENCY.load(Relaxed) {
+                0 => self.measure(CALIBRATION / 40),
+                known => known,
+            };
+            ROUGH_TSC_FREQUENCY.store(frequency, Relaxed);
+        }
+        // The bound keeps any sum of a time and this from overflowing.
+        (time.as_secs_f64() * frequency as f64).ceil().min((1_u64 << 60) as f64) as u64
+    }
+
+    fn measure(self, period: Duration) -> u64 {
         if self == Self::Monotonic {
             return NANOS_PER_SECOND;
         }
         let (first_ticks, first_nanos) = self.beside_monotonic();
-        std::thread::sleep(CALIBRATION);
+        std::thread::sleep(period);
         let (ticks, nanos) = self.beside_monotonic();
         let scaled = u128::from(ticks.saturating_sub(first_ticks)) * u128::from(NANOS_PER_SECOND);
-        (scaled / u128::from(nanos - first_nanos).max(1)).max(1) as u64
+        (scaled / u128::from(nanos.saturating_sub(first_nanos)).max(1)).max(1) as u64
     }
 
     /// Reads both clocks at once. The quickest of several tries is one that nothing interrupted.

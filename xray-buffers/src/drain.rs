@@ -4,7 +4,9 @@
 //! allocates nor locks, so it can run in the handler of a fatal signal.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use xray_fmt::{Cut, Loss, Moment, Note};
@@ -13,8 +15,9 @@ use crate::checkpoint::Checkpoint;
 use crate::layout::{BLOCK_WORDS, BLOCKS, MAX_THREADS};
 use crate::log_writer::LogWriter;
 use crate::reader::{Chunk, Mark, Pin, Reader};
+use crate::tails::Tails;
 use crate::thread_log::ThreadLog;
-use crate::{Arena, Catalog};
+use crate::{Arena, Catalog, Filter};
 
 /// Bytes, at most, of the notes that end a log.
 const TRAILER_COST: u64 = 1024;
@@ -26,6 +29,8 @@ pub struct Summary {
     pub bytes: u64,
     /// The entries, exits and events in it.
     pub records: u64,
+    /// The calls that were dropped for being under the threshold.
+    pub short_calls: u64,
     lost: [u64; Loss::ALL.len()],
 }
 
@@ -37,11 +42,12 @@ impl Summary {
 }
 
 /// How far a slot had got when a pass over all of them began.
-#[derive(Clone, Copy)]
 pub(crate) struct Goal {
     started: u64,
     pub slot: usize,
     mark: Mark,
+    /// In the last pass, where the copy of its tail is.
+    tail: Range<usize>,
 }
 
 /// How much of one slot is in the log.
@@ -83,10 +89,12 @@ pub(crate) enum Stop {
 pub(crate) struct Drain {
     pub reader: Reader,
     start: Moment,
-    losses_at_start: [u64; Loss::ALL.len()],
+    counts_at_start: Counts,
+    filter: Filter,
     frequency: Option<u64>,
     goals: VecDeque<Goal>,
     pins: VecDeque<Pin>,
+    tails: Tails,
     scratch: Box<[[u8; 8]; BLOCK_WORDS]>,
     output: Output,
 }
@@ -100,11 +108,13 @@ struct Output {
 }
 
 impl Drain {
-    pub fn new(reader: Reader, largest_buffer: usize, max_size: u64) -> Self {
+    pub fn new(reader: Reader, filter: Filter, largest_buffer: usize, max_size: u64) -> Self {
         let log = LogWriter::new(largest_buffer);
         Self {
             start: reader.arena.clock().moment(),
-            losses_at_start: thread_losses(&reader.arena),
+            counts_at_start: Counts::of(&reader.arena),
+            filter,
+            tails: Tails::new(),
             frequency: None,
             goals: VecDeque::with_capacity(MAX_THREADS),
             pins: VecDeque::with_capacity(BLOCKS),
@@ -115,20 +125,24 @@ impl Drain {
     }
 
     /// Begins a pass: notes how far each slot has got, and pins its blocks from position `from` on.
-    pub fn plan(&mut self, from: impl Fn(&Reader, usize) -> u64) {
-        let Self { reader, goals, pins, .. } = self;
+    pub fn plan(&mut self, is_last: bool, from: impl Fn(&Reader, usize) -> u64) {
+        let Self { reader, goals, pins, tails, .. } = self;
         let newest = reader.arena.header().serials.load(Acquire);
         goals.clear();
+        tails.clear();
         goals.extend(reader.arena.slots().iter().enumerate().filter_map(|(slot, state)| {
             let mark = reader.mark(slot);
             let started = state.started.load(Acquire);
             // The goal of a thread that began during this scan could be ahead of its namesake's.
-            (started <= newest).then_some(Goal { started, slot, mark })
+            (started <= newest).then_some(Goal { started, slot, mark, tail: 0..0 })
         }));
         // A thread can have the id of one that has ended, and must come after it in the log.
         goals.make_contiguous().sort_unstable_by_key(|goal| goal.started);
-        for goal in goals.iter() {
+        for goal in goals {
             reader.pin(goal.slot, from(reader, goal.slot)..goal.mark.position, pins);
+            if let Some(last) = pins.back().filter(|last| is_last && last.slot == goal.slot) {
+                goal.tail = tails.copy(&reader.arena, last);
+            }
         }
     }
 
@@ -146,13 +160,25 @@ impl Drain {
         let frequency =
             *self.frequency.get_or_insert_with(|| self.reader.arena.clock().frequency());
         (self.output.summary, self.output.closing) = (Summary::default(), 0);
-        self.output.log.begin_log(frequency, self.start, catalog, out)
+        self.output.log.begin_log(frequency, self.start, catalog, out)?;
+        let functions = &self.filter.functions;
+        if !functions.is_empty() {
+            self.output
+                .log
+                .remark(format_args!("only the functions that match `{functions}` were asked for"));
+        }
+        Ok(())
+    }
+
+    /// Adds a remark, while no thread is being written.
+    pub fn remark(&mut self, text: impl Display) {
+        self.output.log.remark(text);
     }
 
     /// Brings `track` up to `goal`. Records that are no longer there are counted under `missing`.
     pub fn follow(
         &mut self,
-        goal: Goal,
+        goal: &Goal,
         track: &mut Track,
         missing: Loss,
         out: &mut dyn Write,
@@ -169,6 +195,7 @@ impl Drain {
             self.count_lost(missing, track.behind(goal.mark));
             track.done.records = goal.mark.records;
         }
+        self.output.add(&self.tails.chunk(goal.tail.clone(), goal.mark.position), track)?;
         Ok(())
     }
 
@@ -208,12 +235,23 @@ impl Drain {
     }
 
     pub fn end_log(&mut self, end: Moment, out: &mut dyn Write) -> io::Result<Summary> {
-        let losses = thread_losses(&self.reader.arena).into_iter().zip(self.losses_at_start);
-        for (&cause, (now, at_start)) in Loss::ALL.iter().zip(losses) {
-            self.count_lost(cause, now.saturating_sub(at_start));
+        let (now, at_start) = (Counts::of(&self.reader.arena), self.counts_at_start);
+        for (index, &cause) in Loss::ALL.iter().enumerate() {
+            self.count_lost(cause, now.losses[index].saturating_sub(at_start.losses[index]));
         }
         let Output { log, summary, .. } = &mut self.output;
-        log.end_buffer();
+        summary.short_calls = now.short_calls.saturating_sub(at_start.short_calls);
+        let (short_calls, threshold) = (summary.short_calls, self.filter.threshold);
+        if !threshold.is_zero() {
+            log.remark(format_args!(
+                "the threshold of {threshold:?} left out {short_calls} shorter calls, whose time counts as their callers' own"
+            ));
+        }
+        if let steps @ 1.. = now.clock_steps.saturating_sub(at_start.clock_steps) {
+            log.remark(format_args!(
+                "a thread's clock jumped back {steps} times; each jump counts as no time, and threads may be out of step after it"
+            ));
+        }
         summary.losses().for_each(|(cause, records)| log.log_note(Note::Loss { cause, records }));
         log.log_note(Note::End(end));
         self.write(out)?;
@@ -224,6 +262,9 @@ impl Drain {
 impl Output {
     /// Adds `chunk` to the log. Returns false if records were missing before it or damaged in it.
     fn add(&mut self, chunk: &Chunk<'_>, track: &mut Track) -> Result<bool, Stop> {
+        if chunk.words.is_empty() {
+            return Ok(true);
+        }
         let used = self.log.size() + self.closing + TRAILER_COST;
         let room = |cost| self.max_size.checked_sub(used + cost).ok_or(Stop::SizeLimit);
         let closing_before = track.thread.closing_cost();
@@ -266,6 +307,20 @@ impl Output {
     }
 }
 
-fn thread_losses(arena: &Arena) -> [u64; Loss::ALL.len()] {
-    arena.header().losses.each_ref().map(|count| count.load(Relaxed))
+/// What the threads of an arena have counted.
+#[derive(Clone, Copy)]
+struct Counts {
+    losses: [u64; Loss::ALL.len()],
+    short_calls: u64,
+    clock_steps: u64,
+}
+
+impl Counts {
+    fn of(arena: &Arena) -> Self {
+        Self {
+            losses: arena.header().losses.each_ref().map(|count| count.load(Relaxed)),
+            short_calls: arena.short_calls(),
+            clock_steps: arena.header().clock_steps.load(Relaxed),
+        }
+    }
 }

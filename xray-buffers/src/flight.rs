@@ -1,5 +1,6 @@
 //! The flight recorder: threads keep their recent past, and snapshots copy it.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use xray_fmt::{Loss, Record};
 use crate::drain::{Drain, Stop, Track};
 use crate::layout::{BLOCK_BYTES, MAX_DEPTH, mode};
 use crate::reader::{Mark, Reader};
-use crate::{Arena, Catalog, Summary};
+use crate::{Arena, Catalog, Filter, Summary};
 
 /// Closing the deepest stack, and a block of exits that each grow into a cut call.
 const LARGEST_BUFFER: usize = MAX_DEPTH * Record::FUNCTION_SIZE + 16 * BLOCK_BYTES;
@@ -24,29 +25,41 @@ impl Flight {
     ///
     /// Half of `memory` holds the past. The other half takes the place of blocks that a snapshot
     /// has pinned.
-    pub fn join(arena: Arc<Arena>, memory: usize) -> Option<Self> {
-        let reader = Reader::join(arena, mode::LOSSY, memory / 2, memory / 2)?;
+    pub fn join(arena: Arc<Arena>, memory: usize, filter: Filter) -> Option<Self> {
+        let reader = Reader::join(arena, mode::LOSSY, memory / 2, memory / 2, filter.threshold)?;
         Some(Self {
-            drain: Drain::new(reader, LARGEST_BUFFER, u64::MAX),
+            drain: Drain::new(reader, filter, LARGEST_BUFFER, u64::MAX),
             track: Track::new(Mark::default(), MAX_DEPTH),
         })
     }
 
-    /// Writes a log of what the threads have kept. This neither allocates nor locks.
-    pub fn snapshot(&mut self, catalog: &Catalog, out: &mut dyn Write) -> io::Result<Summary> {
-        let result = self.write(catalog, out);
+    /// Writes a log of what the threads have kept, with a remark of the `reason` for it. This
+    /// neither allocates nor locks.
+    pub fn snapshot(
+        &mut self,
+        catalog: &Catalog,
+        reason: Option<&dyn Display>,
+        out: &mut dyn Write,
+    ) -> io::Result<Summary> {
+        let result = self.write(catalog, reason, out);
         self.drain.abandon();
         result
     }
 
-    fn write(&mut self, catalog: &Catalog, out: &mut dyn Write) -> io::Result<Summary> {
+    fn write(
+        &mut self,
+        catalog: &Catalog,
+        reason: Option<&dyn Display>,
+        out: &mut dyn Write,
+    ) -> io::Result<Summary> {
         let Self { drain, track } = self;
         let end = drain.reader.arena.clock().moment();
-        drain.plan(|reader, slot| reader.start(slot).position);
+        drain.plan(true, |reader, slot| reader.start(slot).position);
         drain.begin_log(catalog, out)?;
+        reason.inspect(|reason| drain.remark(reason));
         while let Some(goal) = drain.next_goal() {
             track.restart(drain.reader.start(goal.slot));
-            if let Err(Stop::Io(error)) = drain.follow(goal, track, Loss::Overwritten, out) {
+            if let Err(Stop::Io(error)) = drain.follow(&goal, track, Loss::Overwritten, out) {
                 return Err(error);
             }
             drain.close(goal.slot, track, end.ticks, out)?;

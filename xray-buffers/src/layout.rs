@@ -22,7 +22,7 @@ pub const MAX_THREADS: usize = 16_384;
 /// Streams and flight recorders that can share an arena.
 pub const MAX_READERS: usize = 8;
 /// The highest function id.
-pub const MAX_FUNCTIONS: usize = 1 << 20;
+pub const MAX_FUNCTIONS: usize = (1 << 20) - 1;
 /// Traced calls that can be open on one thread.
 pub const MAX_DEPTH: usize = 1 << 20;
 /// Bytes of an event's payload that are kept.
@@ -43,6 +43,8 @@ pub(crate) struct Layout {
     pub heads: [Head; MAX_THREADS],
     /// By function id: the epoch since which it has been patched without a break, or 0.
     pub patched_since: [AtomicU64; MAX_FUNCTIONS + 1],
+    /// By function id: the ticks after which a call counts as slow, or 0.
+    pub limits: [AtomicU64; MAX_FUNCTIONS + 1],
     pub tags: [Tag; BLOCKS],
     pub stacks: [Stack; MAX_THREADS],
     pub blocks: [Block; BLOCKS],
@@ -68,6 +70,8 @@ pub(crate) struct Header {
     /// Counts the readers that have joined. Threads begin a new block for each.
     pub readers_joined: AtomicU64,
     pub readers: [Demand; MAX_READERS],
+    /// Times that the clock of a thread has jumped back.
+    pub clock_steps: AtomicU64,
     /// Records that threads could not write.
     pub losses: [AtomicU64; Loss::ALL.len()],
 }
@@ -80,6 +84,8 @@ pub(crate) struct Demand {
     pub capacity: AtomicU32,
     /// Blocks to keep, even when no reader waits for them.
     pub history: AtomicU32,
+    /// Ticks under which it does not need a call.
+    pub threshold: AtomicU64,
     /// Rises as the reader gets on, so that waiting threads can tell slow from stalled.
     pub progress: AtomicU32,
 }
@@ -118,10 +124,20 @@ impl Slot {
 /// The part that changes with each record, on a cache line of its own.
 #[repr(C, align(64))]
 pub(crate) struct Head {
-    /// The end of the last whole record.
+    /// The end of the last record that is there to stay.
     pub position: AtomicU64,
+    /// Under a threshold, the end of the entries after `position`, which are taken back if their
+    /// calls turn out short.
+    pub tail: AtomicU64,
     /// Entries, exits and events written, by all the threads that have had the slot.
     pub records: AtomicU64,
+    /// Calls that they have taken back. This rises before their words are written again.
+    pub short_calls: AtomicU64,
+    /// When the first of the open calls passes its limit, or 0.
+    pub deadline: AtomicU64,
+    pub deadline_function: AtomicU32,
+    /// Deadlines up to this one have been reported. The one field here that is not the thread's.
+    pub reported: AtomicU64,
 }
 
 /// What is known of a block from outside.
@@ -138,8 +154,10 @@ pub(crate) struct Tag {
 /// An open call.
 #[repr(C)]
 pub(crate) struct Frame {
-    /// The function's id. Flags in the upper half make a plain comparison with an id fail.
-    pub key: AtomicU64,
+    /// The function's id. Flags above it make a plain comparison with an id fail.
+    pub key: AtomicU32,
+    /// The low half of the position of its entry.
+    pub position: AtomicU32,
     pub entered: AtomicU64,
 }
 

@@ -16,16 +16,20 @@ mod chain;
 mod checkpoint;
 mod clock;
 mod drain;
+mod filter;
 mod flight;
 mod free_list;
 mod layout;
 mod log_file;
 mod log_writer;
+pub mod offsets;
 mod open_calls;
 mod pool;
 mod producer;
 mod reader;
+mod slow_calls;
 mod stream;
+mod tails;
 mod text;
 mod thread_log;
 mod x86_64;
@@ -34,15 +38,17 @@ pub use arena::Arena;
 pub use catalog::Catalog;
 pub use clock::Clock;
 pub use drain::Summary;
+pub use filter::Filter;
 pub use flight::Flight;
 pub use layout::{MAX_DEPTH, MAX_FUNCTIONS, MAX_PAYLOAD, MAX_READERS, MAX_THREADS};
 pub use log_file::LogFile;
-pub use producer::{Producer, offsets};
+pub use producer::{Ended, Producer};
+pub use slow_calls::Overdue;
 pub use stream::Stream;
 pub use text::Text;
 
 /// The environment variable in which `xray record` names the abstract Unix socket that it listens on.
 ///
-/// A traced process connects, reads the path of its [`Arena`] up to the end of the stream, and
-/// answers with its [`Catalog`].
+/// A traced process connects, reads the path of its [`Arena`], a line break and
+/// [`Filter::functions`] up to the end of the stream, and answers with its [`Catalog`].
 pub const RECORD_SOCKET_VARIABLE: &str = "XRAY_RECORD";

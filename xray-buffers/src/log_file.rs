@@ -23,6 +23,11 @@ impl LogFile {
         Self::with(OpenOptions::new().create(true), path)
     }
 
+    /// Creates `path`, and fails if it exists.
+    pub fn create_new(path: &Path) -> io::Result<Self> {
+        Self::with(OpenOptions::new().create_new(true), path)
+    }
+
     /// Creates a file that did not exist, named like `path` with `tag` before the extension and, if
     /// that is taken, a number too. Returns the last path tried.
     pub fn create_beside(path: &Path, tag: &str) -> (PathBuf, io::Result<Self>) {
@@ -31,7 +36,7 @@ impl LogFile {
             let tag = if attempt == 1 { tag.to_owned() } else { format!("{tag}-{attempt}") };
             let tagged =
                 path.with_extension(tag).with_added_extension(path.extension().unwrap_or_default());
-            match Self::with(OpenOptions::new().create_new(true), &tagged) {
+            match Self::create_new(&tagged) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
                 result => return (tagged, result),
             }

@@ -18,8 +18,8 @@ const WRITE_SIZE: usize = 256 << 10;
 /// Collects whole buffers, and writes them out when asked.
 pub(crate) struct LogWriter {
     pending: Vec<u8>,
-    /// Where the open buffer's extents are in `pending`.
-    open: Option<usize>,
+    /// Where the open buffer's extents are in `pending`, and its thread.
+    open: Option<(usize, u32)>,
     written: u64,
     buffers: u32,
     pid: u32,
@@ -50,17 +50,19 @@ impl LogWriter {
         catalog.payloads().try_for_each(|payload| {
             self.log_note(payload);
             self.write_if_full(out)
-        })?;
-        self.end_buffer();
-        Ok(())
+        })
     }
 
-    /// Adds a note about the whole log. No thread's buffer may be open.
+    /// Adds a note about the whole log.
     pub fn log_note(&mut self, note: impl Display) {
-        if self.open.is_none() {
+        if self.open.is_none_or(|(_, thread)| thread != Note::LOG_THREAD) {
             self.begin_buffer(Note::LOG_THREAD, ANCHOR);
         }
         self.note(note);
+    }
+
+    pub fn remark(&mut self, text: impl Display) {
+        self.log_note(format_args!("{}{text}", Note::Remark("")));
     }
 
     /// Opens the first buffer of `thread`, whose time then is `stamp`.
@@ -73,7 +75,7 @@ impl LogWriter {
     /// Opens a later buffer of `thread`.
     pub fn begin_buffer(&mut self, thread: u32, Stamp { ticks, cpu }: Stamp) {
         self.end_buffer();
-        self.open = Some(self.pending.len());
+        self.open = Some((self.pending.len(), thread));
         self.buffers = self.buffers.wrapping_add(1);
         self.record(Record::BufferExtents { bytes: 0 });
         self.record(Record::NewBuffer { thread });
@@ -82,8 +84,8 @@ impl LogWriter {
         self.record(Record::NewCpu { cpu, ticks });
     }
 
-    pub fn end_buffer(&mut self) {
-        if let Some(at) = self.open.take() {
+    fn end_buffer(&mut self) {
+        if let Some((at, _)) = self.open.take() {
             let (extents, rest) = self.pending[at..].split_at_mut(Record::METADATA_SIZE);
             let record = Record::BufferExtents { bytes: rest.len() as u64 };
             extents.copy_from_slice(&record.head().to_le_bytes());

@@ -10,9 +10,9 @@ use xray_fmt::FunctionId;
 use crate::layout::{Frame, MAX_DEPTH, Stack};
 
 /// The function was unpatched during the call, so its exit may have been missed.
-const STALE: u64 = 1 << 32;
+const STALE: u32 = 1 << 31;
 /// There is more to do at its exit than the fast path does.
-const WATCHED: u64 = 1 << 33;
+const WATCHED: u32 = 1 << 30;
 
 #[repr(C)]
 pub(crate) struct OpenCalls {
@@ -76,14 +76,15 @@ impl OpenCalls {
 
     /// Adds a call for which [`OpenCalls::reserve`] has made room.
     #[inline(always)]
-    pub fn push(&mut self, function: FunctionId, entered: u64) {
+    pub fn push(&mut self, function: FunctionId, entered: u64, position: u64) {
         assert!(self.top != self.last);
         // SAFETY: `top` is before `last`, so the next frame is in bounds.
         let frame = unsafe {
             self.top = self.top.add(1);
             &*self.top
         };
-        frame.key.store(function.get().into(), Relaxed);
+        frame.key.store(function.get(), Relaxed);
+        frame.position.store(position as u32, Relaxed);
         frame.entered.store(entered, Relaxed);
     }
 
@@ -97,7 +98,7 @@ impl OpenCalls {
     /// Whether an exit of `function` ends the innermost call, with nothing else to be done.
     #[inline(always)]
     pub fn is_plain_exit(&self, function: FunctionId) -> bool {
-        self.innermost().key.load(Relaxed) == u64::from(function.get())
+        self.innermost().key.load(Relaxed) == function.get()
     }
 
     /// The innermost call, or the zero frame.
@@ -131,11 +132,15 @@ impl OpenCalls {
 
 impl Frame {
     pub fn function(&self) -> Option<FunctionId> {
-        FunctionId::new(self.key.load(Relaxed) as u32)
+        FunctionId::new(self.key.load(Relaxed) & !(STALE | WATCHED))
     }
 
     pub fn is_stale(&self) -> bool {
         self.key.load(Relaxed) & STALE != 0
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.key.load(Relaxed) & WATCHED != 0
     }
 
     /// Sends every exit to the slow path while this call is the innermost.
@@ -143,7 +148,7 @@ impl Frame {
         self.flag(WATCHED);
     }
 
-    fn flag(&self, flag: u64) {
+    fn flag(&self, flag: u32) {
         self.key.store(self.key.load(Relaxed) | flag, Relaxed);
     }
 }

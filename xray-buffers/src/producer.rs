@@ -2,15 +2,17 @@
 //!
 //! Only the thread knows in which order it met entries, exits and toggles, so it decides here
 //! which exit ends which call. Nothing here allocates or locks. The trampolines do the common
-//! case of [`Producer::enter`] and [`Producer::exit`] themselves, through [`offsets`].
+//! case of [`Producer::enter`] and [`Producer::exit`] themselves, through [`crate::offsets`].
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use xray_fmt::{Action, Argument, AsyncCall, Cut, FunctionId, Loss, Note, Record};
 
 use crate::chain::{Chain, METADATA_WORDS, words};
 use crate::clock::Stamp;
+use crate::layout::Frame;
 use crate::open_calls::OpenCalls;
 use crate::{Arena, MAX_PAYLOAD, Text};
 
@@ -20,48 +22,24 @@ const NOTE_BYTES: usize = 96;
 /// Records one thread into an arena.
 #[repr(C)]
 pub struct Producer {
-    calls: OpenCalls,
-    chain: Chain,
+    pub(crate) calls: OpenCalls,
+    pub(crate) chain: Chain,
+    /// The least of the readers' thresholds.
+    pub(crate) threshold: u64,
+    pub(crate) limits: *const AtomicU64,
     /// Toggles up to this one are applied to `calls`.
     epoch: u64,
     /// Open calls beyond the deepest that `calls` can hold.
     too_deep: u64,
 }
 
-/// Where assembly finds the fields of a [`Producer`], and of what they point to.
-pub mod offsets {
-    use std::mem::offset_of;
-
-    use super::Producer;
-    pub use crate::chain::PREFETCH_BYTES;
-    use crate::layout::{Frame, Head};
-
-    /// `u64`: the time of the last record.
-    pub const TIME: usize = offset_of!(Producer, chain.stamp.ticks);
-    /// `u16`: the CPU of the last record.
-    pub const CPU: usize = offset_of!(Producer, chain.stamp.cpu);
-    /// `u64`: where the next word goes.
-    pub const POSITION: usize = offset_of!(Producer, chain.position);
-    /// `u64`: the first position that cannot be written.
-    pub const LIMIT: usize = offset_of!(Producer, chain.limit);
-    /// Pointer: plus 8 times a position, the address of that word.
-    pub const ORIGIN: usize = offset_of!(Producer, chain.origin);
-    /// Pointer: what the thread publishes.
-    pub const HEAD: usize = offset_of!(Producer, chain.head);
-    /// `u64` in the head: the position, stored after each whole record.
-    pub const HEAD_POSITION: usize = offset_of!(Head, position);
-    /// `u64` in the head: the number of records.
-    pub const HEAD_RECORDS: usize = offset_of!(Head, records);
-    /// Pointer: the frame of the innermost open call. The stack grows upwards.
-    pub const TOP: usize = offset_of!(Producer, calls.top);
-    /// Pointer: the last frame that there is room for.
-    pub const LAST: usize = offset_of!(Producer, calls.last);
-    /// `u64` in a frame: the function's id, with higher bits set if its exit is not a plain one.
-    pub const FRAME_KEY: usize = offset_of!(Frame, key);
-    /// `u64` in a frame: the time of its entry.
-    pub const FRAME_ENTERED: usize = offset_of!(Frame, entered);
-    /// Bytes in a frame.
-    pub const FRAME_SIZE: usize = size_of::<Frame>();
+/// A call that has ended, and whose start was seen.
+#[derive(Clone, Copy)]
+pub struct Ended {
+    /// What [`Producer::enter_poll`] makes of its start.
+    pub call: AsyncCall,
+    /// The time of its end.
+    pub ticks: u64,
 }
 
 impl Producer {
@@ -70,7 +48,8 @@ impl Producer {
         let chain = Chain::begin(arena)?;
         // SAFETY: the stack is in the arena, which `chain` keeps mapped as long as `calls` lives.
         let calls = unsafe { OpenCalls::new(&chain.arena.layout().stacks[chain.slot_index()]) };
-        Some(Self { calls, chain, epoch: 0, too_deep: 0 })
+        let limits = chain.arena.layout().limits.as_ptr();
+        Some(Self { calls, chain, threshold: 0, limits, epoch: 0, too_deep: 0 })
     }
 
     /// Ends the thread's records. Just dropping a producer leaves the arena untouched.
@@ -92,8 +71,11 @@ impl Producer {
             let (arena, since) = (&self.chain.arena, self.epoch);
             self.calls.mark_stale(|function| !arena.patched_throughout(function, since));
             self.cut_stale();
+            self.renew_deadline();
             self.epoch = epoch;
             self.chain.slot().epoch.store(epoch, Release);
+            self.chain.commit(0);
+            self.threshold = self.chain.arena.threshold();
             self.chain.welcome_readers(self.calls.frames());
         }
     }
@@ -120,10 +102,9 @@ impl Producer {
         });
     }
 
-    /// Records the end of a call. If its start was recorded, returns what
-    /// [`Producer::enter_poll`] makes of that start.
+    /// Records the end of a call.
     #[inline(always)]
-    pub fn exit(&mut self, function: FunctionId, action: Action) -> Option<AsyncCall> {
+    pub fn exit(&mut self, function: FunctionId, action: Action) -> Option<Ended> {
         let now = self.now();
         if self.calls.is_plain_exit(function) {
             Some(self.end_innermost(function, action, now))
@@ -135,8 +116,10 @@ impl Producer {
     }
 
     /// Records that an async call was dropped before poll `next_poll`.
-    pub fn cancel(&mut self, function: FunctionId, call: AsyncCall, next_poll: u16) {
-        self.noted(self.now(), Note::Cancelled { function, call, next_poll }, &[]);
+    pub fn cancel(&mut self, function: FunctionId, call: AsyncCall, next_poll: u16) -> Ended {
+        let now = self.now();
+        self.noted(now, Note::Cancelled { function, call, next_poll }, &[]);
+        Ended { call, ticks: now.ticks }
     }
 
     /// Records an event, typed or custom, whose payload had `size` bytes and begins with `payload`.
@@ -173,14 +156,27 @@ impl Producer {
         }
         // The clock is read last, so that the call is not charged for a new block.
         self.chain.reserve(1 + METADATA_WORDS * (1 + arguments.len()), self.calls.frames());
-        let delta = self.chain.advance(self.now());
-        self.calls.push(function, self.chain.stamp.ticks);
+        let now = self.now();
+        if self.threshold != 0 && now.cpu != self.chain.stamp.cpu {
+            // The trampolines do not take back a change of CPU.
+            self.calls.frames().iter().for_each(Frame::watch);
+        }
+        let delta = self.chain.advance(now);
+        self.calls.push(function, self.chain.stamp.ticks, self.chain.position);
         let link = link(self.innermost_call());
         let is_bare = link.is_none() && arguments.is_empty();
         let action = if is_bare { Action::Entry } else { Action::EntryWithArguments };
         self.chain.put(&Record::Function { action, function, delta });
         link.iter().chain(arguments).for_each(|argument| self.chain.put(&argument.to_record()));
-        self.chain.commit(1);
+        // A later poll may be of a slow call, however short it is.
+        if self.threshold == 0 || matches!(link, Some(Argument::Poll { number: 1.., .. })) {
+            self.chain.commit(1);
+        } else {
+            self.chain.offer();
+        }
+        if self.chain.arena.limit(function) != 0 {
+            self.watch_innermost();
+        }
     }
 
     /// Calls that begin at the same tick differ in their thread or their depth.
@@ -196,7 +192,7 @@ impl Producer {
 
     #[inline(always)]
     fn now(&self) -> Stamp {
-        self.chain.arena.clock().stamp()
+        self.chain.now()
     }
 
     /// While its sleds are being rewritten, a function's entries and exits come and go at random.
@@ -206,14 +202,27 @@ impl Producer {
     }
 
     #[inline(always)]
-    fn end_innermost(&mut self, function: FunctionId, action: Action, now: Stamp) -> AsyncCall {
-        self.chain.reserve(1, self.calls.frames());
-        let delta = self.chain.advance(now);
-        self.chain.put(&Record::Function { action, function, delta });
-        self.chain.commit(1);
+    fn end_innermost(&mut self, function: FunctionId, action: Action, now: Stamp) -> Ended {
         let call = self.innermost_call();
-        self.calls.pop();
-        call
+        let is_short = |entered| now.ticks.saturating_sub(entered) < self.threshold;
+        // A pending poll stays, because its call may yet be slow.
+        if is_short(call.started)
+            && action == Action::Exit
+            && self.chain.take_back(self.calls.innermost())
+        {
+            self.calls.pop();
+            // Readers cannot count on catching the tail of a busy thread at rest.
+            if !is_short(self.calls.innermost().entered.load(Relaxed)) {
+                self.chain.commit(0);
+            }
+        } else {
+            self.chain.reserve(1, self.calls.frames());
+            let delta = self.chain.advance(now);
+            self.chain.put(&Record::Function { action, function, delta });
+            self.chain.commit(1);
+            self.calls.pop();
+        }
+        Ended { call, ticks: now.ticks }
     }
 
     #[cold]
@@ -229,15 +238,16 @@ impl Producer {
         function: FunctionId,
         action: Action,
         now: Stamp,
-    ) -> Option<AsyncCall> {
+    ) -> Option<Ended> {
         if self.too_deep > 0 {
             self.too_deep -= 1;
             self.chain.arena.count_loss(Loss::TooDeep);
         } else if let Some(outside) = self.calls.find(function) {
             self.cut_down_to(outside + 1, Cut::Lost);
-            let call = self.end_innermost(function, action, now);
+            let ended = self.end_innermost(function, action, now);
             self.cut_stale();
-            return Some(call);
+            self.renew_deadline();
+            return Some(ended);
         } else {
             let call = [Action::Entry, action].map(|action| Record::Function {
                 action,

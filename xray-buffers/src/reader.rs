@@ -6,7 +6,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+
+use std::time::Duration;
 
 use crate::Arena;
 use crate::layout::{BLOCK_BYTES, BLOCK_WORDS, Demand, Link, mode};
@@ -34,6 +37,17 @@ pub(crate) struct Pin {
     words: Range<usize>,
 }
 
+impl Pin {
+    /// The position after the words that are to be read.
+    pub fn end(&self) -> u64 {
+        self.link.start() + self.words.end as u64
+    }
+
+    pub fn rest_of_block<'a>(&self, arena: &'a Arena) -> &'a [AtomicU64] {
+        arena.block(self.link.index()).get(self.words.end..).unwrap_or_default()
+    }
+}
+
 /// Words of one block, copied.
 pub(crate) struct Chunk<'a> {
     /// The position of the first of them.
@@ -59,6 +73,7 @@ impl Reader {
         first_mode: u32,
         capacity: usize,
         history: usize,
+        threshold: Duration,
     ) -> Option<Self> {
         let header = arena.header();
         let index = header.readers.iter().position(|reader| {
@@ -67,6 +82,8 @@ impl Reader {
         let blocks = |bytes: usize| (bytes.min(*Arena::MEMORY.end()) / BLOCK_BYTES) as u32;
         header.readers[index].capacity.store(blocks(capacity), Relaxed);
         header.readers[index].history.store(blocks(history), Relaxed);
+
+        header.readers[index].threshold.store(arena.clock().ticks_in(threshold), Relaxed);
 
         let mut reader = Self { arena, index, start: Vec::new() };
         // Everything is held first, so that nothing after the start can go before its cursor is set.
@@ -112,7 +129,7 @@ impl Reader {
         let arena = &self.arena;
         let oldest = || Link(arena.layout().slots[slot].oldest.load(Acquire));
         let mut link = oldest();
-        while !wanted.is_empty() && link.start() < wanted.end {
+        while wanted.start <= wanted.end && link.start() < wanted.end {
             let (tag, index) = (arena.tag(link.index()), link.index());
             let held = index != Link::NO_BLOCK && arena.hold(index);
             // Only now is it certain whose block that was.
@@ -130,7 +147,8 @@ impl Reader {
             let end = last.unwrap_or_else(|| tag.words.load(Relaxed).into());
             let words = wanted.start.saturating_sub(link.start()) as usize..end as usize;
             let next = Link::new(link.number() + 1, tag.next.load(Relaxed));
-            if words.is_empty() {
+            // The last block is kept even with nothing new in it, since a tail may follow.
+            if words.is_empty() && last.is_none() {
                 arena.let_go(index);
             } else {
                 pins.push_back(Pin { slot, link, words });
@@ -140,8 +158,7 @@ impl Reader {
     }
 
     pub fn copy<'a>(&self, pin: Pin, scratch: &'a mut [[u8; 8]; BLOCK_WORDS]) -> Chunk<'a> {
-        let block = self.arena.layout().blocks.get(pin.link.index() as usize);
-        let words = block.and_then(|block| block.0.get(pin.words.clone())).unwrap_or_default();
+        let words = self.arena.block(pin.link.index()).get(pin.words.clone()).unwrap_or_default();
         let copy = &mut scratch[..words.len()];
         for (bytes, word) in copy.iter_mut().zip(words) {
             *bytes = word.load(Relaxed).to_le_bytes();
@@ -165,6 +182,7 @@ impl Drop for Reader {
     fn drop(&mut self) {
         self.demand().capacity.store(0, Relaxed);
         self.demand().history.store(0, Relaxed);
+        self.demand().threshold.store(0, Relaxed);
         self.set_mode(mode::VACANT);
     }
 }

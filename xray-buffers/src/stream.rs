@@ -9,7 +9,7 @@ use xray_fmt::Loss;
 use crate::drain::{Drain, Stop, Track};
 use crate::layout::{BLOCK_BYTES, mode};
 use crate::reader::Reader;
-use crate::{Arena, Catalog, Summary};
+use crate::{Arena, Catalog, Filter, Summary};
 
 /// Threads never wake a stream, which would cost them a system call. It looks this often while
 /// they fill blocks, so that it finds their records still in cache...
@@ -33,9 +33,10 @@ impl Stream {
 
     /// Joins `arena`, unless it has all the readers that it can have. The log will stay within
     /// `max_size` bytes, if the catalog does.
-    pub fn join(arena: Arc<Arena>, max_size: u64) -> Option<Self> {
-        let reader = Reader::join(arena, mode::LOSSLESS, Arena::DEFAULT_MEMORY, 0)?;
-        Some(Self { drain: Drain::new(reader, BLOCK_BYTES, max_size), tracks: Vec::new() })
+    pub fn join(arena: Arc<Arena>, max_size: u64, filter: Filter) -> Option<Self> {
+        let reader =
+            Reader::join(arena, mode::LOSSLESS, Arena::DEFAULT_MEMORY, 0, filter.threshold)?;
+        Some(Self { drain: Drain::new(reader, filter, BLOCK_BYTES, max_size), tracks: Vec::new() })
     }
 
     /// Writes the log. Between passes it calls `ends_within`, which waits for at most the given
@@ -52,7 +53,7 @@ impl Stream {
         loop {
             let is_last = ends_within(pause);
             let now = clock.moment();
-            match self.pass(out) {
+            match self.pass(is_last, out) {
                 Err(Stop::Io(error)) => return Err(error),
                 Err(Stop::SizeLimit) => {
                     // Threads have gone on, so open calls are known only up to their last record.
@@ -72,16 +73,16 @@ impl Stream {
     }
 
     /// Writes what all threads have recorded since the last pass, and returns its size.
-    fn pass(&mut self, out: &mut dyn Write) -> Result<u64, Stop> {
+    fn pass(&mut self, is_last: bool, out: &mut dyn Write) -> Result<u64, Stop> {
         let Self { drain, tracks } = self;
         let before = drain.size();
-        drain.plan(|reader, slot| {
+        drain.plan(is_last, |reader, slot| {
             tracks.get(slot).map_or(reader.start(slot).position, Track::position)
         });
         self.track_new_slots();
         let mut result = Ok(());
         while let (Ok(()), Some(goal)) = (&result, self.drain.next_goal()) {
-            result = self.drain.follow(goal, &mut self.tracks[goal.slot], Loss::Stalled, out);
+            result = self.drain.follow(&goal, &mut self.tracks[goal.slot], Loss::Stalled, out);
         }
         self.drain.abandon();
         result?;

@@ -44,21 +44,24 @@ macro_rules! xray_typed_event {
     };
 }
 
+/// The number and the name of a type of event.
+pub type EventType = (u16, &'static str);
+
 #[doc(hidden)]
 pub trait Payload {
-    fn log(self, event_type: Option<u16>);
+    fn log(self, event_type: Option<EventType>);
 }
 
 impl<T: AsRef<[u8]> + ?Sized> Payload for &T {
     #[inline(always)]
-    fn log(self, event_type: Option<u16>) {
+    fn log(self, event_type: Option<EventType>) {
         sleds::log_bytes(event_type, self.as_ref());
     }
 }
 
 impl Payload for fmt::Arguments<'_> {
     #[inline(always)]
-    fn log(self, event_type: Option<u16>) {
+    fn log(self, event_type: Option<EventType>) {
         match self.as_str() {
             Some(text) => sleds::log_bytes(event_type, text.as_bytes()),
             None => sleds::log_text(event_type, self),

@@ -14,11 +14,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::thread;
+use std::time::Duration;
 
 use anyhow::ensure;
 use bytesize::ByteSize;
 use clap::Parser;
-use xray_buffers::Stream;
+use xray_buffers::{Arena, Filter, Stream};
 
 use self::child::Child;
 use self::listener::Listener;
@@ -32,6 +33,7 @@ use self::recording::Written;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   xray record -o run.xray -- ./server --port 8080
+  xray record --last 64MB --threshold 50us -F 'db::*, !ping' -- ./server
   xray record --account -- cargo run --release")]
 pub struct Args {
     /// The log to write
@@ -40,6 +42,15 @@ pub struct Args {
     /// Stop each log before it passes this size; a call takes 16 bytes
     #[arg(long, value_name = "SIZE", default_value_t = ByteSize(Stream::DEFAULT_MAX_SIZE))]
     max_size: ByteSize,
+    /// Keep only the recent past, about this much of it, and write that when the process ends
+    #[arg(long, value_name = "SIZE", conflicts_with = "max_size")]
+    last: Option<ByteSize>,
+    /// Trace only the functions that match; * and ? are wildcards, and a leading ! excludes
+    #[arg(short = 'F', long = "function", alias = "functions", value_name = "PATTERNS")]
+    functions: Vec<String>,
+    /// Drop the calls that are shorter than this, such as 50us
+    #[arg(long, value_name = "DURATION", value_parser = Filter::parse_threshold)]
+    threshold: Option<Duration>,
     /// Then print the table of `xray account` for each log
     #[arg(long)]
     account: bool,
@@ -52,6 +63,13 @@ impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let least = ByteSize(Stream::LEAST_MAX_SIZE);
         ensure!(self.max_size >= least, "--max-size must be at least {least}");
+        let (least, most) = (*Arena::MEMORY.start() as u64 / 2, *Arena::MEMORY.end() as u64 / 2);
+        ensure!(
+            self.last.is_none_or(|size| (least..=most).contains(&size.0)),
+            "--last must be from {} to {}",
+            ByteSize(least),
+            ByteSize(most)
+        );
         let outputs = Outputs::open(&self.output)?;
         let listener = Listener::bind()?;
         let mut child = match Child::spawn(&self.command, listener.name()) {
@@ -76,6 +94,13 @@ impl Args {
             }
         }
         Ok(if status == 0 && !complete { ExitCode::FAILURE } else { status.into() })
+    }
+
+    fn filter(&self) -> Filter {
+        Filter {
+            functions: self.functions.join(","),
+            threshold: self.threshold.unwrap_or_default(),
+        }
     }
 
     /// Records each traced process on a thread of its own, until the command ends.

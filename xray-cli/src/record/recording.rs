@@ -13,7 +13,7 @@ use bytesize::ByteSize;
 use rustix::fs::{MemfdFlags, memfd_create};
 use xray_analysis::Notice;
 use xray_analysis::render::{Count, Text};
-use xray_buffers::{Arena, Catalog, Clock, Stream, Summary};
+use xray_buffers::{Arena, Catalog, Clock, Flight, Stream, Summary};
 use xray_fmt::{Loss, Note};
 
 use super::listener::{Peer, first_readable};
@@ -22,6 +22,11 @@ use super::{Args, say};
 
 /// How long a process that has been stopped can keep us waiting for its function names.
 const PATIENCE: Duration = Duration::from_secs(30);
+
+enum Reader {
+    Stream(Stream),
+    Flight(Flight),
+}
 
 pub struct Written {
     pub path: PathBuf,
@@ -38,10 +43,14 @@ pub fn record(
     command_ended: BorrowedFd<'_>,
 ) -> anyhow::Result<Written> {
     let Peer { pid, mut socket, ended } = peer;
-    let (stream, memory) = new_stream(args)?;
+    let (reader, memory) = new_reader(args)?;
     let mut greet = || {
         socket.set_read_timeout(Some(PATIENCE))?;
-        write!(socket, "/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd())?;
+        let (path, patterns) = (
+            format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd()),
+            args.filter().functions,
+        );
+        write!(socket, "{path}\n{patterns}")?;
         socket.shutdown(Shutdown::Write)?;
         Catalog::receive(pid, &socket)
     };
@@ -49,7 +58,7 @@ pub fn record(
     drop((socket, memory));
 
     let mut outlives_command = false;
-    let written = write(stream, catalog, output, |wait| {
+    let written = write(reader, catalog, output, |wait| {
         let first = first_readable([ended.as_fd(), command_ended], Some(wait));
         outlives_command = matches!(first, Ok(Some(1)));
         !matches!(first, Ok(None))
@@ -65,26 +74,36 @@ pub fn record_nothing(args: &Args, pid: u32, output: Output) -> anyhow::Result<W
          xray-rt to it, put #[xray] on some functions that it uses, and pass XRAY_RECORD on if \
          it clears the environment",
     ));
-    write(new_stream(args)?.0, catalog, output, |_| true)
+    write(new_reader(args)?.0, catalog, output, |_| true)
 }
 
-fn new_stream(args: &Args) -> anyhow::Result<(Stream, File)> {
+fn new_reader(args: &Args) -> anyhow::Result<(Reader, File)> {
     let memory = File::from(memfd_create("xray-buffers", MemfdFlags::CLOEXEC)?);
     let arena = Arena::shared(&memory, Clock::detect()).context(
         "cannot reserve 2.5 GiB of addresses for the buffers; raise `ulimit -v` and `ulimit -f`",
     )?;
-    let stream = Stream::join(Arc::new(arena), args.max_size.0).expect("a new arena has no reader");
-    Ok((stream, memory))
+    let (arena, filter) = (Arc::new(arena), args.filter());
+    let reader = match args.last {
+        Some(size) => Flight::join(arena, 2 * size.0 as usize, filter).map(Reader::Flight),
+        None => Stream::join(arena, args.max_size.0, filter).map(Reader::Stream),
+    };
+    Ok((reader.expect("a new arena has no reader"), memory))
 }
 
 fn write(
-    stream: Stream,
+    reader: Reader,
     catalog: Catalog,
     Output { path, mut file }: Output,
-    ends_within: impl FnMut(Duration) -> bool,
+    mut ends_within: impl FnMut(Duration) -> bool,
 ) -> anyhow::Result<Written> {
-    let summary =
-        stream.run(&catalog, &mut file, ends_within).with_context(|| cannot_write(&path))?;
+    let summary = match reader {
+        Reader::Stream(stream) => stream.run(&catalog, &mut file, ends_within),
+        Reader::Flight(mut flight) => {
+            while !ends_within(Duration::from_secs(3600)) {}
+            flight.snapshot(&catalog, None, &mut file)
+        }
+    };
+    let summary = summary.with_context(|| cannot_write(&path))?;
     Ok(Written { path, catalog, summary, outlives_command: false })
 }
 
@@ -104,12 +123,16 @@ impl Written {
         if follows {
             return;
         }
+        if summary.short_calls > 0 {
+            say(format_args!("the threshold left out {}", Count(summary.short_calls, "call")));
+        }
         let remarks = catalog.notes().filter_map(|note| match note {
             Note::Remark(text) => Some(Notice::Remark(text)),
             _ => None,
         });
         let losses = summary.losses().map(|(cause, records)| Notice::Loss(cause, records));
-        if remarks.chain(losses).map(say).count() == 0 && summary.records == 0 {
+        if remarks.chain(losses).map(say).count() == 0 && summary.records + summary.short_calls == 0
+        {
             let functions = catalog.notes().filter(|note| matches!(note, Note::Function { .. }));
             let functions = Count(functions.count() as u64, "traced function");
             say(format_args!("nothing was recorded: the program has {functions}, and ran none"));

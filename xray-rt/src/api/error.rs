@@ -4,6 +4,8 @@ use std::fmt;
 use std::io;
 use std::path::PathBuf;
 
+use crate::logging::State;
+
 /// An error of the tracer. The traced program can always carry on.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
@@ -72,6 +74,64 @@ pub enum Error {
         /// The value that it has.
         found: u64,
     },
+    /// The writer that was given a snapshot failed.
+    #[error("cannot write the snapshot ({0})")]
+    Writer(io::Error),
+    /// An id or a pattern, which this describes, is of no traced function.
+    #[error(
+        "no traced function {0}; `xray_rt::functions` and `xray info` list those that there are"
+    )]
+    NoSuchFunction(String),
+    /// [`crate::Recorder::trigger`] was called on a recorder without triggers.
+    #[error("this recorder has no triggers; give it some with `Recorder::flight().triggers(...)`")]
+    NoTriggers,
+    /// Triggers have written all that they may.
+    #[error(
+        "no snapshot was taken, as those in {} already take {max_bytes} bytes; remove some, or \
+         raise `Triggers::max_bytes`",
+        directory.display()
+    )]
+    SnapshotsFull {
+        /// Where they are.
+        directory: PathBuf,
+        /// Their limit.
+        max_bytes: u64,
+    },
+    /// An option of a logging mode is wrong.
+    #[error("the option {name:?} {problem}")]
+    Option {
+        /// Its name.
+        name: String,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// No logging mode is registered under a name.
+    #[error("there is no logging mode {name:?}; the modes are {known}")]
+    UnknownMode {
+        /// That name.
+        name: String,
+        /// The names that there are.
+        known: String,
+    },
+    /// A logging mode is registered under this name already.
+    #[error("there is a logging mode {0:?} already; choose another name")]
+    DuplicateMode(String),
+    /// No logging mode is installed.
+    #[error("no logging mode is installed; call `logging::select` or `logging::install` first")]
+    NoMode,
+    /// A step of the logging lifecycle is out of order.
+    #[error("cannot {action} while logging is {found:?}; it must be {needed:?}")]
+    WrongState {
+        /// The step.
+        action: &'static str,
+        /// The state that it needs.
+        needed: State,
+        /// The state that there is.
+        found: State,
+    },
+    /// A logging mode's own error.
+    #[error(transparent)]
+    Mode(Box<dyn std::error::Error + Send + Sync>),
     /// A snapshot was asked of a stream.
     #[error("a stream takes no snapshots; start `Recorder::flight()` beside it")]
     NotFlight,

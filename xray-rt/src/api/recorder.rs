@@ -1,17 +1,56 @@
-//! The two ways for a program to record itself.
+//! A program's handle on its own recording.
 
+use std::fmt;
+use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use crate::{Error, system};
+use super::flight::FlightMode;
+use super::logging::Mode;
+use super::stream::StreamMode;
+use crate::{Error, FlightBuilder, StreamBuilder, system};
 
 /// Records until it is finished or dropped.
 ///
 /// Starting one patches the sleds, and ending the last one unpatches them. Recorders share the
 /// threads' buffers, with each other and with `xray record`, so a second one adds nothing to the
-/// cost of a call.
-#[derive(Debug)]
+/// cost of a call. The buffers hold what any of them asks for.
 #[must_use = "recording stops when the recorder is dropped"]
-pub struct Recorder(system::Recorder);
+pub struct Recorder(Running);
+
+pub(super) enum Running {
+    Stream(Box<StreamMode>),
+    Flight(Box<FlightMode>),
+}
+
+/// Which calls a recorder asks for.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub functions: String,
+    pub threshold: Duration,
+}
+
+/// The methods of a builder that has a [`Selection`].
+macro_rules! selection_methods {
+    () => {
+        /// Patches only the functions that match `patterns`; see [`crate::patch_matching`].
+        pub fn functions(mut self, patterns: &str) -> Self {
+            self.selection.functions = patterns.into();
+            self
+        }
+
+        /// Drops each call that is shorter than `threshold` as it ends, and counts it. Every call
+        /// is kept unless this is set.
+        ///
+        /// A short call stays if an event or a call that stays is inside it. So do all the polls of
+        /// an async call that has more than one, since it may yet turn out slow.
+        pub fn threshold(mut self, threshold: std::time::Duration) -> Self {
+            self.selection.threshold = threshold;
+            self
+        }
+    };
+}
+pub(super) use selection_methods;
 
 impl Recorder {
     /// A recorder that writes every call and event to the file at `path`, from a thread of its own.
@@ -20,12 +59,11 @@ impl Recorder {
     /// they go on, and the log counts what it missed. The log is completed even if the program
     /// calls [`std::process::exit`].
     pub fn stream(path: impl AsRef<Path>) -> StreamBuilder {
-        StreamBuilder { path: path.as_ref().into(), max_size: None }
+        StreamBuilder::new(Some(path.as_ref().into()))
     }
 
-    /// A recorder that keeps the recent past in bounded memory, for [`Recorder::snapshot`].
-    ///
-    /// It starts no thread, and never makes a traced thread wait.
+    /// A recorder that keeps the recent past in bounded memory, for [`Recorder::snapshot`] and
+    /// [`crate::Triggers`]. It never makes a traced thread wait.
     ///
     /// ```
     /// # let log = std::env::temp_dir().join(format!("xray-doc-{}.xray", std::process::id()));
@@ -36,7 +74,7 @@ impl Recorder {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn flight() -> FlightBuilder {
-        FlightBuilder { memory: None }
+        FlightBuilder::new()
     }
 
     /// Writes what a flight recorder has kept to the file at `path`. Recording goes on.
@@ -45,7 +83,27 @@ impl Recorder {
     ///
     /// Fails if the file cannot be written, or if this is a stream.
     pub fn snapshot(&self, path: impl AsRef<Path>) -> Result<Summary, Error> {
-        self.0.snapshot(path.as_ref())
+        self.as_flight()?.snapshot(path.as_ref())
+    }
+
+    /// Writes what a flight recorder has kept to `writer`, in large pieces. However slow that is,
+    /// the snapshot is of this moment, and recording goes on.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the writer does, or if this is a stream.
+    pub fn snapshot_to(&self, mut writer: impl Write) -> Result<Summary, Error> {
+        self.as_flight()?.snapshot_to(&mut writer)
+    }
+
+    /// Takes a snapshot as the recorder's [`crate::Triggers`] do, within their limits, and notes
+    /// `reason` in it. Returns its path, or `None` if the last was too recent.
+    ///
+    /// # Errors
+    ///
+    /// Fails if there are no triggers, if their directory is full, or if it cannot be written.
+    pub fn trigger(&self, reason: &str) -> Result<Option<PathBuf>, Error> {
+        self.as_flight()?.trigger(reason)
     }
 
     /// Stops recording, and completes a stream's log. Calls that are open now are marked as cut.
@@ -56,60 +114,59 @@ impl Recorder {
     ///
     /// Fails if a write to the log failed, now or earlier. The log keeps what came before that.
     pub fn finish(mut self) -> Result<Summary, Error> {
-        self.0.finish()
+        self.end()?;
+        Ok(match &self.0 {
+            Running::Stream(stream) => stream.summary,
+            Running::Flight(_) => Summary::default(),
+        })
+    }
+
+    pub(super) fn start(running: Running) -> Result<Self, Error> {
+        let mut recorder = Self(running);
+        recorder.mode().init("")?;
+        match &recorder.0 {
+            Running::Stream(stream) => stream.running.iter().try_for_each(system::Stream::patch)?,
+            Running::Flight(_) => recorder.as_flight()?.patch()?,
+        }
+        Ok(recorder)
+    }
+
+    fn end(&mut self) -> Result<(), Error> {
+        self.mode().finalize()?;
+        self.mode().flush()
+    }
+
+    fn mode(&mut self) -> &mut dyn Mode {
+        match &mut self.0 {
+            Running::Stream(stream) => &mut **stream,
+            Running::Flight(flight) => &mut **flight,
+        }
+    }
+
+    fn as_flight(&self) -> Result<&system::Flight, Error> {
+        match &self.0 {
+            Running::Flight(flight) => flight.running.as_ref(),
+            Running::Stream(_) => None,
+        }
+        .ok_or(Error::NotFlight)
     }
 }
 
-/// The settings of a stream; see [`Recorder::stream`].
-#[derive(Clone, Debug)]
-#[must_use = "nothing is recorded until `start`"]
-pub struct StreamBuilder {
-    path: PathBuf,
-    max_size: Option<u64>,
-}
-
-impl StreamBuilder {
-    /// Stops the log before it passes this size: 4 GiB unless set. A call takes 16 bytes.
-    ///
-    /// The log stays valid, and counts what came later.
-    pub fn max_size(self, bytes: u64) -> Self {
-        Self { max_size: Some(bytes), ..self }
-    }
-
-    /// Creates the log, readable by its owner only, and patches the sleds.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the log cannot be created, or as [`crate::patch`] does.
-    pub fn start(self) -> Result<Recorder, Error> {
-        system::Recorder::stream(self.path, self.max_size).map(Recorder)
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        match self.end() {
+            Ok(()) | Err(Error::Forked) => {}
+            Err(error) => system::warn(error),
+        }
     }
 }
 
-/// The settings of a flight recorder; see [`Recorder::flight`].
-#[derive(Clone, Debug)]
-#[must_use = "nothing is recorded until `start`"]
-pub struct FlightBuilder {
-    memory: Option<usize>,
-}
-
-impl FlightBuilder {
-    /// Bounds the memory of all threads' buffers together: 64 MiB unless set, and from 512 KiB to
-    /// 2 GiB. It is raised to 64 KiB for each live thread if that is more.
-    ///
-    /// Half of it holds the past, at 16 bytes a call, shared fairly between threads. The other
-    /// half is used only while a snapshot is being written.
-    pub fn memory(self, bytes: usize) -> Self {
-        Self { memory: Some(bytes) }
-    }
-
-    /// Patches the sleds.
-    ///
-    /// # Errors
-    ///
-    /// Fails if the memory is out of range, or as [`crate::patch`] does.
-    pub fn start(self) -> Result<Recorder, Error> {
-        system::Recorder::flight(self.memory).map(Recorder)
+impl fmt::Debug for Recorder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Running::Stream(stream) => f.debug_tuple("Recorder").field(&stream.settings).finish(),
+            Running::Flight(flight) => f.debug_tuple("Recorder").field(&flight.settings).finish(),
+        }
     }
 }
 
@@ -123,6 +180,8 @@ pub struct Summary {
     pub records: u64,
     /// Those that are missing: overwritten in a flight recorder, or dropped.
     pub lost: u64,
+    /// The calls that were left out for being under the threshold.
+    pub short_calls: u64,
     /// A stream stopped at its [`StreamBuilder::max_size`].
     pub reached_max_size: bool,
 }

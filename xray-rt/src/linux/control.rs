@@ -1,155 +1,218 @@
-//! Decides when sleds are patched, and which arena the threads record into.
+//! Decides which sleds are patched, and which arena the threads record into.
 //!
-//! Recorders are counted: the first brings an arena, the others share it, and the last to end
-//! unpatches. Traced threads never take the lock here.
+//! Recorders are counted. The first brings an arena and the others share it. A function stays
+//! patched while any recorder wants it, but the program's own `patch` and `unpatch` come first.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
-use xray_buffers::{Arena, Catalog, Clock, MAX_READERS};
-use xray_fmt::Note;
+use xray_buffers::{Arena, Catalog, Clock, Filter, MAX_READERS};
 
-use super::gate::{GATE, Gate};
+use super::gate::{Epoch, GATE};
 use super::patcher::Patcher;
-use super::sled_table::{self, Description, Function, Table};
-use super::stream_thread::LiveStreams;
-use super::{thread, warn};
-use crate::Error;
+use super::process::Process;
+use super::sled_table::{self, Table};
+use super::{handlers, thread, warn};
+use crate::api::Choice;
+use crate::{Error, Function, PatchingStatus};
 
-/// The runtime's state. A forked child makes its own, and leaves its parent's untouched.
-#[derive(Default)]
-pub struct Process {
-    /// Written only while the gate is shut, so a traced thread that cannot read it has no need to.
-    arena: RwLock<Option<Arc<Arena>>>,
-    control: Mutex<Option<Control>>,
-    pub streams: LiveStreams,
+/// By function id, whether it is in some set. Index 0 stands for all events.
+type Set = Arc<[bool]>;
+
+static STATUS: AtomicU8 = AtomicU8::new(PatchingStatus::NotInitialized as u8);
+
+pub fn patching_status() -> PatchingStatus {
+    use PatchingStatus::*;
+    [NotInitialized, Success, Ongoing, Failed][usize::from(STATUS.load(Relaxed))]
 }
 
-struct Control {
-    patcher: Patcher,
-    functions: Vec<Function>,
-    event_types: Vec<&'static str>,
+pub struct Control {
+    process: &'static Process,
+    table: Table,
+    patcher: Option<Patcher>,
     catalog: Option<Arc<Catalog>>,
-    recorders: usize,
-    /// `patch` was called with no recorder running, so the last one to end does not undo it.
-    stays_patched: bool,
+    patched: Vec<bool>,
+    /// Patched with no recorder running, so the end of one does not undo it.
+    kept: Vec<bool>,
+    /// What each recorder asks for.
+    claims: Vec<Set>,
     /// Arenas that threads still hold. Those must not free them: they may be inside the allocator.
     retired: Vec<Arc<Arena>>,
 }
 
-/// One recorder's part in keeping the sleds patched.
+/// One recorder's part in keeping sleds patched.
 pub struct Claim {
-    process: &'static Process,
+    pub process: &'static Process,
+    functions: Set,
+    pub arena: Arc<Arena>,
     pub catalog: Arc<Catalog>,
 }
 
-pub fn patch() -> Result<(), Error> {
-    let process = Process::get()?;
-    process.with_control(|control| {
-        control.toggle(true, process.arena().as_deref())?;
-        control.stays_patched |= control.recorders == 0;
-        Ok(())
-    })
-}
-
-pub fn unpatch() -> Result<(), Error> {
-    let process = Process::get()?;
-    process.with_control(|control| {
-        control.stays_patched = false;
-        control.toggle(false, process.arena().as_deref())
-    })
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Process {
-    /// `None` until the runtime is first used in this process.
-    pub fn existing() -> Option<&'static Self> {
-        // SAFETY: the pointer is null or from `Box::into_raw` in `get`, and is never freed.
-        unsafe { GATE.process.load(Acquire).as_ref() }
-    }
-
-    pub fn get() -> Result<&'static Self, Error> {
-        loop {
-            if let Some(process) = Self::existing() {
-                return Ok(process);
-            }
-            GATE.wipe_on_fork().map_err(|source| Error::System {
-                action: "keep forked children out of the buffers",
-                source,
-                remedy: "xray needs MADV_WIPEONFORK, which Linux has since 4.14",
-            })?;
-            // The loser of a race leaks an empty `Process`.
-            let new = Box::into_raw(Box::default());
-            let _ = GATE.process.compare_exchange(std::ptr::null_mut(), new, AcqRel, Acquire);
+/// Returns how many functions were chosen.
+pub fn set_patched(choice: Choice<'_>, on: bool) -> Result<usize, Error> {
+    Process::get()?.control(|control| {
+        let chosen = control.choose(choice, on)?;
+        let is_alone = control.claims.is_empty();
+        let set = |of: &[bool]| {
+            Vec::from_iter(of.iter().zip(&chosen).map(|(&was, &it)| was & !it | on & it))
+        };
+        let (patched, kept) = (set(&control.patched), set(&control.kept));
+        control.apply(patched)?;
+        if is_alone || !on {
+            control.kept = kept;
         }
-    }
+        Ok(chosen[1..].iter().filter(|&&it| it).count())
+    })
+}
 
-    /// The arena of the running recorders. This never waits.
-    pub fn arena(&self) -> Option<Arc<Arena>> {
-        self.arena.try_read().ok()?.clone()
-    }
+pub fn functions() -> Result<Vec<Function>, Error> {
+    Process::get()?.control(|control| Ok(control.table.list(&control.patched)))
+}
 
-    /// Starts a recorder, which `join` adds to the arena: the one in use, or else `shared` or a new
-    /// private one.
-    pub fn start<R>(
-        &'static self,
-        shared: Option<Arena>,
-        join: impl FnOnce(Arc<Arena>) -> Option<R>,
-    ) -> Result<(R, Claim), Error> {
-        self.with_control(|control| {
-            let arena = match self.arena() {
-                Some(arena) => arena,
-                None => Arc::new(shared.map_or_else(private_arena, Ok)?),
-            };
-            let most = MAX_READERS as u64;
-            let too_many =
-                Error::Limit { what: "the number of recorders", least: 1, most, found: most + 1 };
-            let reader = join(arena.clone()).ok_or(too_many)?;
-            if control.recorders == 0 {
-                thread::prepare(arena.clock())?;
-                self.set_arena(Some(arena.clone()));
-            }
-            control.recorders += 1;
-            if let Err(error) = control.toggle(true, Some(&arena)) {
-                // What stopped the patching is the error to report.
-                let _ = self.stop(control);
-                return Err(error);
-            }
-            Ok((reader, Claim { process: self, catalog: control.catalog() }))
+impl Control {
+    pub fn new(process: &'static Process) -> Result<Self, Error> {
+        let table = sled_table::read()?;
+        thread::prepare()?;
+        let none = vec![false; table.id_limit()];
+        let (claims, retired) = (Vec::new(), Vec::new());
+        Ok(Self {
+            process,
+            table,
+            patcher: None,
+            catalog: None,
+            patched: none.clone(),
+            kept: none,
+            claims,
+            retired,
         })
     }
 
-    fn stop(&self, control: &mut Control) -> Result<(), Error> {
-        control.recorders -= 1;
-        if control.recorders > 0 {
-            return Ok(());
+    /// Starts a recorder of the functions that match `patterns`, but does not patch them yet.
+    /// `join` adds it to the arena: the one in use, or else `shared` or a new private one.
+    pub fn start<R>(
+        &mut self,
+        patterns: &str,
+        shared: Option<Arena>,
+        join: impl FnOnce(Arc<Arena>) -> Option<R>,
+    ) -> Result<(R, Claim), Error> {
+        let mut functions = self.matching(patterns)?;
+        functions[0] = true;
+        let arena = match self.process.arena() {
+            Some(arena) => arena,
+            None => Arc::new(shared.map_or_else(private_arena, Ok)?),
+        };
+        let most = MAX_READERS as u64;
+        let too_many =
+            Error::Limit { what: "the number of recorders", least: 1, most, found: most + 1 };
+        let reader = join(arena.clone()).ok_or(too_many)?;
+        if self.claims.is_empty() {
+            GATE.settings.set_clock(arena.clock());
+            self.process.replace_arena(Some(arena.clone()));
         }
-        GATE.shut();
-        if let Some(arena) = self.set_arena(None) {
+        let functions = Set::from(functions);
+        self.claims.push(functions.clone());
+        self.announce();
+        let catalog = self.catalog.get_or_insert_with(|| Arc::new(self.table.catalog())).clone();
+        Ok((reader, Claim { process: self.process, functions, arena, catalog }))
+    }
+
+    fn stop(&mut self, functions: &Set) -> Result<(), Error> {
+        self.claims.retain(|claim| !Arc::ptr_eq(claim, functions));
+        if !self.claims.is_empty() {
+            let (needed, mut patched) = (self.claimed(), self.patched.clone());
+            (0..patched.len())
+                .for_each(|id| patched[id] &= !functions[id] | needed[id] | self.kept[id]);
+            return self.apply(patched);
+        }
+        self.announce();
+        if let Some(arena) = self.process.replace_arena(None) {
             // At worst the memory stays until the last thread lets go of the arena.
             let _ = arena.discard_records();
-            control.retired.push(arena);
+            self.retired.push(arena);
         }
-        control.retired.retain(|arena| Arc::strong_count(arena) > 1);
-        if control.stays_patched { Ok(()) } else { control.toggle(false, None) }
+        self.retired.retain(|arena| Arc::strong_count(arena) > 1);
+        if self.patched == self.kept { Ok(()) } else { self.apply(self.kept.clone()) }
     }
 
-    fn set_arena(&self, arena: Option<Arc<Arena>>) -> Option<Arc<Arena>> {
-        std::mem::replace(&mut self.arena.write().unwrap_or_else(PoisonError::into_inner), arena)
+    /// By id, whether a function matches `patterns`.
+    pub fn matching(&self, patterns: &str) -> Result<Vec<bool>, Error> {
+        let mut set = vec![false; self.table.id_limit()];
+        let chosen = Filter::choose(patterns, &self.table.names)
+            .map_err(|pattern| Error::NoSuchFunction(format!("matches `{pattern}`")))?;
+        self.table.ids().zip(chosen).for_each(|(id, chosen)| set[id.get() as usize] = chosen);
+        Ok(set)
     }
 
-    fn with_control<R>(
-        &self,
-        then: impl FnOnce(&mut Control) -> Result<R, Error>,
-    ) -> Result<R, Error> {
-        match &mut *lock(&self.control) {
-            Some(control) => then(control),
-            empty => then(empty.insert(Control::new()?)),
+    fn choose(&self, choice: Choice<'_>, on: bool) -> Result<Vec<bool>, Error> {
+        Ok(match choice {
+            // To resume recorders is not to widen them.
+            Choice::All if on && !self.claims.is_empty() => self.claimed(),
+            Choice::All => vec![true; self.table.id_limit()],
+            Choice::Matching(patterns) => self.matching(patterns)?,
+            Choice::One(id) if self.table.ids().any(|it| it == id) => {
+                Vec::from_iter((0..self.table.id_limit()).map(|it| it == id.get() as usize))
+            }
+            Choice::One(id) => return Err(Error::NoSuchFunction(format!("has the id {id}"))),
+        })
+    }
+
+    fn claimed(&self) -> Vec<bool> {
+        self.claims.iter().fold(vec![false; self.table.id_limit()], |set, claim| union(&set, claim))
+    }
+
+    /// Makes the sleds of `wanted` the patched ones. If that fails, those that were not stay nops.
+    fn apply(&mut self, wanted: Vec<bool>) -> Result<(), Error> {
+        // Without a patcher, the sleds may be as a parent process has left them.
+        if wanted == self.patched && self.patcher.is_some() {
+            self.announce();
+            return Ok(());
+        }
+        STATUS.store(PatchingStatus::Ongoing as u8, Relaxed);
+        let common = Vec::from_iter(self.patched.iter().zip(&wanted).map(|(&was, &is)| was & is));
+        let before = std::mem::replace(&mut self.patched, common);
+        // A function counts as patched only while every copy of its sleds is, and threads hear of
+        // that through the gate before they can miss one.
+        if let Some(arena) = self.process.arena() {
+            arena.mark_unpatched(before.iter().zip(&wanted).map(|(&was, &is)| was & !is));
+        }
+        GATE.set(Epoch::next(self.flags() | Epoch::REWRITING));
+        let result = self.rewrite(&wanted);
+        if result.is_ok() {
+            self.patched = wanted;
+        } else {
+            // The first error says what is wrong.
+            let _ = self.rewrite(&self.patched.clone());
+        }
+        self.announce();
+        let status = if result.is_ok() { PatchingStatus::Success } else { PatchingStatus::Failed };
+        STATUS.store(status as u8, Relaxed);
+        result
+    }
+
+    fn rewrite(&mut self, wanted: &[bool]) -> Result<(), Error> {
+        match &mut self.patcher {
+            Some(patcher) => patcher.rewrite(wanted),
+            empty => empty.insert(Patcher::new(&self.table.sleds)?).rewrite(wanted),
         }
     }
+
+    /// Has every thread take note of the present recorders, handlers and sleds.
+    pub fn announce(&self) {
+        let epoch = Epoch::next(self.flags());
+        if let Some(arena) = self.process.arena().filter(|_| epoch.has(Epoch::RECORDING)) {
+            arena.mark_patched(self.patched.iter().copied(), epoch.0);
+        }
+        GATE.set(epoch);
+    }
+
+    fn flags(&self) -> u64 {
+        handlers::flag() | if self.claims.is_empty() { 0 } else { Epoch::RECORDING }
+    }
+}
+
+fn union(a: &[bool], b: &[bool]) -> Vec<bool> {
+    a.iter().zip(b).map(|(&a, &b)| a | b).collect()
 }
 
 fn private_arena() -> Result<Arena, Error> {
@@ -160,79 +223,17 @@ fn private_arena() -> Result<Arena, Error> {
     })
 }
 
-impl Control {
-    fn new() -> Result<Self, Error> {
-        let Table { sleds, functions, event_types } = sled_table::read()?;
-        Ok(Self {
-            patcher: Patcher::new(&sleds)?,
-            functions,
-            event_types,
-            catalog: None,
-            recorders: 0,
-            stays_patched: false,
-            retired: Vec::new(),
-        })
-    }
-
-    /// Patches or unpatches all sleds. A function counts as patched only while every copy of its
-    /// sleds is, and threads hear of that through the gate before they can miss one.
-    fn toggle(&self, on: bool, arena: Option<&Arena>) -> Result<(), Error> {
-        let (rewriting, steady) = Gate::next_epochs();
-        let ids = self.functions.iter().map(|function| function.id);
-        if let Some(arena) = arena {
-            if !on {
-                ids.clone().for_each(|id| arena.mark_unpatched(id));
-            }
-            GATE.open(rewriting);
-        }
-        let result = self.patcher.rewrite(|_| on);
-        if on && result.is_err() {
-            // The first error says what is wrong.
-            let _ = self.toggle(false, arena);
-        } else if let Some(arena) = arena {
-            if on {
-                ids.for_each(|id| arena.mark_patched(id, steady));
-            }
-            // After a failure some sleds may still jump, and only the slow path ignores those.
-            GATE.open(if result.is_ok() { steady } else { rewriting });
-        }
-        result
-    }
-
-    fn catalog(&mut self) -> Arc<Catalog> {
-        let catalog = self.catalog.get_or_insert_with(|| {
-            let mut catalog = new_catalog();
-            for function in &self.functions {
-                let Description { is_async, arguments, line, file, .. } = function.description;
-                let (id, name) = (function.id, &function.name());
-                catalog.add(Note::Function { id, is_async, arguments, line, file, name });
-            }
-            for (&name, id) in self.event_types.iter().zip(1..=u16::MAX) {
-                catalog.add(Note::EventType { id, name });
-            }
-            Arc::new(catalog)
-        });
-        catalog.clone()
-    }
-}
-
-/// A catalog of this process with no notes.
-pub fn new_catalog() -> Catalog {
-    let program = std::env::current_exe().unwrap_or_default();
-    Catalog::new(std::process::id(), program.to_string_lossy().into_owned())
-}
-
 impl Claim {
-    /// Fails in a child of the process that made the claim.
-    pub fn process(&self) -> Result<&'static Process, Error> {
-        Process::existing().filter(|&it| std::ptr::eq(it, self.process)).ok_or(Error::Forked)
+    /// Patches the functions that the recorder asks for.
+    pub fn patch(&self) -> Result<(), Error> {
+        self.process.control(|control| control.apply(union(&control.patched, &self.functions)))
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if let Ok(process) = self.process()
-            && let Err(error) = process.with_control(|control| process.stop(control))
+        if self.process.check_not_forked().is_ok()
+            && let Err(error) = self.process.control(|control| control.stop(&self.functions))
         {
             warn(error);
         }

@@ -1,32 +1,49 @@
 //! The runtime on a system that has sleds.
 //!
-//! A record's way is [`arch`] (sled, stub, trampoline), then [`thread`], then `xray-buffers`.
-//! Turning tracing on goes from [`recorder`] or [`record_link`] through [`control`] to [`patcher`].
+//! A record's way is [`arch`] (sled, stub, trampoline), then perhaps [`dispatch`] and [`thread`],
+//! then `xray-buffers`. Turning tracing on goes from [`recording`] or [`record_link`] through
+//! [`control`] to [`patcher`].
 
 #[path = "x86_64/mod.rs"]
 mod arch;
 mod control;
+mod dispatch;
+mod environment;
 mod gate;
+mod handlers;
 mod module;
+mod own_thread;
 mod patcher;
+mod process;
 mod record_link;
-mod recorder;
+mod recording;
 mod sled_table;
 pub mod sleds;
 mod stream_thread;
 mod thread;
+mod triggers;
 
 use std::fmt::Display;
-use std::io::Write;
+use std::time::Duration;
 
-pub use control::{patch, unpatch};
-pub use recorder::Recorder;
+pub use control::{functions, patching_status, set_patched};
+pub use environment::variable;
+pub use handlers::change_handlers;
+pub use recording::{Flight, Stream, parse_threshold, save};
+use xray_buffers::Text;
 
 use crate::Error;
+use crate::api::lock;
 
-/// Reports what has no caller to be returned to. Unlike `eprintln!`, it cannot panic.
-fn warn(problem: impl Display) {
-    let _ = writeln!(std::io::stderr(), "xray: {problem}");
+/// How long a stalled disk or pipe can hold up the end of the process.
+const EXIT_WAIT: Duration = Duration::from_secs(10);
+
+/// Reports what has no caller to be returned to. It takes no lock, and cannot panic.
+pub fn warn(problem: impl Display) {
+    Text::<1024>::with(format_args!("xray: {problem}\n"), |line| {
+        // SAFETY: the bytes are valid for reads.
+        unsafe { libc::write(libc::STDERR_FILENO, line.kept().as_ptr().cast(), line.kept().len()) };
+    });
 }
 
 fn check_limit(what: &'static str, found: u64, least: u64, most: u64) -> Result<(), Error> {

@@ -10,7 +10,6 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use region::Protection;
-use xray_fmt::FunctionId;
 
 use super::arch::{self, Instruction, STUB_SIZE};
 use super::module;
@@ -20,7 +19,8 @@ use crate::Error;
 struct Site {
     address: usize,
     jump: Instruction,
-    function: Option<FunctionId>,
+    /// The function's id, or 0 for an event.
+    function: u32,
 }
 
 pub struct Patcher {
@@ -56,7 +56,7 @@ impl Patcher {
                     segments[segment].push(Site {
                         address: sled.site,
                         jump,
-                        function: sled.function,
+                        function: sled.function.map_or(0, |id| id.get()),
                     });
                 }
             }
@@ -69,16 +69,16 @@ impl Patcher {
         Ok(Self { segments })
     }
 
-    /// Patches the sleds of the `wanted` functions and unpatches the others. `None` stands for
-    /// events. A sled that something else has changed is left alone, and reported at the end.
-    pub fn rewrite(&self, wanted: impl Fn(Option<FunctionId>) -> bool) -> Result<(), Error> {
+    /// Patches the sleds of the functions that are `wanted`, by id, and unpatches the others. A sled
+    /// that something else has changed is left alone, and reported at the end.
+    pub fn rewrite(&self, wanted: &[bool]) -> Result<(), Error> {
         let mut changed = None;
         for sites in &self.segments {
             let (Some(first), Some(last)) = (sites.first(), sites.last()) else { continue };
             let rewrite_sites = || {
                 for site in sites {
                     // SAFETY: the site is a sled, and its page is writable now.
-                    if !unsafe { site.set(wanted(site.function)) } {
+                    if !unsafe { site.set(wanted[site.function as usize]) } {
                         changed = Some(site.address);
                     }
                 }

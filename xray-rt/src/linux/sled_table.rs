@@ -8,8 +8,8 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use linkme::distributed_slice;
-use xray_buffers::MAX_FUNCTIONS;
-use xray_fmt::FunctionId;
+use xray_buffers::{Catalog, MAX_FUNCTIONS};
+use xray_fmt::{FunctionId, Note};
 
 use super::{arch, check_limit};
 use crate::Error;
@@ -60,16 +60,16 @@ pub struct Description {
     pub id: Option<&'static AtomicU32>,
 }
 
-pub struct Function {
-    pub id: FunctionId,
-    pub description: Description,
+struct Function {
+    id: FunctionId,
+    description: Description,
 }
 
 // SAFETY: the one pointer is to a read-only section.
 unsafe impl Send for Function {}
 
 impl Function {
-    pub fn name(&self) -> String {
+    fn name(&self) -> String {
         let Description { path, name, .. } = self.description;
         let outer = path.rsplit_once("::").map_or("", |(outer, _)| outer);
         let separator = if outer.is_empty() || name.is_empty() { "" } else { "::" };
@@ -83,9 +83,11 @@ pub struct Table {
     /// By address.
     pub sleds: Vec<Sled>,
     /// By id.
-    pub functions: Vec<Function>,
+    functions: Vec<Function>,
+    /// Of `functions`.
+    pub names: Vec<String>,
     /// The names of the event types, from type 1 on.
-    pub event_types: Vec<&'static str>,
+    event_types: Vec<&'static str>,
 }
 
 #[derive(Clone, Copy)]
@@ -139,12 +141,50 @@ pub fn read() -> Result<Table, Error> {
     table.sleds.sort_unstable_by_key(|sled| sled.site);
     table.functions.sort_unstable_by_key(|function| function.id);
     table.functions.dedup_by_key(|function| function.id);
-    let highest_id = table.functions.last().map_or(0, |function| function.id.get());
-    check_limit("the number of traced functions", highest_id.into(), 0, MAX_FUNCTIONS as u64)?;
+    table.names = table.functions.iter().map(Function::name).collect();
+    let highest_id = table.id_limit() as u64 - 1;
+    check_limit("the number of traced functions", highest_id, 0, MAX_FUNCTIONS as u64)?;
     Ok(table)
 }
 
+/// A catalog of this process with no notes.
+pub fn empty_catalog() -> Catalog {
+    let program = std::env::current_exe().unwrap_or_default();
+    Catalog::new(std::process::id(), program.to_string_lossy().into_owned())
+}
+
 impl Table {
+    pub fn ids(&self) -> impl Iterator<Item = FunctionId> {
+        self.functions.iter().map(|function| function.id)
+    }
+
+    /// One more than the highest id.
+    pub fn id_limit(&self) -> usize {
+        self.functions.last().map_or(0, |function| function.id.get() as usize) + 1
+    }
+
+    pub fn catalog(&self) -> Catalog {
+        let mut catalog = empty_catalog();
+        for (&Function { id, ref description }, name) in self.functions.iter().zip(&self.names) {
+            let Description { is_async, arguments, line, file, .. } = *description;
+            catalog.add(Note::Function { id, is_async, arguments, line, file, name });
+        }
+        for (&name, id) in self.event_types.iter().zip(1..=u16::MAX) {
+            catalog.add(Note::EventType { id, name });
+        }
+        catalog
+    }
+
+    /// The functions as users see them. `patched` is by id.
+    pub fn list(&self, patched: &[bool]) -> Vec<crate::Function> {
+        let function = |(&Function { id, ref description }, name): (_, &String)| {
+            let Description { file, line, is_async, .. } = *description;
+            let is_patched = patched[id.get() as usize];
+            crate::Function { id, name: name.clone(), file, line, is_async, is_patched }
+        };
+        self.functions.iter().zip(&self.names).map(function).collect()
+    }
+
     fn event_type(&mut self, name: &'static str) -> Result<u32, Error> {
         let index = self.event_types.iter().position(|&it| it == name).unwrap_or_else(|| {
             self.event_types.push(name);

@@ -7,6 +7,7 @@ use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
 use std::io;
 use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
@@ -14,9 +15,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
 use xray_buffers::{Clock, Producer};
 use xray_fmt::Loss;
 
-use super::control::Process;
-use super::gate::{GATE, Gate};
+use super::gate::{Epoch, GATE};
 use super::module;
+use super::process::Process;
 use crate::Error;
 
 /// The C library makes four rounds of key destructors. Leaving in the third that we see lets the
@@ -39,6 +40,8 @@ pub struct State {
     pub producer: UnsafeCell<MaybeUninit<Producer>>,
     /// The thread is the tracer's own.
     ignored: Cell<bool>,
+    /// A handler is running, so the traced code that it calls must not come back to it.
+    in_handler: Cell<bool>,
     destructor_rounds: Cell<u8>,
 }
 
@@ -50,13 +53,14 @@ thread_local! {
             epoch: Cell::new(0),
             producer: UnsafeCell::new(MaybeUninit::uninit()),
             ignored: Cell::new(false),
+            in_handler: Cell::new(false),
             destructor_rounds: Cell::new(0),
         }
     };
 }
 
-/// Sets up what threads and trampolines need. Callers hold the control lock, with the gate shut.
-pub fn prepare(clock: Clock) -> Result<(), Error> {
+/// Sets up what threads and trampolines need. Callers hold the control lock.
+pub fn prepare() -> Result<(), Error> {
     let mut key = KEY.load(Relaxed);
     if key == NO_KEY {
         // SAFETY: `key` is valid for writes, and the destructor ignores its argument.
@@ -71,7 +75,7 @@ pub fn prepare(clock: Clock) -> Result<(), Error> {
         KEY.store(key, Relaxed);
     }
     let fixed_state = module::is_executable().then(|| STATE.with(std::ptr::from_ref));
-    GATE.settings.choose(clock, fixed_state, key);
+    GATE.settings.choose(fixed_state, key);
     Ok(())
 }
 
@@ -83,17 +87,43 @@ pub fn ignore_this_thread() {
     });
 }
 
-/// Lends the calling thread's producer to `write`, if something is recording.
 #[inline(always)]
-pub fn record(write: impl FnOnce(&mut Producer)) {
-    let epoch = GATE.epoch();
-    if epoch == 0 {
+fn state<'thread>() -> &'thread State {
+    // SAFETY: the state has no destructor, so it lasts as long as the thread, and stays on it.
+    unsafe { &*STATE.with(std::ptr::from_ref) }
+}
+
+#[inline(always)]
+pub fn keeping_errno(work: impl FnOnce()) {
+    // SAFETY: the C library returns the calling thread's `errno`, which outlives this call.
+    let (errno, saved) = unsafe {
+        let errno = libc::__errno_location();
+        (errno, *errno)
+    };
+    work();
+    // SAFETY: as above.
+    unsafe { *errno = saved };
+}
+
+/// Runs a user's `handler`, unless this is inside one, and keeps its panic from the traced code.
+#[inline(always)]
+pub fn run_handler(handler: impl FnOnce()) {
+    let state = state();
+    if !state.ignored.get() && !state.in_handler.replace(true) {
+        keeping_errno(|| drop(catch_unwind(AssertUnwindSafe(handler))));
+        state.in_handler.set(false);
+    }
+}
+
+/// Lends the calling thread's producer to `write`, if something is recording in `epoch`.
+#[inline(always)]
+pub fn record(epoch: Epoch, write: impl FnOnce(&mut Producer)) {
+    if !epoch.has(Epoch::RECORDING) {
         return;
     }
-    // SAFETY: the state has no destructor, so it lasts as long as the thread, and stays on it.
-    let state = unsafe { &*STATE.with(std::ptr::from_ref) };
+    let state = state();
     let done = state.exclusively(|| {
-        if state.epoch.get() == epoch || state.catch_up(epoch) {
+        if state.epoch.get() == epoch.0 || state.catch_up(epoch) {
             // SAFETY: the epoch is not 0, so the producer is initialised, and `busy` is ours.
             write(unsafe { (*state.producer.get()).assume_init_mut() });
         }
@@ -112,13 +142,7 @@ impl State {
         }
         self.busy.store(true, Relaxed);
         compiler_fence(SeqCst);
-        // SAFETY: the C library returns the calling thread's `errno`, which outlives this call.
-        unsafe {
-            let errno = libc::__errno_location();
-            let saved = *errno;
-            work();
-            *errno = saved;
-        }
+        keeping_errno(work);
         compiler_fence(SeqCst);
         self.busy.store(false, Relaxed);
         true
@@ -126,7 +150,7 @@ impl State {
 
     /// Gets a producer for the current arena and tells it of `epoch`. `busy` must be ours.
     #[cold]
-    fn catch_up(&self, epoch: u64) -> bool {
+    fn catch_up(&self, epoch: Epoch) -> bool {
         let arena = Process::existing().and_then(Process::arena);
         let Some(arena) = arena.filter(|_| !self.ignored.get()) else { return false };
         let current = self.take_producer().filter(|it| Arc::ptr_eq(it.arena(), &arena));
@@ -135,12 +159,12 @@ impl State {
             arena.count_loss(Loss::NoBuffer);
             return false;
         };
-        producer.catch_up(epoch);
+        producer.catch_up(epoch.0);
         // SAFETY: `busy` is ours, so nothing else refers to the producer.
         unsafe { (*self.producer.get()).write(producer) };
-        self.epoch.set(epoch);
-        if Gate::is_steady(epoch) && arena.clock() != Clock::Monotonic {
-            self.fast_epoch.set(epoch);
+        self.epoch.set(epoch.0);
+        if epoch.is_plain_recording() && arena.clock() != Clock::Monotonic {
+            self.fast_epoch.set(epoch.0);
         }
         true
     }
@@ -179,7 +203,7 @@ static BEFORE_UNLOAD: extern "C" fn() = before_unload;
 extern "C" fn before_unload() {
     let key = KEY.load(Relaxed);
     if key != NO_KEY && !module::is_executable() {
-        GATE.shut();
+        GATE.set(Epoch::SHUT);
         KEY.store(NO_KEY, Relaxed);
         // SAFETY: the key exists, and with the gate shut nothing more asks for it.
         unsafe { libc::pthread_key_delete(key) };

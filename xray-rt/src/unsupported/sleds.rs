@@ -1,5 +1,6 @@
 //! What the macros expand to where there are no sleds. The attribute expands to nothing there.
 
+use crate::event::EventType;
 pub use crate::{__call as call, __event_type as event_type};
 
 #[doc(hidden)]
@@ -30,6 +31,6 @@ pub fn event_sled() -> bool {
     false
 }
 
-pub(crate) fn log_bytes(_: Option<u16>, _: &[u8]) {}
+pub(crate) fn log_bytes(_: Option<EventType>, _: &[u8]) {}
 
-pub(crate) fn log_text(_: Option<u16>, _: core::fmt::Arguments<'_>) {}
+pub(crate) fn log_text(_: Option<EventType>, _: core::fmt::Arguments<'_>) {}

@@ -1,32 +1,85 @@
 //! The runtime where there are no sleds: nothing starts.
 
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use crate::{Error, Summary};
+use crate::api::{Choice, Selection};
+use crate::{Error, Function, Handlers, PatchingStatus, Summary, Triggers};
 
-pub fn patch() -> Result<(), Error> {
-    Err(Error::Unsupported)
+/// Declares functions that fail, whatever they are given.
+macro_rules! unsupported {
+    ($(fn $name:ident($($type:ty),*) -> $output:ty;)*) => {$(
+        pub fn $name($(_: $type),*) -> Result<$output, Error> {
+            Err(Error::Unsupported)
+        }
+    )*};
 }
 
-pub use patch as unpatch;
+unsupported! {
+    fn set_patched(Choice<'_>, bool) -> usize;
+    fn functions() -> Vec<Function>;
+    fn change_handlers(impl FnOnce(&mut Handlers)) -> ();
+    fn save(&Path, &[u8]) -> ();
+}
 
-#[derive(Debug)]
-pub enum Recorder {}
+pub fn patching_status() -> PatchingStatus {
+    PatchingStatus::NotInitialized
+}
 
-impl Recorder {
-    pub fn stream(_: PathBuf, _: Option<u64>) -> Result<Self, Error> {
-        Err(Error::Unsupported)
+pub fn variable(_: &str) -> Option<OsString> {
+    None
+}
+
+/// Any will do, since no recorder starts.
+pub fn parse_threshold(_: &str) -> Option<Duration> {
+    Some(Duration::ZERO)
+}
+
+pub fn warn(_: impl Display) {}
+
+pub enum Stream {}
+
+impl Stream {
+    unsupported! {
+        fn start(PathBuf, Option<u64>, &Selection) -> Self;
     }
 
-    pub fn flight(_: Option<usize>) -> Result<Self, Error> {
-        Err(Error::Unsupported)
+    pub fn patch(&self) -> Result<(), Error> {
+        match *self {}
+    }
+
+    pub fn finish(self) -> Result<Summary, Error> {
+        match self {}
+    }
+}
+
+pub enum Flight {}
+
+impl Flight {
+    unsupported! {
+        fn start(Option<usize>, Option<&Triggers>, &Selection) -> Self;
+    }
+
+    pub fn patch(&self) -> Result<(), Error> {
+        match *self {}
     }
 
     pub fn snapshot(&self, _: &Path) -> Result<Summary, Error> {
         match *self {}
     }
 
-    pub fn finish(&mut self) -> Result<Summary, Error> {
+    pub fn snapshot_to(&self, _: &mut dyn Write) -> Result<Summary, Error> {
         match *self {}
+    }
+
+    pub fn trigger(&self, _: &str) -> Result<Option<PathBuf>, Error> {
+        match *self {}
+    }
+
+    pub fn finish(self) -> Result<(), Error> {
+        match self {}
     }
 }

@@ -3,10 +3,8 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use xray_fmt::{Action, Argument, AsyncCall, FunctionId};
-
 use super::Sled;
-use crate::system::thread;
+use crate::system::dispatch::Progress;
 
 /// Names the result of a function type, which stable Rust allows to be `!`.
 pub trait Returns {
@@ -17,7 +15,7 @@ impl<T> Returns for fn() -> T {
     type Output = T;
 }
 
-/// Puts sleds around each poll of `F`, which itself calls [`enter_first_poll`].
+/// Puts sleds around each poll of `F`, which itself calls [`super::enter_first_poll`].
 pub struct Traced<S: Sled, F> {
     /// First, so that a cancellation is logged before the destructors that it runs.
     polls: Polls<S>,
@@ -27,14 +25,6 @@ pub struct Traced<S: Sled, F> {
 struct Polls<S: Sled> {
     sled: S,
     progress: Progress,
-}
-
-#[derive(Default)]
-struct Progress {
-    /// `None` until a poll has been recorded, and again once the call has finished.
-    call: Option<AsyncCall>,
-    /// This counts while tracing is off too, so that reports know when they lack polls.
-    next_poll: u16,
 }
 
 /// Logs the end of a poll, also when it unwinds.
@@ -61,7 +51,7 @@ impl<S: Sled, F: Future> Future for Traced<S, F> {
             (polls, Pin::new_unchecked(future))
         };
         if let Some(function) = polls.sled.id()
-            && polls.progress.next_poll != 0
+            && polls.progress.has_begun()
         {
             polls.progress.enter(function);
         }
@@ -79,11 +69,7 @@ impl<S: Sled> Drop for Exit<'_, S> {
         if let Some(function) = sled.id() {
             progress.exit(function, self.is_pending);
         }
-        if self.is_pending {
-            progress.next_poll = Argument::next_poll(progress.next_poll);
-        } else {
-            progress.call = None;
-        }
+        progress.count_poll(self.is_pending);
     }
 }
 
@@ -92,41 +78,6 @@ impl<S: Sled> Drop for Polls<S> {
     fn drop(&mut self) {
         if let Some(function) = self.sled.id() {
             self.progress.cancel(function);
-        }
-    }
-}
-
-#[inline(never)]
-pub fn enter_first_poll(function: u32, arguments: &[Argument]) {
-    let Some(function) = FunctionId::new(function) else { return };
-    thread::record(|producer| producer.enter_poll(function, &mut None, 0, arguments));
-}
-
-impl Progress {
-    #[inline(never)]
-    fn enter(&mut self, function: u32) {
-        let Some(function) = FunctionId::new(function) else { return };
-        thread::record(|producer| {
-            producer.enter_poll(function, &mut self.call, self.next_poll, &[])
-        });
-    }
-
-    #[inline(never)]
-    fn exit(&mut self, function: u32, is_pending: bool) {
-        let Some(function) = FunctionId::new(function) else { return };
-        thread::record(|producer| {
-            let call =
-                producer.exit(function, if is_pending { Action::TailExit } else { Action::Exit });
-            if self.next_poll == 0 {
-                self.call = call;
-            }
-        });
-    }
-
-    #[inline(never)]
-    fn cancel(&self, function: u32) {
-        if let (Some(function), Some(call)) = (FunctionId::new(function), self.call) {
-            thread::record(|producer| producer.cancel(function, call, self.next_poll));
         }
     }
 }

@@ -102,7 +102,7 @@ macro_rules! __traced_sled {
     }};
 }
 
-/// A sled that gives the number of an event type, if there is something to log to.
+/// A sled that gives an `EventType`, if there is something to log to.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __event_type {
@@ -112,6 +112,6 @@ macro_rules! __event_type {
             description.id = $crate::__private::Some(&ID);
         }
         $crate::__branch!(describe);
-        $crate::__private::Sled::id(Branch).map(|id| id as ::core::primitive::u16)
+        $crate::__private::Sled::id(Branch).map(|id| (id as ::core::primitive::u16, $name))
     }};
 }

@@ -1,7 +1,7 @@
 //! What the macros expand to where there are sleds.
 //!
 //! The sleds of a plain call lead to the trampolines. Any other sled leads to a branch of Rust,
-//! which computes its values only then, and comes here.
+//! which computes its values only then, and calls [`super::dispatch`].
 
 #![expect(missing_docs, reason = "this is public only for the macros")]
 
@@ -9,22 +9,18 @@ mod argument;
 mod future;
 mod macros;
 
-use std::fmt;
-
 pub use core::any::type_name_of_val as name_of;
 pub use core::future::Future;
 pub use core::option::Option::{None, Some};
 pub use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use xray_buffers::{MAX_PAYLOAD, Text};
-use xray_fmt::{Argument, FunctionId};
-
 pub use self::argument::Loggable;
-pub use self::future::{Returns, Traced, enter_first_poll};
+pub use self::future::{Returns, Traced};
 pub use super::arch::{event_sled, hold};
+pub use super::dispatch::{enter_first_poll, enter_with};
+pub(crate) use super::dispatch::{log_bytes, log_text};
 use super::gate::GATE;
 pub use super::sled_table::{Description, ENTRY_SLED, EXIT_SLED};
-use super::thread;
 pub use crate::{
     __call as call, __call_with_arguments as call_with_arguments, __event_type as event_type,
     __traced_sled as sled,
@@ -38,7 +34,7 @@ pub trait Sled: Copy {
     /// The id, if there is something to log to.
     #[inline(always)]
     fn id(self) -> Option<u32> {
-        self.patched().filter(|_| GATE.epoch() != 0)
+        self.patched().filter(|_| GATE.epoch().is_open())
     }
 }
 
@@ -46,24 +42,4 @@ pub trait Sled: Copy {
 #[inline(always)]
 pub fn hold_plain<T>(value: T) -> T {
     if std::mem::needs_drop::<T>() { value } else { hold(value) }
-}
-
-#[inline(never)]
-pub fn enter_with(function: u32, arguments: &[Argument]) {
-    if let Some(function) = FunctionId::new(function) {
-        thread::record(|producer| producer.enter(function, arguments));
-    }
-}
-
-#[inline(never)]
-pub(crate) fn log_bytes(event_type: Option<u16>, payload: &[u8]) {
-    thread::record(|producer| producer.event(event_type, payload, payload.len()));
-}
-
-#[inline(never)]
-pub(crate) fn log_text(event_type: Option<u16>, text: fmt::Arguments<'_>) {
-    // Formatting runs the program's own code, which may be traced, so it comes first.
-    Text::<MAX_PAYLOAD>::with(text, |text| {
-        thread::record(|producer| producer.event(event_type, text.kept(), text.size()));
-    });
 }

@@ -14,7 +14,10 @@
 //! give even a leaf function a frame. A sled changes the flags and no other register.
 
 mod code;
+mod preserve;
 mod sled;
+#[cfg(test)]
+mod tests;
 mod trampoline;
 
 pub use code::{Instruction, STUB_SIZE, stub};

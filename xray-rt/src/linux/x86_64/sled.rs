@@ -105,7 +105,7 @@ pub fn event_sled() -> bool {
     unsafe {
         __sled!("0", "{0} - .", label {
             std::hint::cold_path();
-            return GATE.epoch() != 0;
+            return GATE.epoch().is_open();
         });
     }
     false

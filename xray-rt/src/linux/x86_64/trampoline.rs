@@ -10,22 +10,17 @@
 //! ```
 
 use std::arch::naked_asm;
-use std::arch::x86_64::{__cpuid, __cpuid_count};
 use std::mem::offset_of;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use xray_buffers::{Clock, offsets};
-use xray_fmt::{Action, FunctionId, Record};
+use xray_fmt::{Action, Record};
 
+use super::preserve::{Saving, call_preserving, find_state};
+use crate::system::dispatch;
 use crate::system::gate::{GATE, Gate};
-use crate::system::thread::{self, State};
-
-/// The parts of the XSAVE state that compiled code and the C library change: x87, SSE, AVX, the
-/// three of AVX-512, and APX.
-const SAVED_STATE: u32 = 0b1110_0111 | 1 << 19;
-/// The part for x87 and SSE, and the header.
-const XSAVE_BASE_SIZE: u32 = 576;
+use crate::system::thread::State;
 
 /// What the trampolines need to know of this machine and process.
 #[repr(C)]
@@ -36,8 +31,8 @@ pub struct Settings {
     state_offset: AtomicUsize,
     key: AtomicU32,
     uses_rdtscp: AtomicBool,
-    has_xsave: AtomicBool,
-    save_size: AtomicUsize,
+    pub(super) saving: AtomicU32,
+    pub(super) xsave_size: AtomicUsize,
 }
 
 impl Settings {
@@ -46,13 +41,13 @@ impl Settings {
             state_offset: AtomicUsize::new(0),
             key: AtomicU32::new(0),
             uses_rdtscp: AtomicBool::new(false),
-            has_xsave: AtomicBool::new(false),
-            save_size: AtomicUsize::new(0),
+            saving: AtomicU32::new(0),
+            xsave_size: AtomicUsize::new(0),
         }
     }
 
     /// `fixed_state` is the calling thread's state, if that is at the same offset in all threads.
-    pub fn choose(&self, clock: Clock, fixed_state: Option<*const State>, key: u32) {
+    pub fn choose(&self, fixed_state: Option<*const State>, key: u32) {
         let thread_pointer: usize;
         // SAFETY: the TLS ABI keeps the thread pointer at `fs:0`.
         unsafe {
@@ -62,20 +57,27 @@ impl Settings {
             fixed_state.map_or(0, |state| state.expose_provenance().wrapping_sub(thread_pointer));
         self.state_offset.store(offset, Relaxed);
         self.key.store(key, Relaxed);
-        self.uses_rdtscp.store(clock == Clock::Rdtscp, Relaxed);
+        self.saving.store(Saving::best() as u32, Relaxed);
+        self.xsave_size.store(Saving::xsave_size(), Relaxed);
+    }
 
-        let has_xsave = __cpuid(1).ecx >> 27 & 1 != 0;
-        let parts = (2..32).filter(|part| has_xsave && SAVED_STATE >> part & 1 != 0);
-        let ends = parts.map(|part| __cpuid_count(0xD, part)).map(|part| part.ebx + part.eax);
-        self.has_xsave.store(has_xsave, Relaxed);
-        self.save_size.store(ends.fold(XSAVE_BASE_SIZE, u32::max) as usize, Relaxed);
+    pub fn set_clock(&self, clock: Clock) {
+        self.uses_rdtscp.store(clock == Clock::Rdtscp, Relaxed);
     }
 }
 
-/// `$check` may leave for the slow path at `7f`, and `$update` may not. Both have the state in
-/// `rsi`, the time in `rax` and the top frame in `rdi`, and may change `rcx`.
+/// `check` may leave for the slow path at `7f`, and `update` may not. Both have the state in `rsi`,
+/// the time in `rax` and the top frame in `rdi`, and may change `rcx`. `publish` has the thread's
+/// head in `rdi` and the new position in `rcx`. `aside` is out of line, and ends at `4b`.
 macro_rules! trampoline {
-    ($name:ident, $action:expr, $slow:ident, check: [$($check:literal,)*], update: [$($update:literal,)*], $($operands:tt)*) => {
+    (
+        $name:ident, $action:expr, $slow:path,
+        check: [$($check:literal,)*],
+        update: [$($update:literal,)*],
+        publish: [$($publish:literal,)*],
+        aside: [$($aside:literal,)*],
+        $($operands:tt)*
+    ) => {
         /// # Safety
         ///
         /// Only a stub may call this.
@@ -114,6 +116,7 @@ macro_rules! trampoline {
                 "jne 7f",
                 "shl rdx, 32",
                 "or rax, rdx",
+                "add rax, [rsi + {skew}]",
                 "mov rdx, rax",
                 "sub rdx, [rsi + {time}]",
                 // Unsigned, so this also catches a clock that went back.
@@ -141,8 +144,8 @@ macro_rules! trampoline {
                 "mov [rsi + {position}], rcx",
                 "mov rdi, [rsi + {head}]",
                 "inc qword ptr [rdi + {head_records}]",
-                "mov [rdi + {head_position}], rcx",
-                "mov byte ptr [rsi + {busy}], 0",
+                $($publish,)*
+                "4: mov byte ptr [rsi + {busy}], 0",
 
                 "5: .cfi_remember_state",
                 ".irp register, rdi, rsi, rdx, rcx, rax",
@@ -171,6 +174,8 @@ macro_rules! trampoline {
 
                 "9: rdtscp",
                 "jmp 3b",
+
+                $($aside,)*
                 ".cfi_endproc",
 
                 gate = sym GATE,
@@ -181,13 +186,15 @@ macro_rules! trampoline {
                 prefetch = const offsets::PREFETCH_BYTES,
                 cpu_mask = const Clock::CPU_MASK,
                 max_delta = const Record::MAX_DELTA,
-                epoch = const offset_of!(Gate, epoch),
+                epoch = const offset_of!(Gate, wiped.epoch),
                 state_offset = const offset_of!(Gate, settings.state_offset),
                 key = const offset_of!(Gate, settings.key),
                 uses_rdtscp = const offset_of!(Gate, settings.uses_rdtscp),
                 busy = const offset_of!(State, busy),
                 fast_epoch = const offset_of!(State, fast_epoch),
                 time = const PRODUCER + offsets::TIME,
+                skew = const PRODUCER + offsets::SKEW,
+                threshold = const PRODUCER + offsets::THRESHOLD,
                 cpu = const PRODUCER + offsets::CPU,
                 position = const PRODUCER + offsets::POSITION,
                 limit = const PRODUCER + offsets::LIMIT,
@@ -196,6 +203,9 @@ macro_rules! trampoline {
                 top = const PRODUCER + offsets::TOP,
                 head_position = const offsets::HEAD_POSITION,
                 head_records = const offsets::HEAD_RECORDS,
+                head_tail = const offsets::HEAD_TAIL,
+                frame_position = const offsets::FRAME_POSITION,
+                frame_entered = const offsets::FRAME_ENTERED,
                 frame_size = const offsets::FRAME_SIZE,
                 frame_key = const offsets::FRAME_KEY,
                 $($operands)*
@@ -207,118 +217,82 @@ macro_rules! trampoline {
 const PRODUCER: usize = offset_of!(State, producer);
 
 trampoline!(
-    entry, Action::Entry, enter_slowly,
+    entry, Action::Entry, dispatch::entry,
     check: [
         "cmp rdi, [rsi + {last}]",
         "je 7f",
+        "mov rcx, [rsp + 48]",
+        "shl rcx, 3",
+        "add rcx, [rsi + {limits}]",
+        "cmp qword ptr [rcx], 0",
+        "jne 7f",
     ],
     update: [
         "add rdi, {frame_size}",
-        "mov rcx, [rsp + 48]",
-        "mov [rdi + {frame_key}], rcx",
+        "mov ecx, [rsp + 48]",
+        "mov [rdi + {frame_key}], ecx",
+        "mov ecx, [rsi + {position}]",
+        "mov [rdi + {frame_position}], ecx",
         "mov [rdi + {frame_entered}], rax",
     ],
+    publish: [
+        "cmp qword ptr [rsi + {threshold}], 0",
+        "jne 22f",
+        "mov [rdi + {head_position}], rcx",
+    ],
+    aside: [
+        "22: mov [rdi + {head_tail}], rcx",
+        "jmp 4b",
+    ],
     last = const PRODUCER + offsets::LAST,
-    frame_entered = const offsets::FRAME_ENTERED,
+    limits = const PRODUCER + offsets::LIMITS,
 );
 
 trampoline!(
-    exit, Action::Exit, exit_slowly,
+    exit, Action::Exit, dispatch::exit,
     check: [
-        "mov rcx, [rsp + 48]",
-        "cmp rcx, [rdi + {frame_key}]",
+        "mov ecx, [rsp + 48]",
+        "cmp ecx, [rdi + {frame_key}]",
         "jne 7f",
+        "mov rcx, rax",
+        "sub rcx, [rdi + {frame_entered}]",
+        "cmp rcx, [rsi + {threshold}]",
+        "jb 22f",
     ],
     update: [
         "sub rdi, {frame_size}",
     ],
+    publish: [
+        "mov [rdi + {head_position}], rcx",
+    ],
+    aside: [
+        // A short call is taken back, as in `Chain::take_back`: `rdx` is where its entry is.
+        "22: mov rdx, [rsi + {position}]",
+        "mov ecx, edx",
+        "sub ecx, [rdi + {frame_position}]",
+        "sub rdx, rcx",
+        "mov rcx, [rsi + {head}]",
+        "cmp rdx, [rcx + {head_position}]",
+        "jb 7b",
+        "mov [rsi + {position}], rdx",
+        "mov [rcx + {head_tail}], rdx",
+        "dec qword ptr [rcx + {head_records}]",
+        "inc qword ptr [rcx + {head_short_calls}]",
+        // The time goes back by that entry's delta.
+        "mov rcx, [rsi + {origin}]",
+        "mov ecx, [rcx + 8 * rdx + 4]",
+        "neg rcx",
+        "add rcx, [rdi + {frame_entered}]",
+        "mov [rsi + {time}], rcx",
+        "sub rdi, {frame_size}",
+        "mov [rsi + {top}], rdi",
+        // The callers are committed once they are no longer short.
+        "sub rax, [rdi + {frame_entered}]",
+        "cmp rax, [rsi + {threshold}]",
+        "jb 4b",
+        "mov rcx, [rsi + {head}]",
+        "mov [rcx + {head_position}], rdx",
+        "jmp 4b",
+    ],
+    head_short_calls = const offsets::HEAD_SHORT_CALLS,
 );
-
-extern "C" fn enter_slowly(function: u32) {
-    if let Some(function) = FunctionId::new(function) {
-        thread::record(|producer| producer.enter(function, &[]));
-    }
-}
-
-extern "C" fn exit_slowly(function: u32) {
-    if let Some(function) = FunctionId::new(function) {
-        thread::record(|producer| _ = producer.exit(function, Action::Exit));
-    }
-}
-
-/// Opens a frame on `rbp` and saves the caller-saved registers that the trampolines have not.
-macro_rules! enter_frame {
-    () => {
-        ".cfi_startproc
-        push rbp
-        .cfi_adjust_cfa_offset 8
-        .cfi_offset rbp, -16
-        mov rbp, rsp
-        .cfi_def_cfa_register rbp
-        push r8
-        push r9
-        push r10
-        push r11"
-    };
-}
-
-macro_rules! leave_frame {
-    () => {
-        "lea rsp, [rbp - 32]
-        pop r11
-        pop r10
-        pop r9
-        pop r8
-        pop rbp
-        .cfi_def_cfa rsp, 8
-        ret
-        .cfi_endproc"
-    };
-}
-
-/// Returns the value of the key in `edi`. In glibc and musl that is a few integer instructions.
-#[unsafe(naked)]
-unsafe extern "C" fn find_state() {
-    naked_asm!(
-        enter_frame!(),
-        "and rsp, -16",
-        // Through the GOT, since lazy binding would run the loader here.
-        "call [rip + {get}@GOTPCREL]",
-        leave_frame!(),
-        get = sym libc::pthread_getspecific,
-    )
-}
-
-/// Calls the function in `rsi` with `edi`, keeping every register but the trampolines' five.
-#[unsafe(naked)]
-unsafe extern "C" fn call_preserving() {
-    naked_asm!(
-        enter_frame!(),
-        "mov rcx, [rip + {gate}@GOTPCREL]",
-        "sub rsp, [rcx + {save_size}]",
-        "and rsp, -64",
-        "cmp byte ptr [rcx + {has_xsave}], 0",
-        "je 2f",
-        // XSAVE writes only a part of its header, and XRSTOR faults on junk in the rest.
-        "xor edx, edx",
-        ".irp offset, 512, 520, 528, 536, 544, 552, 560, 568",
-        "mov [rsp + \\offset], rdx",
-        ".endr",
-        "mov eax, {saved_state}",
-        "xsave64 [rsp]",
-        "call rsi",
-        "xor edx, edx",
-        "mov eax, {saved_state}",
-        "xrstor64 [rsp]",
-        "jmp 3f",
-        "2: fxsave64 [rsp]",
-        "call rsi",
-        "fxrstor64 [rsp]",
-        "3:",
-        leave_frame!(),
-        gate = sym GATE,
-        saved_state = const SAVED_STATE,
-        save_size = const offset_of!(Gate, settings.save_size),
-        has_xsave = const offset_of!(Gate, settings.has_xsave),
-    )
-}

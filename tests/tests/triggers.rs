@@ -1,0 +1,235 @@
+//! A flight recorder takes snapshots by itself.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::os::unix::process::ExitStatusExt;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::task::{Context, Waker};
+use std::time::Duration;
+
+use xray_fmt::Cut;
+use xray_rt::{Error, Recorder, Triggers, xray};
+use xray_tests::workload::*;
+use xray_tests::{Sandbox, Trace, stderr};
+
+xray_tests::llvm_judges_every_log!();
+
+const LIMIT: Duration = Duration::from_millis(200);
+
+static HEAP_IS_BROKEN: AtomicBool = AtomicBool::new(false);
+
+/// Ends the process with status 99 if it is used when it is broken.
+struct Heap;
+
+// SAFETY: it passes everything on to the system's allocator.
+unsafe impl GlobalAlloc for Heap {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: `_exit` has no preconditions, and the caller's promises are passed on.
+        unsafe { if HEAP_IS_BROKEN.load(SeqCst) { libc::_exit(99) } else { System.alloc(layout) } }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static HEAP: Heap = Heap;
+
+fn armed(triggers: impl FnOnce(Triggers) -> Triggers) -> Recorder {
+    Recorder::flight().memory(4 << 20).triggers(triggers(Triggers::new("."))).start().unwrap()
+}
+
+fn wait_for_a_snapshot() {
+    let has_file = || std::fs::read_dir(".").unwrap().next().is_some();
+    assert!((0..2_000).any(|_| (sleep_ms(10), has_file()).1), "no snapshot came");
+}
+
+#[track_caller]
+fn only_snapshot(sandbox: &Sandbox, reason: &str) -> Trace {
+    let mut traces = Vec::from_iter(sandbox.traces());
+    assert_eq!(traces.len(), 1);
+    let remarks = Vec::from_iter(traces[0].log.remarks()).join("\n");
+    assert!(remarks.contains(reason), "{remarks}");
+    traces.remove(0)
+}
+
+#[test]
+fn a_slow_call_is_in_its_snapshot_whole_with_what_other_threads_did() {
+    let sandbox = Sandbox::run(|| {
+        let recorder = armed(|it| it.slow_call("outer", LIMIT));
+        (0..100).for_each(|_| outer(|| leaves(1)));
+        inner(|| sleep_ms(220));
+        outer(|| on_thread("other", || (leaves(3), sleep_ms(220)).1));
+        // Even an exit straight afterwards waits for it.
+        std::mem::forget(recorder);
+    });
+    let trace = only_snapshot(&sandbox, "workload::outer` took");
+    assert_eq!(trace.complete("outer"), 101);
+    assert_eq!(trace.calls("leaf").iter().filter(|call| call.thread == "other").count(), 3);
+}
+
+#[test]
+fn a_call_that_never_returns_gets_one_snapshot() {
+    let sandbox = Sandbox::run(|| {
+        let _recorder = armed(|it| it.slow_call("outer", LIMIT).min_interval(Duration::ZERO));
+        std::thread::spawn(|| {
+            outer(|| {
+                loop {
+                    inner(|| sleep_ms(1));
+                }
+            })
+        });
+        wait_for_a_snapshot();
+        sleep_ms(400);
+    });
+    let call = only_snapshot(&sandbox, "outer` has not returned").call("outer");
+    assert!(call.cut == Some(Cut::End) && call.duration > LIMIT);
+}
+
+#[xray]
+async fn two_polls() {
+    tokio::task::yield_now().await;
+}
+
+fn poll(call: std::pin::Pin<&mut impl Future>) {
+    let _ = call.poll(&mut Context::from_waker(Waker::noop()));
+}
+
+#[test]
+fn an_async_call_is_slow_by_its_elapsed_time() {
+    let sandbox = Sandbox::run(|| {
+        let _recorder = armed(|it| it.slow_call("two_polls", LIMIT));
+        for wait in [0, 220] {
+            let mut call = pin!(two_polls());
+            poll(call.as_mut());
+            sleep_ms(wait);
+            poll(call);
+        }
+    });
+    assert_eq!(only_snapshot(&sandbox, "two_polls` took").async_calls("two_polls").len(), 2);
+}
+
+#[test]
+fn an_async_call_that_is_never_polled_again_gets_a_snapshot() {
+    let sandbox = Sandbox::run(|| {
+        let _recorder = armed(|it| it.slow_call("two_polls", LIMIT));
+        let mut call = Box::pin(two_polls());
+        poll(call.as_mut());
+        wait_for_a_snapshot();
+        std::mem::forget(call);
+    });
+    assert!(
+        !only_snapshot(&sandbox, "two_polls` has not returned").async_calls("two_polls")[0]
+            .is_complete()
+    );
+}
+
+#[test]
+fn a_panic_is_snapshot_before_it_unwinds_and_the_earlier_hook_still_runs() {
+    static HOOKED: AtomicU32 = AtomicU32::new(0);
+    let sandbox = Sandbox::run(|| {
+        std::panic::set_hook(Box::new(|_| _ = HOOKED.fetch_add(1, SeqCst)));
+        let recorder = armed(|it| it.panic().min_interval(Duration::ZERO));
+        let fail =
+            || assert!(std::panic::catch_unwind(|| outer(|| panic!("out of {}", "luck"))).is_err());
+        fail();
+        drop(recorder);
+        fail();
+        assert_eq!(HOOKED.load(SeqCst), 2);
+    });
+    assert_eq!(only_snapshot(&sandbox, "out of luck").call("outer").cut, Some(Cut::End));
+}
+
+#[test]
+fn a_crash_log_has_the_open_calls_needs_no_allocator_and_leaves_the_ending_as_it_was() {
+    let sandbox = Sandbox::new(|| {
+        let ending = std::env::var("ENDING").unwrap();
+        let _recorder = armed(Triggers::crash);
+        on_thread("ended", || leaves(50_000));
+        // Lets the triggers' thread finish starting.
+        sleep_ms(100);
+        outer(|| {
+            HEAP_IS_BROKEN.store(ending != "overflow", SeqCst);
+            match ending.as_str() {
+                "abort" => std::process::abort(),
+                // SAFETY: these fault, and nothing runs after that.
+                "fault" => unsafe { std::arch::asm!("mov byte ptr [0], 0") },
+                // SAFETY: as above.
+                "illegal" => unsafe { std::arch::asm!("ud2") },
+                _ => recurse(usize::MAX, &mut || ()),
+            }
+        });
+    });
+    for (ending, signal, name) in [
+        ("abort", libc::SIGABRT, "SIGABRT"),
+        ("fault", libc::SIGSEGV, "SIGSEGV"),
+        ("illegal", libc::SIGILL, "SIGILL"),
+        ("overflow", libc::SIGABRT, "SIGSEGV"),
+    ] {
+        let sandbox = sandbox.anew();
+        let output = sandbox.command(&[]).env("ENDING", ending).output().unwrap();
+        assert_eq!(
+            output.status.signal(),
+            Some(signal),
+            "{ending}: {} {}",
+            output.status,
+            stderr(&output)
+        );
+        assert_eq!(stderr(&output).contains("has overflowed its stack"), ending == "overflow");
+        let trace = only_snapshot(&sandbox, name);
+        assert_eq!(trace.call("outer").cut, Some(Cut::End));
+        assert_eq!(trace.cuts("recurse").len() > 1_000, ending == "overflow");
+    }
+}
+
+#[test]
+fn a_chosen_signal_takes_a_snapshot_and_reaches_its_earlier_handler() {
+    static HANDLED: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn count(_: i32) {
+        HANDLED.fetch_add(1, SeqCst);
+    }
+    // SAFETY: `raise` takes no pointer.
+    let raise = |signal| unsafe { libc::raise(signal) };
+    let sandbox = Sandbox::new(|| {
+        // SAFETY: the handler only counts.
+        unsafe { libc::signal(libc::SIGUSR1, count as *const () as usize) };
+        assert!(
+            Recorder::flight().triggers(Triggers::new(".").signal(libc::SIGKILL)).start().is_err()
+        );
+        let recorder = armed(|it| it.signal(libc::SIGUSR1).signal(libc::SIGUSR2));
+        leaves(4);
+        (raise(libc::SIGUSR1), raise(libc::SIGUSR2), drop(recorder), raise(libc::SIGUSR1));
+        assert_eq!(HANDLED.load(SeqCst), 2);
+        raise(libc::SIGUSR2);
+    });
+    assert_eq!(sandbox.command(&[]).output().unwrap().status.signal(), Some(libc::SIGUSR2));
+    assert_eq!(only_snapshot(&sandbox, "got signal").complete("leaf"), 4);
+}
+
+#[test]
+fn triggers_keep_to_their_rate_and_their_room_and_overwrite_nothing() {
+    let sandbox = Sandbox::run(|| {
+        let recorder = armed(|it| it.min_interval(Duration::from_millis(500)));
+        let first = recorder.trigger("first").unwrap().unwrap();
+        assert_eq!(
+            (recorder.trigger("too soon").unwrap(), recorder.trigger("too soon").unwrap()),
+            (None, None)
+        );
+        sleep_ms(500);
+        recorder.trigger("second").unwrap().unwrap();
+        drop(recorder);
+
+        let room = 5 * first.metadata().unwrap().len() / 2;
+        let later = armed(|it| it.min_interval(Duration::ZERO).max_bytes(room));
+        assert!(later.trigger("third").unwrap().unwrap().to_str().unwrap().ends_with(".3.xray"));
+        assert!(matches!(later.trigger("fourth"), Err(Error::SnapshotsFull { .. })));
+    });
+    let remarks = sandbox.traces().map(|trace| String::from_iter(trace.log.remarks()));
+    let second = "second; the limits had passed over 2 more since the one before";
+    assert_eq!(
+        Vec::from_iter(remarks),
+        ["first", second, "third"].map(|it| format!("snapshot taken because {it}"))
+    );
+}

@@ -1,0 +1,90 @@
+//! The settings of the snapshots that a flight recorder takes by itself.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+/// When a flight recorder takes a snapshot by itself; see [`crate::FlightBuilder::triggers`].
+///
+/// Each goes to a new file, `PROGRAM.PID.NUMBER.xray`, says why it was taken, and is named on
+/// standard error.
+///
+/// ```
+/// use std::time::Duration;
+/// use xray_rt::{Recorder, Triggers};
+///
+/// #[xray_rt::xray]
+/// fn handle() {}
+///
+/// # let directory = std::env::temp_dir();
+/// let triggers = Triggers::new(directory).slow_call("handle", Duration::from_secs(5)).panic().crash();
+/// let _recorder = Recorder::flight().triggers(triggers).start()?;
+/// handle();
+/// # Ok::<(), xray_rt::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "triggers do nothing until they are given to a flight recorder"]
+#[cfg_attr(not(has_sleds), expect(dead_code))]
+pub struct Triggers {
+    pub(crate) directory: PathBuf,
+    pub(crate) slow_calls: Vec<(String, Duration)>,
+    pub(crate) on_panic: bool,
+    pub(crate) on_crash: bool,
+    pub(crate) signals: Vec<i32>,
+    pub(crate) min_interval: Duration,
+    pub(crate) max_bytes: u64,
+}
+
+impl Triggers {
+    /// Triggers that write to `directory`, which is created if need be. At first the only one is
+    /// [`crate::Recorder::trigger`].
+    pub fn new(directory: impl AsRef<Path>) -> Self {
+        Self {
+            directory: directory.as_ref().into(),
+            slow_calls: Vec::new(),
+            on_panic: false,
+            on_crash: false,
+            signals: Vec::new(),
+            min_interval: Duration::from_secs(10),
+            max_bytes: 1 << 30,
+        }
+    }
+
+    /// When a call of a function that matches `patterns` takes longer than `limit`: as it ends, or
+    /// if it has not ended half a second after that. An async call counts from its first poll.
+    ///
+    /// See [`crate::patch_matching`] for the patterns.
+    pub fn slow_call(mut self, patterns: &str, limit: Duration) -> Self {
+        self.slow_calls.push((patterns.into(), limit));
+        self
+    }
+
+    /// When a thread panics, before the panic hook that is set when the recorder starts.
+    pub fn panic(self) -> Self {
+        Self { on_panic: true, ..self }
+    }
+
+    /// On an abort, a stack overflow or any other fatal signal, before the handler that it has when
+    /// the recorder starts. The program then ends as it would have.
+    pub fn crash(self) -> Self {
+        Self { on_crash: true, ..self }
+    }
+
+    /// On the signal with this number, such as `SIGUSR1`. A handler that it had is still called,
+    /// but its default action is not taken.
+    pub fn signal(mut self, number: i32) -> Self {
+        self.signals.push(number);
+        self
+    }
+
+    /// The least time between two snapshots of the same kind of trigger: 10 s unless set. The next
+    /// snapshot says how many were passed over.
+    pub fn min_interval(self, min_interval: Duration) -> Self {
+        Self { min_interval, ..self }
+    }
+
+    /// No snapshot is begun while this program's snapshots in the directory, from any run, take
+    /// this many bytes: 1 GiB unless set. None is ever removed or overwritten.
+    pub fn max_bytes(self, max_bytes: u64) -> Self {
+        Self { max_bytes, ..self }
+    }
+}

@@ -1,0 +1,146 @@
+//! The files that triggers write: how they are named, how often, and how much in all.
+
+use std::ffi::{OsStr, OsString};
+use std::fmt::{self, Display};
+use std::io::{self, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use xray_buffers::{Catalog, Flight, LogFile};
+
+use crate::system::recording::log_error;
+use crate::{Error, Triggers};
+
+const EXTENSION: &str = ".xray";
+
+/// Each has its own rate limit, so that slow calls do not cost a crash its log.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    SlowCall,
+    OverdueCall,
+    Panic,
+    Signal,
+    Code,
+    Crash,
+}
+
+impl Cause {
+    pub fn summary(self) -> &'static str {
+        match self {
+            Self::SlowCall => "a call was slow",
+            Self::OverdueCall => "a call has not returned",
+            Self::Panic => "a thread panicked",
+            Self::Signal => "a signal asked for it",
+            Self::Code => "the program asked for it",
+            Self::Crash => "the program crashed",
+        }
+    }
+}
+
+pub struct Snapshots {
+    reader: Flight,
+    catalog: Arc<Catalog>,
+    directory: PathBuf,
+    /// What the name of each snapshot of this program begins with, in any run.
+    prefix: OsString,
+    /// The path of the latest, with room for any other.
+    path: Vec<u8>,
+    path_prefix_size: usize,
+    number: u64,
+    min_interval: Duration,
+    latest: [Option<Instant>; Cause::Crash as usize + 1],
+    passed_over: u64,
+    max_bytes: u64,
+    bytes: u64,
+}
+
+impl Snapshots {
+    pub fn new(triggers: &Triggers, reader: Flight, catalog: Arc<Catalog>) -> Result<Self, Error> {
+        let program = Path::new(&catalog.program).file_name().unwrap_or("program".as_ref());
+        let prefix = OsString::from_iter([program, ".".as_ref()]);
+        // The program may change its working directory.
+        let create = |it: PathBuf| std::fs::create_dir_all(&it).map(|()| it);
+        let directory = std::path::absolute(&triggers.directory)
+            .and_then(create)
+            .map_err(log_error(&triggers.directory))?;
+        let mut path = directory.join(&prefix).into_os_string().into_vec();
+        path.reserve(64);
+        let mut snapshots = Self {
+            reader,
+            catalog,
+            directory,
+            prefix,
+            path_prefix_size: path.len(),
+            path,
+            number: 0,
+            min_interval: triggers.min_interval,
+            latest: Default::default(),
+            passed_over: 0,
+            max_bytes: triggers.max_bytes,
+            bytes: 0,
+        };
+        snapshots.bytes = snapshots.bytes_on_disk();
+        Ok(snapshots)
+    }
+
+    /// Returns the new file, or `None` if the last of this cause was too recent.
+    pub fn take(&mut self, cause: Cause, reason: &dyn Display) -> Result<Option<&Path>, Error> {
+        let latest = &mut self.latest[cause as usize];
+        if latest.is_some_and(|it| it.elapsed() < self.min_interval) {
+            self.passed_over += 1;
+            return Ok(None);
+        }
+        *latest = Some(Instant::now());
+        // Others may have added or removed some, but listing them allocates.
+        if cause != Cause::Crash && self.bytes >= self.max_bytes {
+            self.bytes = self.bytes_on_disk();
+        }
+        if self.bytes >= self.max_bytes {
+            self.passed_over += 1;
+            return Err(Error::SnapshotsFull {
+                directory: self.directory.clone(),
+                max_bytes: self.max_bytes,
+            });
+        }
+        let passed_over = self.passed_over;
+        let remark = fmt::from_fn(|f| match passed_over {
+            0 => write!(f, "snapshot taken because {reason}"),
+            _ => write!(
+                f,
+                "snapshot taken because {reason}; the limits had passed over {passed_over} more since the one before"
+            ),
+        });
+        let result = self
+            .create()
+            .and_then(|mut file| self.reader.snapshot(&self.catalog, Some(&remark), &mut file));
+        let path = Path::new(OsStr::from_bytes(&self.path));
+        self.bytes += path.metadata().map_or(0, |it| it.len());
+        result.map_err(log_error(path))?;
+        self.passed_over = 0;
+        Ok(Some(path))
+    }
+
+    /// In a container each run can have the same pid.
+    fn create(&mut self) -> io::Result<LogFile> {
+        loop {
+            self.number += 1;
+            self.path.truncate(self.path_prefix_size);
+            write!(self.path, "{}.{}{EXTENSION}", self.catalog.pid, self.number)?;
+            match LogFile::create_new(OsStr::from_bytes(&self.path).as_ref()) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                result => return result,
+            }
+        }
+    }
+
+    fn bytes_on_disk(&self) -> u64 {
+        let is_snapshot = |name: &[u8]| {
+            name.starts_with(self.prefix.as_bytes()) && name.ends_with(EXTENSION.as_bytes())
+        };
+        let entries = self.directory.read_dir().into_iter().flatten().flatten();
+        let snapshots = entries.filter(|entry| is_snapshot(entry.file_name().as_bytes()));
+        snapshots.filter_map(|entry| entry.metadata().ok()).map(|it| it.len()).sum()
+    }
+}
