@@ -86,10 +86,22 @@ static double in_fdr_mode(int threads, Function function, Function without) {
   return nanos;
 }
 
+static double with_empty_handler(int threads) {
+  static int handled;
+  __xray_set_handler([](int32_t, XRayEntryType) {});
+  __xray_patch();
+  double nanos = added_nanos(threads, traced, plain);
+  __xray_set_handler([](int32_t, XRayEntryType) { handled++; });
+  repeat(traced);
+  require(handled == 2 * BATCH, "the handler is called");
+  return nanos;
+}
+
 int main(int count, char **arguments) {
   std::string name = arguments[1];
   int threads = count > 2 ? std::atoi(arguments[2]) : 1;
   if (name == "off") std::printf("%f\n", added_nanos(threads, traced, plain));
   if (name == "fdr") std::printf("%f\n", in_fdr_mode(threads, traced, plain));
+  if (name == "handler") std::printf("%f\n", with_empty_handler(threads));
   if (name == "event") std::printf("%f\n", in_fdr_mode(threads, with_event, traced));
 }

@@ -84,15 +84,16 @@ fn within_memory(memory: usize, threads_own: usize, work: impl FnOnce(&Recorder)
 
 #[test]
 fn a_hundred_thousand_short_threads_fit_in_the_memory_and_all_reach_a_stream() {
-    let threads = || (0..50_000).for_each(|_| std::thread::spawn(|| leaves(2)).join().unwrap());
+    let threads = || (0..100_000).for_each(|_| std::thread::spawn(|| leaves(2)).join().unwrap());
     let sandbox = Sandbox::run(|| {
         within_memory(8 * MIB, 0, |recorder| {
-            (threads(), threads(), on_thread("last", || leaves(1)));
+            threads();
+            on_thread("last", || leaves(1));
             let summary = recorder.snapshot("flight.xray").unwrap();
             assert_eq!(summary.records + summary.lost, 400_002);
         });
         let _recorder = Recorder::stream("stream.xray").start().unwrap();
-        (threads(), threads());
+        threads();
     });
     assert!(sandbox.trace("flight.xray").calls("leaf").iter().any(|call| call.thread == "last"));
     assert_eq!(sandbox.trace("stream.xray").complete("leaf"), 200_000);
@@ -101,20 +102,22 @@ fn a_hundred_thousand_short_threads_fit_in_the_memory_and_all_reach_a_stream() {
 #[test]
 fn a_thousand_live_threads_fit_in_the_memory_and_each_keeps_its_past() {
     let sandbox = Sandbox::run(|| {
-        let barrier = &Barrier::new(1_001);
+        let barrier = Barrier::new(1_001);
+        // The main thread does its part between the two.
+        let meet_twice = || (0..2).for_each(|_| _ = barrier.wait());
         std::thread::scope(|scope| {
             for _ in 0..1_000 {
                 scope.spawn(|| {
-                    (
-                        barrier.wait(),
-                        barrier.wait(),
-                        outer(|| (leaves(8_000), barrier.wait(), barrier.wait())),
-                    )
+                    meet_twice();
+                    outer(|| {
+                        leaves(8_000);
+                        meet_twice();
+                    });
                 });
             }
             barrier.wait();
             within_memory(64 * MIB, 16 * MIB, |recorder| {
-                (barrier.wait(), barrier.wait());
+                meet_twice();
                 recorder.snapshot("run.xray").unwrap();
             });
             barrier.wait();
@@ -158,15 +161,13 @@ fn each_call_in_a_signal_handler_is_recorded_or_counted() {
         let _recorder = Recorder::stream("run.xray").start().unwrap();
         // SAFETY: the handler only counts, and this thread outlives the one that signals it.
         let this = unsafe {
-            (libc::signal(libc::SIGUSR1, on_signal as *const () as usize), libc::pthread_self()).1
+            libc::signal(libc::SIGUSR1, on_signal as *const () as usize);
+            libc::pthread_self()
         };
-        // SAFETY: as above.
         let interrupt = || {
-            (
-                unsafe { libc::pthread_kill(this, libc::SIGUSR1) },
-                std::thread::sleep(std::time::Duration::from_micros(20)),
-            )
-                .1
+            // SAFETY: as above.
+            unsafe { libc::pthread_kill(this, libc::SIGUSR1) };
+            std::thread::sleep(std::time::Duration::from_micros(20));
         };
         while_busy(1, interrupt, || leaves(2_000_000));
         std::fs::write("signals", SIGNALS.load(SeqCst).to_string()).unwrap();
@@ -198,7 +199,11 @@ fn calls_in_thread_local_and_key_destructors_are_recorded() {
         unsafe { libc::pthread_key_create(&mut key, Some(destroy)) };
         // SAFETY: the destructor does not use the value.
         let set_key = || _ = unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) };
-        on_thread("traced before", || (LAST.with(|_| ()), set_key(), leaves(100)).2);
+        on_thread("traced before", || {
+            LAST.with(|_| ());
+            set_key();
+            leaves(100);
+        });
         on_thread("traced only then", set_key);
     });
     assert_eq!((trace.complete("leaf"), trace.losses()), (121, vec![]));
@@ -267,8 +272,11 @@ fn under_record_a_forked_child_that_runs_traced_code_gets_its_own_log() {
         leaves(1);
         in_child(libc::fork, || leaves(5_000));
         in_child(libc::fork, || ());
-        // SAFETY: `_exit` has no preconditions.
-        in_child(fork_without_hooks, || (leaves(9_000), unsafe { libc::_exit(0) }).0);
+        in_child(fork_without_hooks, || {
+            leaves(9_000);
+            // SAFETY: `_exit` has no preconditions.
+            unsafe { libc::_exit(0) }
+        });
         leaves(1);
     });
     succeed(&mut sandbox.record(&[]));

@@ -72,7 +72,9 @@ fn with_environment(sandbox: &Sandbox, variables: &[(&str, &str)]) -> (Output, O
     let trace = files.next().map(|path| {
         let name = path.file_name().unwrap().to_str().unwrap();
         assert!(name.starts_with("out-filters-") && path.extension().unwrap().len() == 6, "{name}");
-        (sandbox.trace(&path), std::fs::remove_file(&path).unwrap()).0
+        let trace = sandbox.trace(&path);
+        std::fs::remove_file(&path).unwrap();
+        trace
     });
     (output, trace)
 }
@@ -139,7 +141,10 @@ fn a_short_call_stays_around_an_event_and_short_polls_stay_with_their_slow_call(
     }
     let sandbox = Sandbox::run(|| {
         let _recorder = Recorder::stream("run.xray").threshold(THRESHOLD).start().unwrap();
-        outer(|| (leaves(3), xray_custom_event!("kept")));
+        outer(|| {
+            leaves(3);
+            xray_custom_event!("kept");
+        });
         for polls in [1, 3] {
             let mut call = pin!(waiting(polls));
             while call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
@@ -162,10 +167,17 @@ fn under_a_threshold_a_snapshot_still_has_the_open_calls_of_blocked_and_busy_thr
         let recorder = Recorder::flight().threshold(Duration::from_millis(5)).start().unwrap();
         let (barrier, stop) = (Barrier::new(3), std::sync::OnceLock::new());
         std::thread::scope(|scope| {
-            scope.spawn(|| recurse(3, &mut || _ = (barrier.wait(), stop.wait())));
+            scope.spawn(|| {
+                recurse(3, &mut || {
+                    barrier.wait();
+                    stop.wait();
+                })
+            });
             scope.spawn(|| {
                 outer(|| {
-                    (sleep_ms(10), leaves(1), barrier.wait());
+                    sleep_ms(10);
+                    leaves(1);
+                    barrier.wait();
                     while stop.get().is_none() {
                         leaves(1);
                     }
@@ -182,7 +194,12 @@ fn under_a_threshold_a_snapshot_still_has_the_open_calls_of_blocked_and_busy_thr
 
 #[test]
 fn under_a_threshold_record_has_the_calls_that_were_open_at_a_crash() {
-    let sandbox = Sandbox::new(|| outer(|| (leaves(9), inner(std::process::abort)).1));
+    let sandbox = Sandbox::new(|| {
+        outer(|| {
+            leaves(9);
+            inner(|| std::process::abort())
+        })
+    });
     assert_eq!(sandbox.record(&["--threshold", "1m"]).output().unwrap().status.code(), Some(134));
     let trace = sandbox.trace("run.xray");
     assert_eq!(["outer", "inner", "leaf"].map(|name| trace.cuts(name).len()), [1, 1, 0]);

@@ -64,8 +64,14 @@ fn a_busy_thread_does_not_push_out_threads_that_are_blocked_or_have_ended() {
         let (recorder, barrier) = (small_flight(), Barrier::new(2));
         on_thread("ended", || leaves(7));
         std::thread::scope(|scope| {
-            let blocked = || inner(|| (leaves(3), barrier.wait(), barrier.wait()));
-            scope.spawn(move || on_thread("blocked", || _ = blocked()));
+            let blocked = || {
+                inner(|| {
+                    leaves(3);
+                    barrier.wait();
+                    barrier.wait();
+                })
+            };
+            scope.spawn(move || on_thread("blocked", blocked));
             barrier.wait();
             leaves(500_000);
             recorder.snapshot("all.xray").unwrap();
@@ -137,7 +143,10 @@ fn of_a_deep_stack_that_outlives_the_ring_the_outermost_calls_keep_their_start()
 fn a_new_recorder_has_nothing_of_the_one_before() {
     let sandbox = Sandbox::run(|| {
         let first = small_flight();
-        outer(|| (leaves(9), first.finish().unwrap()));
+        outer(|| {
+            leaves(9);
+            first.finish().unwrap();
+        });
         let second = small_flight();
         leaves(2);
         second.snapshot("second.xray").unwrap();

@@ -130,7 +130,10 @@ fn functions_are_listed_and_patched_one_by_one_or_by_pattern() {
         let listed = function("::leaf");
         assert!(!listed.is_patched && listed.file.ends_with("workload.rs"));
         set_handler(see_call).unwrap();
-        let run = || (outer(|| inner(|| leaf(0))), seen()).1;
+        let run = || {
+            outer(|| inner(|| leaf(0)));
+            seen()
+        };
 
         patch_function(listed.id).unwrap();
         assert_eq!(
@@ -161,7 +164,12 @@ fn toggling_one_function_cuts_only_its_calls() {
     let trace = Sandbox::streamed(|| {
         let id = function("::inner").id;
         outer(|| {
-            inner(|| recurse(1, &mut || (unpatch_function(id).unwrap(), leaves(1)).1));
+            inner(|| {
+                recurse(1, &mut || {
+                    unpatch_function(id).unwrap();
+                    leaves(1);
+                })
+            });
             leaves(1);
         });
     });

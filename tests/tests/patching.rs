@@ -110,7 +110,11 @@ fn a_call_that_ended_unseen_is_not_shown_as_still_running() {
     let sandbox = Sandbox::run(|| {
         let (recorder, barrier) = (Recorder::flight().start().unwrap(), Barrier::new(2));
         std::thread::scope(|scope| {
-            scope.spawn(|| (outer(|| unpatch().unwrap()), barrier.wait(), barrier.wait()));
+            scope.spawn(|| {
+                outer(|| unpatch().unwrap());
+                barrier.wait();
+                barrier.wait();
+            });
             barrier.wait();
             patch().unwrap();
             sleep_ms(50);

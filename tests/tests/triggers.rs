@@ -43,7 +43,7 @@ fn armed(triggers: impl FnOnce(Triggers) -> Triggers) -> Recorder {
 
 fn wait_for_a_snapshot() {
     let has_file = || std::fs::read_dir(".").unwrap().next().is_some();
-    assert!((0..2_000).any(|_| (sleep_ms(10), has_file()).1), "no snapshot came");
+    assert!((0..2_000).inspect(|_| sleep_ms(10)).any(|_| has_file()), "no snapshot came");
 }
 
 #[track_caller]
@@ -61,7 +61,12 @@ fn a_slow_call_is_in_its_snapshot_whole_with_what_other_threads_did() {
         let recorder = armed(|it| it.slow_call("outer", LIMIT));
         (0..100).for_each(|_| outer(|| leaves(1)));
         inner(|| sleep_ms(220));
-        outer(|| on_thread("other", || (leaves(3), sleep_ms(220)).1));
+        outer(|| {
+            on_thread("other", || {
+                leaves(3);
+                sleep_ms(220);
+            })
+        });
         // Even an exit straight afterwards waits for it.
         std::mem::forget(recorder);
     });
@@ -200,7 +205,10 @@ fn a_chosen_signal_takes_a_snapshot_and_reaches_its_earlier_handler() {
         );
         let recorder = armed(|it| it.signal(libc::SIGUSR1).signal(libc::SIGUSR2));
         leaves(4);
-        (raise(libc::SIGUSR1), raise(libc::SIGUSR2), drop(recorder), raise(libc::SIGUSR1));
+        raise(libc::SIGUSR1);
+        raise(libc::SIGUSR2);
+        drop(recorder);
+        raise(libc::SIGUSR1);
         assert_eq!(HANDLED.load(SeqCst), 2);
         raise(libc::SIGUSR2);
     });

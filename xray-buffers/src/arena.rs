@@ -3,13 +3,13 @@
 use std::fs::File;
 use std::io;
 use std::mem::offset_of;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 use xray_fmt::{FunctionId, Loss};
 
 use crate::Clock;
+use crate::atomic::AtomicU64;
 use crate::layout::{BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, Slot, Tag, VERSION, mode};
 
 /// The memory that the threads of one process record into.
@@ -18,6 +18,9 @@ use crate::layout::{BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, Slot, Tag, 
 pub struct Arena {
     mapping: MmapRaw,
     clock: Clock,
+    /// The model checker's atomics cannot be made of zeroes.
+    #[cfg(all(test, loom))]
+    model: Box<Layout>,
 }
 
 impl Arena {
@@ -68,9 +71,20 @@ impl Arena {
     fn new(mapping: MmapRaw, clock: Clock) -> io::Result<Self> {
         // A core dump would fill in all the pages that are only reserved.
         mapping.advise(Advice::DontDump)?;
-        Ok(Self { mapping, clock })
+        Ok(Self {
+            mapping,
+            clock,
+            #[cfg(all(test, loom))]
+            model: Box::default(),
+        })
     }
 
+    #[cfg(all(test, loom))]
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.model
+    }
+
+    #[cfg(not(all(test, loom)))]
     #[inline(always)]
     pub(crate) fn layout(&self) -> &Layout {
         // SAFETY: the mapping has the size of a `Layout`, is page-aligned, and lives as long as

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, fence};
 
 use xray_fmt::Record;
 
+use crate::atomic::{AtomicU64, fence};
 use crate::checkpoint::{Checkpoint, Thread};
 use crate::clock::Stamp;
 use crate::layout::{BLOCK_WORDS, Frame, Head, Link, SHALLOW_DEPTH, Slot};

@@ -10,32 +10,38 @@
 //! A slot numbers its blocks without a gap, through all the threads that ever have it. A
 //! *position* is that number times [`BLOCK_WORDS`] plus an offset, so positions only rise.
 
-use std::sync::atomic::{AtomicU32, AtomicU64};
-
 use xray_fmt::Loss;
+
+use crate::atomic::{AtomicU32, AtomicU64};
 
 /// `xray`, then the layout's number.
 pub(crate) const VERSION: u64 = u64::from_le_bytes(*b"xray\x01\0\0\0");
 
+/// The model checker needs all of it tiny.
+const fn or_in_model(real: usize, in_model: usize) -> usize {
+    if cfg!(all(test, loom)) { in_model } else { real }
+}
+
 /// Threads that can record at once.
-pub const MAX_THREADS: usize = 16_384;
+pub const MAX_THREADS: usize = or_in_model(16_384, 2);
 /// Streams and flight recorders that can share an arena.
-pub const MAX_READERS: usize = 8;
+pub const MAX_READERS: usize = or_in_model(8, 1);
 /// The highest function id.
-pub const MAX_FUNCTIONS: usize = (1 << 20) - 1;
+pub const MAX_FUNCTIONS: usize = or_in_model((1 << 20) - 1, 1);
 /// Traced calls that can be open on one thread.
 pub const MAX_DEPTH: usize = 1 << 20;
 /// Bytes of an event's payload that are kept.
 pub const MAX_PAYLOAD: usize = 8 << 10;
 
 /// Large enough that changing blocks costs a call about 1%, and small enough for 1,000 threads.
-pub(crate) const BLOCK_WORDS: usize = 4096;
+pub(crate) const BLOCK_WORDS: usize = or_in_model(4096, 12);
 pub(crate) const BLOCK_BYTES: usize = BLOCK_WORDS * 8;
-pub(crate) const MAX_MEMORY: usize = 2 << 30;
+pub(crate) const MAX_MEMORY: usize = or_in_model(2 << 30, 5 * BLOCK_BYTES);
 pub(crate) const BLOCKS: usize = MAX_MEMORY / BLOCK_BYTES;
 /// The outermost open calls of a thread, which each block repeats, at two words a call.
-pub(crate) const SHALLOW_DEPTH: usize = 1023;
+pub(crate) const SHALLOW_DEPTH: usize = or_in_model(1023, 1);
 
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C)]
 pub(crate) struct Layout {
     pub header: Header,
@@ -50,6 +56,7 @@ pub(crate) struct Layout {
     pub blocks: [Block; BLOCKS],
 }
 
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C)]
 pub(crate) struct Header {
     pub version: AtomicU64,
@@ -77,6 +84,7 @@ pub(crate) struct Header {
 }
 
 /// What one reader asks of the threads.
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C)]
 pub(crate) struct Demand {
     pub mode: AtomicU32,
@@ -100,6 +108,7 @@ pub(crate) mod mode {
 }
 
 /// The part of a thread's state that changes once a block at most, and that other threads scan.
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C, align(64))]
 pub(crate) struct Slot {
     /// [`Slot::FREE`], [`Slot::LIVE`], or the serial of the thread's end.
@@ -122,6 +131,7 @@ impl Slot {
 }
 
 /// The part that changes with each record, on a cache line of its own.
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C, align(64))]
 pub(crate) struct Head {
     /// The end of the last record that is there to stay.
@@ -141,6 +151,7 @@ pub(crate) struct Head {
 }
 
 /// What is known of a block from outside.
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C)]
 pub(crate) struct Tag {
     /// One for its chain, and one for each reader that has pinned it. It is reused only at 0.
@@ -152,6 +163,7 @@ pub(crate) struct Tag {
 }
 
 /// An open call.
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C)]
 pub(crate) struct Frame {
     /// The function's id. Flags above it make a plain comparison with an id fail.
@@ -162,11 +174,13 @@ pub(crate) struct Frame {
 }
 
 /// The first frame stays zero, so an exit on an empty stack fails that comparison too.
-#[repr(C, align(4096))]
+#[cfg_attr(all(test, loom), derive(Default))]
+#[cfg_attr(not(all(test, loom)), repr(C, align(4096)))]
 pub(crate) struct Stack(pub [Frame; SHALLOW_DEPTH + 1]);
 
 /// A checkpoint, then FDR records. Each payload is padded to a whole word.
-#[repr(C, align(4096))]
+#[cfg_attr(all(test, loom), derive(Default))]
+#[cfg_attr(not(all(test, loom)), repr(C, align(4096)))]
 pub(crate) struct Block(pub [AtomicU64; BLOCK_WORDS]);
 
 /// A block's number in its slot and its index in the pool, in one word.

@@ -22,6 +22,8 @@ mod free_list;
 mod layout;
 mod log_file;
 mod log_writer;
+#[cfg(all(test, loom))]
+mod model;
 pub mod offsets;
 mod open_calls;
 mod pool;
@@ -33,6 +35,12 @@ mod tails;
 mod text;
 mod thread_log;
 mod x86_64;
+
+#[cfg(not(all(test, loom)))]
+use std::sync::atomic;
+
+#[cfg(all(test, loom))]
+use loom::sync::atomic;
 
 pub use arena::Arena;
 pub use catalog::Catalog;

@@ -5,12 +5,11 @@
 //! blocked thread cannot hold on to more than its share.
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crate::layout::{BLOCKS, Link, MAX_THREADS, Slot, mode};
 use crate::{Arena, Stream};
 
-const WAIT_STEP: Duration = Duration::from_micros(100);
 /// Threads that have ended keep one part in this many of the history, however busy the others are.
 const ENDED_SHARE: u32 = 4;
 
@@ -189,14 +188,20 @@ impl Arena {
             Some((seen, _)) if seen == progress => {}
             _ => *wait = Some((progress, Instant::now())),
         }
-        // Not `thread::sleep`: that is a cancellation point, and this is inside any traced function.
-        let step = libc::timespec { tv_sec: 0, tv_nsec: WAIT_STEP.as_nanos() as i64 };
-        // SAFETY: `step` is valid for reads, and the time left is not asked for.
-        unsafe {
-            libc::syscall(libc::SYS_nanosleep, &step, std::ptr::null_mut::<libc::timespec>())
-        };
+        pause();
         true
     }
+}
+
+#[cfg(all(test, loom))]
+use loom::thread::yield_now as pause;
+
+/// Not `thread::sleep`: that is a cancellation point, and this is inside any traced function.
+#[cfg(not(all(test, loom)))]
+fn pause() {
+    let step = libc::timespec { tv_sec: 0, tv_nsec: 100_000 };
+    // SAFETY: `step` is valid for reads, and the time left is not asked for.
+    unsafe { libc::syscall(libc::SYS_nanosleep, &step, std::ptr::null_mut::<libc::timespec>()) };
 }
 
 /// Blocks in the chain of `slot`.

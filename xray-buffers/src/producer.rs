@@ -5,11 +5,11 @@
 //! case of [`Producer::enter`] and [`Producer::exit`] themselves, through [`crate::offsets`].
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use xray_fmt::{Action, Argument, AsyncCall, Cut, FunctionId, Loss, Note, Record};
 
+use crate::atomic::AtomicU64;
 use crate::chain::{Chain, METADATA_WORDS, words};
 use crate::clock::Stamp;
 use crate::layout::Frame;

@@ -6,12 +6,12 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
 use std::time::Duration;
 
 use crate::Arena;
+use crate::atomic::AtomicU64;
 use crate::layout::{BLOCK_BYTES, BLOCK_WORDS, Demand, Link, mode};
 
 /// How far a slot had got at some moment.

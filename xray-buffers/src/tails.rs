@@ -6,9 +6,9 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::sync::atomic::fence;
 
 use crate::Arena;
+use crate::atomic::fence;
 use crate::reader::{Chunk, Pin};
 
 /// Room for 1,000 threads, each 64 calls deep.

@@ -24,6 +24,10 @@ const STREAM: &str = "xray stream, 1 GiB";
 const RECORD: &str = "`xray record`, 1 GiB";
 const ARGUMENT: &str = "xray call with an argument";
 const POLL: &str = "xray poll";
+const THRESHOLD: &str = "xray flight recorder, under a threshold";
+const HANDLER: &str = "xray empty handler";
+const SNAPSHOT: &str = "xray snapshot, 64 MiB";
+const WRITE: &str = "plain write of that snapshot";
 const EVENT: &str = "xray event, 16 bytes";
 const LLVM_EVENT: &str = "LLVM XRay event, 16 bytes";
 const PATCH: &str = "xray patch";
@@ -41,6 +45,9 @@ const TARGETS: &[(&str, &str, f64)] = &[
     (RECORD, RDTSC, 1.5),
     (ARGUMENT, FLIGHT, 1.3),
     (POLL, FLIGHT, 2.0),
+    (THRESHOLD, RDTSC, 1.25),
+    (HANDLER, RDTSC, 3.0),
+    (SNAPSHOT, WRITE, 3.0),
     (EVENT, LLVM_EVENT, 1.0 / 3.0),
     (PATCH, LLVM_PATCH, 1.0),
     (UNPATCH, LLVM_UNPATCH, 1.0),
@@ -71,6 +78,11 @@ fn main() -> Result<()> {
         ("`fastrace`", &peers, "fastrace", "ns"),
         (ARGUMENT, &ours, "argument", "ns"),
         (POLL, &ours, "poll", "ns"),
+        (THRESHOLD, &ours, "threshold", "ns"),
+        (HANDLER, &ours, "handler", "ns"),
+        ("LLVM XRay empty handler", &twin, "handler", "ns"),
+        (SNAPSHOT, &ours, "snapshot", "ms"),
+        (WRITE, &ours, "write", "ms"),
         (EVENT, &ours, "event", "ns"),
         ("xray event, formatted integer", &ours, "formatted-event", "ns"),
         (LLVM_EVENT, &twin, "event", "ns"),

@@ -4,13 +4,16 @@ use std::arch::x86_64::_rdtsc;
 use std::hint::black_box;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
-use std::time::Instant;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use runtime_bench::{BATCH, BATCHES, added_nanos, nanos_per_call, plain, repeat, run_case, work};
 use xray_rt::{Recorder, xray, xray_custom_event};
 
 /// Enough for a log of more than 1 GiB.
 const STREAMED_CALLS: u64 = 68_000_000;
+
+static HANDLED: AtomicU64 = AtomicU64::new(0);
 
 #[inline(never)]
 fn two_rdtsc(n: u64) -> u64 {
@@ -74,6 +77,25 @@ fn sustained(finish: impl FnOnce()) -> f64 {
     nanos - nanos_per_call(1, || repeat(BATCH, plain))
 }
 
+/// The quickest snapshot of 64 MiB to a new file, or the quickest plain write of its bytes.
+fn snapshot_millis(plain_write: bool) -> f64 {
+    let (recorder, mut log) = (Recorder::flight().memory(128 << 20).start().unwrap(), Vec::new());
+    repeat(5_000_000, traced);
+    assert!(recorder.snapshot_to(&mut log).unwrap().bytes > 63 << 20);
+    let time = |_| {
+        let start = Instant::now();
+        if plain_write {
+            std::fs::write("snapshot.xray", &log).unwrap();
+        } else {
+            recorder.snapshot("snapshot.xray").unwrap();
+        }
+        let took = start.elapsed();
+        std::fs::remove_file("snapshot.xray").unwrap();
+        took
+    };
+    (0..15).map(time).min().unwrap().as_secs_f64() * 1e3
+}
+
 fn check_stream() {
     let log = xray_analysis::Log::open("stream.xray").unwrap();
     let account = xray_analysis::Account::of(&log.view()).unwrap();
@@ -91,6 +113,21 @@ fn main() {
         "poll" => in_flight(threads, polled, 2),
         "event" => in_flight(threads, with_event, 1),
         "formatted-event" => in_flight(threads, with_formatted_event, 1),
+        "threshold" => {
+            let recorder = Recorder::flight().threshold(Duration::from_secs(1)).start().unwrap();
+            let nanos = added_nanos(threads, || repeat(BATCH, traced));
+            assert_eq!(recorder.snapshot("/dev/null").unwrap().short_calls, BATCHES * BATCH);
+            nanos
+        }
+        "handler" => {
+            xray_rt::set_handler(|_, _| ()).and_then(|()| xray_rt::patch()).unwrap();
+            let nanos = added_nanos(threads, || repeat(BATCH, traced));
+            xray_rt::set_handler(|_, _| _ = HANDLED.fetch_add(1, Relaxed)).unwrap();
+            repeat(10, traced);
+            assert_eq!(HANDLED.load(Relaxed), 20);
+            nanos
+        }
+        "snapshot" | "write" => snapshot_millis(case == "write"),
         "stream" => {
             let recorder = Recorder::stream("stream.xray").start().unwrap();
             let nanos = sustained(|| _ = recorder.finish().unwrap());

@@ -1,0 +1,125 @@
+//! Checks the hand-over of blocks between threads and readers under every interleaving, with loom.
+//!
+//! Run with `RUSTFLAGS="--cfg loom" cargo test --release -p xray-buffers --lib`. A block holds two
+//! records here. Each is its thread's mark and a rising number, so that a reader can tell one that
+//! is stale, torn or another thread's.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use loom::thread;
+use xray_fmt::{Action, FunctionId, Record};
+
+use crate::chain::Chain;
+use crate::checkpoint::Checkpoint;
+use crate::layout::{BLOCK_BYTES, BLOCK_WORDS, mode};
+use crate::reader::Reader;
+use crate::{Arena, Clock};
+
+fn model(test: impl Fn(Arc<Arena>) + Send + Sync + 'static) {
+    let mut model = loom::model::Builder::new();
+    (model.preemption_bound, model.max_branches) = (Some(2), 10_000);
+    model.check(move || test(Arc::new(Arena::private(Clock::Monotonic).unwrap())));
+}
+
+fn join(arena: &Arc<Arena>, mode: u32, capacity: usize, history: usize) -> Reader {
+    Reader::join(arena.clone(), mode, capacity * BLOCK_BYTES, history * BLOCK_BYTES, Duration::ZERO)
+        .unwrap()
+}
+
+fn write(chain: &mut Chain, mark: u32, numbers: std::ops::Range<u32>) {
+    for delta in numbers {
+        chain.reserve(1, &[]);
+        let function = FunctionId::new(mark).unwrap();
+        chain.put(&Record::Function { action: Action::Entry, function, delta });
+        chain.commit(1);
+    }
+}
+
+/// The marks and numbers that are in `slot` from position `from` on, and where they end.
+fn read(reader: &Reader, slot: usize, from: u64) -> (Vec<(u32, u32)>, u64) {
+    let (mut pins, mut scratch, mut records) = (VecDeque::new(), [[0; 8]; BLOCK_WORDS], Vec::new());
+    let until = reader.mark(slot).position;
+    reader.pin(slot, from..until, &mut pins);
+    for pin in pins {
+        let chunk = reader.copy(pin, &mut scratch);
+        let words = if chunk.opens_block() {
+            Checkpoint::decode(chunk.words).unwrap().2
+        } else {
+            chunk.words
+        };
+        records.extend(words.iter().map(|word| match Record::decode(word) {
+            Ok(Record::Function { function, delta, .. }) => (function.get(), delta),
+            other => panic!("read {other:?}"),
+        }));
+    }
+    (records, until)
+}
+
+fn assert_rising(records: &[(u32, u32)], mark: u32) {
+    assert!(
+        records.iter().all(|it| it.0 == mark) && records.is_sorted_by(|a, b| a < b),
+        "{records:?}"
+    );
+}
+
+/// When all is quiet, each block is held by one chain or by none.
+fn assert_no_block_is_lost(arena: &Arena) {
+    let holders = arena.layout().tags.iter().map(|tag| tag.holders.load(Relaxed));
+    assert!(holders.clone().all(|holders| holders <= 1));
+    assert_eq!(holders.sum::<u32>(), arena.header().blocks_held.load(Relaxed));
+}
+
+#[test]
+fn a_snapshot_reads_no_block_that_its_thread_is_reusing() {
+    model(|arena| {
+        let reader = join(&arena, mode::LOSSY, 2, 2);
+        let mut chain = Chain::begin(arena.clone()).unwrap();
+        write(&mut chain, 1, 0..4);
+        let snapshot = thread::spawn(move || (read(&reader, 0, 0).0, reader));
+        write(&mut chain, 1, 4..7);
+        let (records, _reader) = snapshot.join().unwrap();
+        assert_rising(&records, 1);
+        assert_no_block_is_lost(&arena);
+    });
+}
+
+#[test]
+fn a_stream_reads_every_record_once_though_the_thread_must_wait_for_it() {
+    model(|arena| {
+        let reader = join(&arena, mode::LOSSLESS, 2, 0);
+        let mut chain = Chain::begin(arena.clone()).unwrap();
+        write(&mut chain, 1, 0..4);
+        let stream = thread::spawn(move || {
+            let first = read(&reader, 0, 0);
+            reader.arena.trim();
+            (first, reader)
+        });
+        write(&mut chain, 1, 4..5);
+        let ((mut records, position), reader) = stream.join().unwrap();
+        records.extend(read(&reader, 0, position).0);
+        assert_eq!(records, Vec::from_iter((0..5).map(|number| (1, number))));
+        assert_no_block_is_lost(&arena);
+    });
+}
+
+#[test]
+fn a_thread_takes_blocks_from_one_that_is_running_or_ending() {
+    model(|arena| {
+        let reader = join(&arena, mode::LOSSY, 3, 3);
+        let mut first = Chain::begin(arena.clone()).unwrap();
+        write(&mut first, 1, 0..6);
+        let shared = arena.clone();
+        let second = thread::spawn(move || write(&mut Chain::begin(shared).unwrap(), 2, 0..1));
+        write(&mut first, 1, 6..7);
+        first.end();
+        second.join().unwrap();
+        let (firsts, seconds): (Vec<_>, Vec<_>) =
+            (0..2).flat_map(|slot| read(&reader, slot, 0).0).partition(|it| it.0 == 1);
+        assert_rising(&firsts, 1);
+        assert_eq!(seconds, [(2, 0)]);
+        assert_no_block_is_lost(&arena);
+    });
+}
