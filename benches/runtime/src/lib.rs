@@ -31,9 +31,15 @@ pub fn repeat(calls: u64, function: fn(u64) -> u64) {
 /// Nanoseconds a call, in the quickest batch. Threads start each batch together, and it takes as
 /// long as the slowest of them.
 pub fn nanos_per_call(threads: usize, batch: impl Fn() + Sync) -> f64 {
+    nanos_with_pauses(threads, batch, || ())
+}
+
+/// The same, with `between` run untimed before each batch.
+pub fn nanos_with_pauses(threads: usize, batch: impl Fn() + Sync, between: fn()) -> f64 {
     let barrier = Barrier::new(threads);
     let time_batches = || {
         let time = |_| {
+            between();
             barrier.wait();
             let start = Instant::now();
             batch();

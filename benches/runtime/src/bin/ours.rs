@@ -3,8 +3,8 @@
 use std::arch::x86_64::_rdtsc;
 use std::hint::black_box;
 use std::pin::pin;
-use std::task::{Context, Poll, Waker};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use runtime_bench::{BATCH, BATCHES, added_nanos, nanos_per_call, plain, repeat, run_case, work};

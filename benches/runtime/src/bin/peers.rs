@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use fastrace::collector::{Config, Reporter, SpanContext, SpanRecord};
-use runtime_bench::{BATCH, BATCHES, added_nanos, repeat, run_case, work};
+use runtime_bench::{
+    BATCH, BATCHES, added_nanos, nanos_per_call, nanos_with_pauses, plain, repeat, run_case, work,
+};
 use tracing::span::Id;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
@@ -50,7 +52,9 @@ impl Reporter for Counter {
 }
 
 fn recording(threads: usize, batch: impl Fn() + Sync) -> f64 {
-    let nanos = added_nanos(threads, batch);
+    // fastrace drops spans if its collector falls behind. The collector's time is not counted.
+    let nanos = nanos_with_pauses(threads, batch, fastrace::flush)
+        - nanos_per_call(threads, || repeat(BATCH, plain));
     fastrace::flush();
     assert_eq!(RECORDED.load(Relaxed), threads as u64 * BATCHES * BATCH);
     nanos
