@@ -2,4 +2,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| xray_fuzz::exercise(&[b"# trace\n", bytes].concat()));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| xray_fuzz::log(&[b"# trace\n", bytes].concat()));

@@ -3,16 +3,23 @@
 #[path = "../../xray-analysis/tests/analysis/exercise.rs"]
 mod exercise;
 
-use xray_analysis::{Input, InstrumentationMap, export};
+use xray_analysis::{Input, InstrumentationMap, Log, export};
 
-pub use crate::exercise::exercise;
+/// Reads a log and pairs its calls. All reports take far longer, so one log in 16 gets them.
+pub fn log(bytes: &[u8]) {
+    if bytes.iter().fold(0_u8, |sum, &byte| sum.wrapping_add(byte)) % 16 == 0 {
+        exercise::exercise(bytes);
+    } else if let Ok(log) = Log::from_bytes(bytes) {
+        log.view().calls(|call| assert!(call.self_time <= call.duration())).unwrap();
+    }
+}
 
 /// Reads a log whose header has this `mode`, so that no run is spent on another parser.
 pub fn log_of_mode(mode: u16, bytes: &[u8]) -> libfuzzer_sys::Corpus {
     if bytes.get(2..4) != Some(&mode.to_le_bytes()) {
         return libfuzzer_sys::Corpus::Reject;
     }
-    exercise(bytes);
+    log(bytes);
     libfuzzer_sys::Corpus::Keep
 }
 

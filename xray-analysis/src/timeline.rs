@@ -23,6 +23,7 @@ pub(crate) enum What<'log> {
         function: FunctionIndex,
         is_tail: bool,
         cut: Option<Cut>,
+        has_entry_record: bool,
     },
     Event(Event<'log>),
 }
@@ -47,8 +48,9 @@ impl<'log> Visitor<'log> for Happenings<'log> {
 
     #[inline(always)]
     fn exit(&mut self, call: &Call<'_>) {
+        let Entry { function, has_entry_record, .. } = **call;
         let what =
-            What::Exit { function: call.function, is_tail: call.is_tail_exit, cut: call.cut };
+            What::Exit { function, is_tail: call.is_tail_exit, cut: call.cut, has_entry_record };
         self.push(call.end, call, call.has_exit_record, what);
     }
 

@@ -54,7 +54,11 @@ fn main() -> Result<()> {
     let mut workloads = Vec::new();
     for &records in &args.records {
         for &threads in &args.threads {
-            workloads.extend(args.functions.iter().map(|&functions| Workload { records, threads, functions }));
+            workloads.extend(args.functions.iter().map(|&functions| Workload {
+                records,
+                threads,
+                functions,
+            }));
         }
     }
     if let Some(folder) = &args.write_logs {
@@ -64,7 +68,9 @@ fn main() -> Result<()> {
         return Ok(());
     }
     let xray = build_xray()?;
-    println!("| records | threads | functions | job | ms | million records/s | heap, MB | × uftrace | × llvm-xray |");
+    println!(
+        "| records | threads | functions | job | ms | million records/s | heap, MB | × uftrace | × llvm-xray |"
+    );
     println!("|--:|--:|--:|---|--:|--:|--:|--:|--:|");
     workloads.into_iter().try_for_each(|workload| compare(&args, &xray, workload))
 }
@@ -90,7 +96,8 @@ fn compare(args: &Args, xray: &Path, workload: Workload) -> Result<()> {
     ensure!(2 * sum_of_column(&account, ',', 1)? == records, "xray missed calls");
 
     let has_peers = args.peer_runs > 0;
-    let uftrace = has_peers.then(|| uftrace_rate(workload, folder.path(), args.peer_runs)).transpose()?;
+    let uftrace =
+        has_peers.then(|| uftrace_rate(workload, folder.path(), args.peer_runs)).transpose()?;
     let (llvm_log, llvm_records) = if has_peers && workload.records > MOST_RECORDS_FOR_LLVM {
         let path = folder.path().join("shorter.xray");
         let records = Workload { records: MOST_RECORDS_FOR_LLVM, ..workload }.write_log(&path)?;
@@ -103,11 +110,13 @@ fn compare(args: &Args, xray: &Path, workload: Workload) -> Result<()> {
         let seconds = best_seconds(&mut command(xray, job, &log), args.runs)?;
         let heap = peak_heap_megabytes(&mut command(xray, job, &log))?;
         if has_peers && !llvm_rates.contains_key(llvm_job) {
-            let seconds = best_seconds(&mut command("llvm-xray-22", llvm_job, &llvm_log), args.peer_runs)?;
+            let seconds =
+                best_seconds(&mut command("llvm-xray-22", llvm_job, &llvm_log), args.peer_runs)?;
             llvm_rates.insert(llvm_job, llvm_records as f64 / seconds);
         }
         let rate = records as f64 / seconds;
-        let ratio = |peer: Option<f64>| peer.map_or(String::new(), |peer| format!("{:.1}", rate / peer));
+        let ratio =
+            |peer: Option<f64>| peer.map_or(String::new(), |peer| format!("{:.1}", rate / peer));
         println!(
             "| {} | {} | {} | `{job}` | {:.1} | {:.0} | {heap:.0} | {} | {} |",
             workload.records,

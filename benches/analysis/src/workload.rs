@@ -66,13 +66,21 @@ impl Workload {
 
     fn call(&self, function: u32, thread: &mut Thread, out: &mut Vec<Record<'_>>) {
         let id = FunctionId::new(function + 1).expect("a small number is an id");
-        out.push(Record::Function { action: Action::Entry, function: id, delta: thread.deltas.delta() });
+        out.push(Record::Function {
+            action: Action::Entry,
+            function: id,
+            delta: thread.deltas.delta(),
+        });
         for callee in self.callees(function) {
             if thread.choices.below(3) != 0 {
                 self.call(callee, thread, out);
             }
         }
-        out.push(Record::Function { action: Action::Exit, function: id, delta: thread.deltas.delta() });
+        out.push(Record::Function {
+            action: Action::Exit,
+            function: id,
+            delta: thread.deltas.delta(),
+        });
     }
 
     /// Writes a log such as a stream is, and returns the number of its entries and exits.
@@ -119,7 +127,8 @@ impl Workload {
                 let (first, second) = records.split_at(records.len() / 2);
                 for half in [first, second] {
                     write(thread.id, thread.time, &[], half)?;
-                    thread.time = half.iter().fold(thread.time, |time, record| record.advance(time));
+                    thread.time =
+                        half.iter().fold(thread.time, |time, record| record.advance(time));
                 }
                 thread.records_left = thread.records_left.saturating_sub(records.len() as u64);
                 written += records.len() as u64;
@@ -133,11 +142,13 @@ impl Workload {
     }
 
     fn opening_notes(&self) -> Vec<String> {
-        let mut notes = vec![Note::Log { start: moment(START), host: "bench", program: "bench" }.to_string()];
+        let mut notes =
+            vec![Note::Log { start: moment(START), host: "bench", program: "bench" }.to_string()];
         notes.extend((1..=self.functions).filter_map(FunctionId::new).map(|id| {
             let name = &format!("bench::function_{id}");
             let file = "src/main.rs";
-            Note::Function { id, is_async: false, arguments: "", line: id.get(), file, name }.to_string()
+            Note::Function { id, is_async: false, arguments: "", line: id.get(), file, name }
+                .to_string()
         }));
         notes
     }
@@ -147,8 +158,10 @@ impl Workload {
         let Self { records, threads, functions } = *self;
         let mut bodies = String::new();
         for function in (0..functions).rev() {
-            let calls: String =
-                self.callees(function).map(|callee| format!("if (BELOW(3)) f{callee}(); ")).collect();
+            let calls: String = self
+                .callees(function)
+                .map(|callee| format!("if (BELOW(3)) f{callee}(); "))
+                .collect();
             _ = writeln!(bodies, "void f{function}(void) {{ {calls}records += 2; }}");
         }
         let size = self.level_size();
@@ -180,5 +193,8 @@ UNTRACED int main(void) {{
 }
 
 fn moment(ticks: u64) -> Moment {
-    Moment { ticks, unix_nanos: 1_800_000_000_000_000_000 + (ticks - START) / (FREQUENCY / 1_000_000_000) }
+    Moment {
+        ticks,
+        unix_nanos: 1_800_000_000_000_000_000 + (ticks - START) / (FREQUENCY / 1_000_000_000),
+    }
 }

@@ -21,7 +21,8 @@ fn quote(text: &str) -> Vec<u8> {
     }
 }
 
-/// Writes a YAML trace. The `data` of an exit that ends a cut call says so.
+/// Writes a YAML trace. The `data` of an exit that ends a cut call says so, unless the lack of its
+/// entry does.
 pub fn yaml(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), Error> {
     let (log, header) = (view.log(), header(view.log()));
     let first = log.sources().first();
@@ -84,7 +85,9 @@ pub fn yaml(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), E
                 Ok(text) => out.put(quote(text)),
                 Err(_) => out.put("!!binary ").put(BASE64_STANDARD.encode(event.payload)),
             },
-            What::Exit { cut: Some(cut), .. } => out.put(quote(&format!("{CUT_PREFIX}{cut}"))),
+            What::Exit { cut: Some(cut), has_entry_record: true, .. } => {
+                out.put(quote(&format!("{CUT_PREFIX}{cut}")))
+            }
             _ => out.put("''"),
         };
         Ok(out.put(" }\n").spill()?)

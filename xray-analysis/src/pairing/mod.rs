@@ -132,7 +132,7 @@ impl<'log> Walk<'log> {
                 if Record::is_argument(after) || self.stack.frames.len() == MAX_DEPTH {
                     break;
                 }
-                let frame = self.push(id, next_now, self.stack.arguments.len());
+                let frame = self.push(id, next_now, self.stack.arguments.len(), true);
                 self.announce(frame, selection, visitor);
             } else {
                 if self.stack.frames.last().is_none_or(|frame| frame.id != id) {
@@ -211,13 +211,19 @@ impl<'log> Walk<'log> {
             }
             self.stack.arguments.push(argument);
         }
-        let frame = self.push(id, self.latest, first_argument);
+        let frame = self.push(id, self.latest, first_argument, true);
         self.announce(frame, view.selection.as_deref(), visitor);
         Ok(())
     }
 
     #[inline(always)]
-    fn push(&mut self, id: FunctionId, start: u64, first_argument: usize) -> Frame {
+    fn push(
+        &mut self,
+        id: FunctionId,
+        start: u64,
+        first_argument: usize,
+        has_entry_record: bool,
+    ) -> Frame {
         let frame = Frame {
             start,
             number: self.calls_begun,
@@ -226,7 +232,7 @@ impl<'log> Walk<'log> {
             id,
             function: FunctionIndex(self.source.function_indexes.get(id)),
             first_argument: first_argument as u32,
-            has_entry_record: true,
+            has_entry_record,
             is_shown: true,
             is_in_scope: false,
             is_counted: false,
@@ -285,8 +291,7 @@ impl<'log> Walk<'log> {
             };
             self.close(above, lost, visitor);
         } else {
-            let mut frame = self.push(id, self.latest, self.stack.arguments.len());
-            frame.has_entry_record = false;
+            let frame = self.push(id, self.latest, self.stack.arguments.len(), false);
             self.announce(frame, view.selection.as_deref(), visitor);
             ending.cut = Some(Cut::Start);
         }

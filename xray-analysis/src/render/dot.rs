@@ -94,7 +94,9 @@ pub fn graph(out: &mut dyn Write, log: &Log, graph: &CallGraph, style: &Style) -
     let color = heat(style.edges, graph.edges.values());
     for (edge, summary) in &graph.edges {
         let (caller, callee) = (edge.caller.map_or(0, id), id(edge.callee));
-        let label = figure(summary, style.edges).unwrap_or_default();
+        let label = figure(summary, style.edges)
+            .map(|figure| if summary.count > 0 { figure } else { "cut".to_owned() })
+            .unwrap_or_default();
         writeln!(out, "F{caller} -> F{callee} [label=\"{label}\"{}];", color(summary))?;
     }
     let color = heat(style.functions, graph.functions.values());
