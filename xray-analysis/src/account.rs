@@ -2,7 +2,9 @@
 
 use crate::pairing::PartVisitor;
 use crate::stats::{self, Distribution, Resolution, Sieve};
-use crate::{Call, Entry, Error, Function, FunctionIndex, Log, Statistic, Summary, View, Visitor};
+use crate::{
+    Call, Callers, Entry, Error, Function, FunctionIndex, Log, Statistic, Summary, View, Visitor,
+};
 
 /// Counts and latencies by function.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -181,7 +183,7 @@ impl Visitor<'_> for Tallies {
 }
 
 impl PartVisitor<'_> for Tallies {
-    fn forget_open_calls(&mut self) {
+    fn forget_open_calls(&mut self, _: u64, _: Callers<'_>) {
         self.tallies.values.iter_mut().for_each(|tally| tally.open = 0);
     }
 }

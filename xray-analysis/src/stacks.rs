@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use foldhash::HashMap;
 
 use crate::pairing::PartVisitor;
-use crate::{Call, Entry, Error, FunctionIndex, Log, View, Visitor};
+use crate::{Call, Callers, Entry, Error, FunctionIndex, Log, View, Visitor};
 
 /// Calls summed by their whole stack. Callers that a filter hides are in it, with nothing summed.
 #[derive(Clone, Debug, Default)]
@@ -199,7 +199,7 @@ impl Visitor<'_> for Builder {
 }
 
 impl PartVisitor<'_> for Builder {
-    fn forget_open_calls(&mut self) {
+    fn forget_open_calls(&mut self, _: u64, _: Callers<'_>) {
         self.open.clear();
     }
 }

@@ -173,7 +173,7 @@ impl Visitor<'_> for Marker<'_> {
 }
 
 impl PartVisitor<'_> for Marker<'_> {
-    fn forget_open_calls(&mut self) {
+    fn forget_open_calls(&mut self, _: u64, _: Callers<'_>) {
         self.open.fill(None);
         self.shadowed.clear();
         self.scopes.clear();

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use xray_fmt::FunctionId;
 
 /// The most functions that a [`crate::Log`] can have.
-pub const MAX_FUNCTIONS: usize = 1 << 22;
+pub const MAX_FUNCTIONS: usize = 1 << 20;
 
 /// A function's place in [`crate::Log::functions`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

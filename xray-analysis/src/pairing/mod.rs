@@ -26,6 +26,9 @@ pub use self::visitor::{Call, Callers, Cancellation, Entry, Event, Visitor};
 use crate::filter::Selection;
 use crate::{Error, FunctionIndex, Log, Source, ThreadIndex, View};
 
+/// No writer logs nearly this many arguments of one call. Any further ones are passed over.
+const MAX_ARGUMENTS: usize = 256;
+
 /// How a call ends.
 #[derive(Clone, Copy)]
 struct Ending {
@@ -209,7 +212,9 @@ impl<'log> Walk<'log> {
             if let Argument::Poll { call, .. } = &mut argument {
                 call.started = self.source.shared_time(call.started);
             }
-            self.stack.arguments.push(argument);
+            if self.stack.arguments.len() - first_argument < MAX_ARGUMENTS {
+                self.stack.arguments.push(argument);
+            }
         }
         let frame = self.push(id, self.latest, first_argument, true);
         self.announce(frame, view.selection.as_deref(), visitor);

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::Walk;
-use crate::{Error, ThreadIndex, View, Visitor};
+use crate::{Callers, Error, View, Visitor};
 
 /// Each part has a copy of the stack, so a thread is not cut where it is deeper than this.
 const DEEPEST_CUT: usize = 1 << 16;
@@ -11,11 +11,11 @@ const DEEPEST_CUT: usize = 1 << 16;
 /// A visitor that can be shown parts of threads in any order. At the start of a part, it gets the
 /// entries of the calls that are open there once more; each call still has only one exit.
 pub(crate) trait PartVisitor<'log>: Visitor<'log> + Send {
-    /// A part of this thread begins.
-    fn begin_part(&mut self, _: ThreadIndex) {}
+    /// A part begins at this time.
+    fn begin_part(&mut self, _: u64) {}
 
-    /// The part is over, and another has the exits of the calls that are still open.
-    fn forget_open_calls(&mut self) {}
+    /// The part is over at this time, and another has the exits of these calls.
+    fn forget_open_calls(&mut self, _: u64, _: Callers<'_>) {}
 }
 
 struct Skim;
@@ -67,14 +67,15 @@ impl<'log> Part<'log> {
         visitor: &mut impl PartVisitor<'log>,
     ) -> Result<(), Error> {
         let mut walk = self.walk.clone();
-        visitor.begin_part(walk.thread);
+        visitor.begin_part(walk.latest.max(view.log().thread(walk.thread).start));
         for (depth, frame) in walk.stack.frames.iter().enumerate() {
             let entry = frame.entry(&walk.stack, walk.thread, depth);
             if frame.is_shown { visitor.enter(&entry) } else { visitor.enter_hidden(&entry) }
         }
         walk.run(view, visitor)?;
-        if !walk.stack.frames.is_empty() {
-            visitor.forget_open_calls();
+        let (stack, depth) = (&walk.stack, walk.stack.frames.len());
+        if depth > 0 {
+            visitor.forget_open_calls(walk.latest, Callers { stack, thread: walk.thread, depth });
         }
         Ok(())
     }

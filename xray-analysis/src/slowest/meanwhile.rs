@@ -3,13 +3,14 @@
 //! Two things tell that. A thread that held things up was usually in one call for most of the time.
 //! A thread that was busy made many, so it is looked at in a few instants, as a profiler would.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
 use super::ranking::Candidate;
 use super::{CallSite, Concurrent, LongCall};
-use crate::{Call, FunctionIndex, ThreadIndex};
+use crate::{Call, Entry, FunctionIndex, ThreadIndex};
 
 const KEPT_CALLERS: usize = 3;
 const INSTANTS_PER_CALL: u64 = 20;
@@ -30,13 +31,13 @@ pub(super) fn instants(slowest: &[Candidate]) -> Vec<(u64, usize)> {
     instants
 }
 
-/// Several calls around each other can qualify, and the deepest is kept.
+/// By the slow call's place and the thread.
 #[derive(Debug, Default)]
 pub(super) struct Sightings {
-    /// By the slow call's place and the thread.
+    /// Several calls around each other can qualify, and the deepest is kept.
     long_calls: HashMap<(usize, ThreadIndex), (usize, LongCall)>,
-    /// By the instant's index and the thread. It is `None` inside the slow call itself.
-    innermost: HashMap<(u32, ThreadIndex), (u32, Option<FunctionIndex>)>,
+    /// At how many instants each function was the innermost.
+    innermost: HashMap<(usize, ThreadIndex, FunctionIndex), u64>,
 }
 
 pub(super) struct Lookout<'a> {
@@ -71,7 +72,7 @@ impl<'a> Lookout<'a> {
         }
     }
 
-    /// Starts on a part of a thread whose first record is at `start`.
+    /// Starts on a part of a thread at this time.
     pub(super) fn begin(&mut self, start: u64) {
         self.next = self.instants.partition_point(|&(time, _)| time < start);
         self.passed.clear();
@@ -86,37 +87,51 @@ impl<'a> Lookout<'a> {
             | (call.duration() > self.least_overlap)
     }
 
-    /// Takes in a call that runs to `end`, and `is_inside` the slow calls at some places.
-    #[inline(never)]
-    pub(super) fn see(&mut self, call: &Call<'_>, end: u64, is_inside: impl Fn(usize) -> bool) {
-        let (slowest, instants) = (self.slowest, self.instants);
-        let is_own = |place: usize| {
-            if slowest[place].span.is_some() {
-                is_inside(place)
-            } else {
-                slowest[place].thread == call.thread
-            }
-        };
+    /// Gives a call that runs to `end` the instants that no call inside it has taken. It
+    /// `is_inside` the slow calls at some places.
+    pub(super) fn sample(
+        &mut self,
+        call: &Entry<'_>,
+        end: u64,
+        is_inside: &impl Fn(usize) -> bool,
+    ) {
+        let instants = self.instants;
         while instants.get(self.next).is_some_and(|&(time, _)| time < end) {
             self.passed.push(self.next);
             self.next += 1;
         }
         while let Some(index) = self.passed.pop_if(|index| instants[*index].0 >= call.start) {
-            let function = (!is_own(instants[index].1)).then_some(call.function);
-            self.sightings
-                .add_innermost((index as u32, call.thread), (call.depth as u32, function));
+            let (_, place) = instants[index];
+            if self.is_other(call, place, is_inside) {
+                *self
+                    .sightings
+                    .innermost
+                    .entry((place, call.thread, call.function))
+                    .or_default() += 1;
+            }
         }
         self.next_time = instants.get(self.next).map_or(u64::MAX, |instant| instant.0);
         self.passed_time = self.passed.last().map_or(0, |&index| instants[index].0 + 1);
+    }
 
+    /// Whether `call` is other work than the slow call at `place`.
+    fn is_other(&self, call: &Entry<'_>, place: usize, is_inside: &impl Fn(usize) -> bool) -> bool {
+        let slow = &self.slowest[place];
+        if slow.span.is_some() { !is_inside(place) } else { slow.thread != call.thread }
+    }
+
+    /// Takes in a call that has ended, or runs to `end`.
+    #[inline(never)]
+    pub(super) fn see(&mut self, call: &Call<'_>, end: u64, is_inside: &impl Fn(usize) -> bool) {
+        self.sample(call, end, is_inside);
         if end - call.start <= self.least_overlap {
             return;
         }
-        for (place, slow) in slowest.iter().enumerate() {
+        for (place, slow) in self.slowest.iter().enumerate() {
             let overlap = end.min(slow.end).saturating_sub(call.start.max(slow.start));
             let key = (place, call.thread);
             if overlap > (slow.end - slow.start) / 2
-                && !is_own(place)
+                && self.is_other(call, place, is_inside)
                 && self.sightings.is_deepest(key, call.depth)
             {
                 let mut stack = CallSite::callers(call, KEPT_CALLERS);
@@ -133,42 +148,33 @@ impl Sightings {
         self.long_calls.get(&key).is_none_or(|known| known.0 < depth)
     }
 
-    fn add_innermost(&mut self, key: (u32, ThreadIndex), seen: (u32, Option<FunctionIndex>)) {
-        self.innermost.entry(key).and_modify(|known| *known = seen.max(*known)).or_insert(seen);
-    }
-
     pub(super) fn merge(&mut self, other: Self) {
         for (key, seen) in other.long_calls {
             if self.is_deepest(key, seen.0) {
                 self.long_calls.insert(key, seen);
             }
         }
-        other.innermost.into_iter().for_each(|(key, seen)| self.add_innermost(key, seen));
+        for (key, count) in other.innermost {
+            *self.innermost.entry(key).or_default() += count;
+        }
     }
 
     /// For each slow call, its [`super::SlowCall::meanwhile`].
-    pub(super) fn by_call(
-        self,
-        slowest: &[Candidate],
-        instants: &[(u64, usize)],
-    ) -> Vec<Vec<Concurrent>> {
-        let mut threads = BTreeMap::<_, (Option<LongCall>, BTreeMap<FunctionIndex, u64>)>::new();
-        for (key, (_, long_call)) in self.long_calls {
-            threads.entry(key).or_default().0 = Some(long_call);
+    pub(super) fn by_call(self, slowest: &[Candidate]) -> Vec<Vec<Concurrent>> {
+        let mut threads = vec![BTreeMap::new(); slowest.len()];
+        let new =
+            |&thread: &ThreadIndex| Concurrent { thread, long_call: None, functions: Vec::new() };
+        for ((place, thread), (_, long_call)) in self.long_calls {
+            threads[place].entry(thread).or_insert_with_key(new).long_call = Some(long_call);
         }
-        for ((index, thread), (_, function)) in self.innermost {
-            if let Some(function) = function {
-                let (_, counts) = threads.entry((instants[index as usize].1, thread)).or_default();
-                *counts.entry(function).or_default() += 1;
-            }
+        let mut counts: Vec<_> = self.innermost.into_iter().collect();
+        counts.sort_unstable_by_key(|&(key, count)| (Reverse(count), key));
+        for ((place, thread, function), count) in counts {
+            let share = count as f64 / INSTANTS_PER_CALL as f64;
+            threads[place].entry(thread).or_insert_with_key(new).functions.push((function, share));
         }
-        let mut by_call = vec![Vec::new(); slowest.len()];
-        for ((place, thread), (long_call, counts)) in threads {
-            let share = |(function, count)| (function, count as f64 / INSTANTS_PER_CALL as f64);
-            let mut functions: Vec<_> = counts.into_iter().map(share).collect();
-            functions.sort_by(|a, b| b.1.total_cmp(&a.1));
-            by_call[place].push(Concurrent { thread, long_call, functions });
-        }
+        let mut by_call: Vec<Vec<_>> =
+            threads.into_iter().map(|threads| threads.into_values().collect()).collect();
         for (slow, others) in slowest.iter().zip(&mut by_call) {
             let coincidence = |other: &Concurrent| {
                 let both = |call: &LongCall| call.end.max(slow.end) - call.start.min(slow.start);

@@ -7,7 +7,7 @@ use super::profile::Profile;
 use super::ranking::{CallId, Candidate, Ranking, latest_end, lot};
 use super::{CallSite, Concurrent, InnerCall};
 use crate::pairing::PartVisitor;
-use crate::{Call, Callers, Entry, Error, Event, FunctionIndex, ThreadIndex, View, Visitor};
+use crate::{Call, Callers, Entry, Error, Event, FunctionIndex, View, Visitor};
 
 const KEPT_CALLERS: usize = 32;
 const KEPT_LEVELS: usize = 24;
@@ -128,7 +128,7 @@ pub(super) fn watch<'log>(
         }
         details.iter_mut().zip(watcher.details).for_each(|(whole, part)| whole.merge(part));
     }
-    for (details, meanwhile) in details.iter_mut().zip(sightings.by_call(slowest, &instants)) {
+    for (details, meanwhile) in details.iter_mut().zip(sightings.by_call(slowest)) {
         details.meanwhile = meanwhile;
     }
     Ok((watched, details))
@@ -223,7 +223,7 @@ impl<'log> Visitor<'log> for Watcher<'_, 'log> {
         }
         if self.lookout.may_want(call) || !call.has_exit_record {
             let is_inside = |place| self.open_slow.iter().any(|slow| slow.place == place);
-            self.lookout.see(call, latest_end(call, self.plan.view.log()), is_inside);
+            self.lookout.see(call, latest_end(call, self.plan.view.log()), &is_inside);
         }
         if let Some(innermost) = self.open.last_mut() {
             innermost.profile.add(call);
@@ -246,11 +246,17 @@ impl<'log> Visitor<'log> for Watcher<'_, 'log> {
 }
 
 impl<'log> PartVisitor<'log> for Watcher<'_, 'log> {
-    fn begin_part(&mut self, thread: ThreadIndex) {
-        self.lookout.begin(self.plan.view.log().thread(thread).start);
+    fn begin_part(&mut self, time: u64) {
+        self.lookout.begin(time);
     }
 
-    fn forget_open_calls(&mut self) {
+    fn forget_open_calls(&mut self, time: u64, open: Callers<'_>) {
+        for entry in open.iter().rev() {
+            let is_inside = |place| {
+                self.open_slow.iter().any(|slow| slow.place == place && slow.depth <= entry.depth)
+            };
+            self.lookout.sample(&entry, time, &is_inside);
+        }
         while !self.open.is_empty() {
             self.close(None);
         }
