@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::stats::{self, Distribution, Resolution};
-use crate::{Error, FunctionIndex, Log, Outcome, SortKey, Summary, View};
+use crate::stats::{self, Distribution, Resolution, Sieve};
+use crate::{AsyncSpan, Error, FunctionIndex, Log, Outcome, SortKey, Summary, View};
 
 /// Elapsed and busy time by async function.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,37 +44,31 @@ impl AsyncAccount {
     /// The account of all async calls in `view`.
     pub fn of(view: &View<'_>) -> Result<Self, Error> {
         let functions = view.log().functions().iter();
-        let resolution =
-            Resolution::for_series(2 * functions.filter(|function| function.is_async).count());
-        let mut tallies = BTreeMap::new();
-        view.async_calls(|span| {
-            let (row, [elapsed, busy]) = tallies
-                .entry(span.function)
-                .or_insert_with(|| (AsyncRow::new(span.function), <[Distribution; 2]>::default()));
+        let resolution = Resolution::for_series(
+            2 * view.workers() * functions.filter(|function| function.is_async).count(),
+        );
+        let mut tallies = BTreeMap::<_, Tally>::new();
+        let add = |part: &mut BTreeMap<_, Tally>, span: &AsyncSpan| {
+            part.entry(span.function).or_default().add(span, resolution)
+        };
+        for (function, part) in
+            view.async_calls_in_parallel(BTreeMap::new, add)?.into_iter().flatten()
+        {
+            tallies.entry(function).or_default().merge(part, resolution);
+        }
+        let (mut rows, distributions): (Vec<_>, Vec<_>) =
+            tallies.into_iter().map(|(function, tally)| tally.into_row(function)).unzip();
+        let sift = |sieve: &mut Sieve, span: &AsyncSpan| {
             if span.is_complete() {
-                elapsed.add(span.elapsed(), resolution);
-                busy.add(span.busy, resolution);
-                row.polls += span.polls;
-                row.lacking_polls += u64::from(span.lacks_polls);
-            } else if span.outcome == Outcome::Cancelled {
-                row.cancelled += 1;
-            } else {
-                row.cut += 1;
+                let place = rows.partition_point(|row| row.function < span.function);
+                sieve.add(2 * place, span.elapsed());
+                sieve.add(2 * place + 1, span.busy);
             }
+        };
+        let distributions = distributions.into_iter().flatten();
+        let summaries = stats::settle(distributions, resolution, view.workers(), |sieve| {
+            view.async_calls_in_parallel(|| sieve.clone(), sift)
         })?;
-        let (mut rows, distributions): (Vec<_>, Vec<_>) = tallies.into_values().unzip();
-        let summaries =
-            stats::settle(distributions.into_iter().flatten(), resolution, 1, |sieve| {
-                let mut sieve = sieve.clone();
-                view.async_calls(|span| {
-                    if span.is_complete() {
-                        let place = rows.partition_point(|row| row.function < span.function);
-                        sieve.add(2 * place, span.elapsed());
-                        sieve.add(2 * place + 1, span.busy);
-                    }
-                })?;
-                Ok(vec![sieve])
-            })?;
         for (row, &[elapsed, busy]) in rows.iter_mut().zip(summaries.as_chunks().0) {
             (row.elapsed, row.busy) = (elapsed, busy);
         }
@@ -82,9 +76,46 @@ impl AsyncAccount {
     }
 }
 
-impl AsyncRow {
-    fn new(function: FunctionIndex) -> Self {
-        let [elapsed, busy] = [Summary::default(); 2];
-        Self { function, elapsed, busy, polls: 0, lacking_polls: 0, cancelled: 0, cut: 0 }
+#[derive(Default)]
+struct Tally {
+    elapsed: Distribution,
+    busy: Distribution,
+    polls: u64,
+    lacking_polls: u64,
+    cancelled: u64,
+    cut: u64,
+}
+
+impl Tally {
+    fn add(&mut self, span: &AsyncSpan, resolution: Resolution) {
+        if span.is_complete() {
+            self.elapsed.add(span.elapsed(), resolution);
+            self.busy.add(span.busy, resolution);
+            self.polls += span.polls;
+            self.lacking_polls += u64::from(span.lacks_polls);
+        } else if span.outcome == Outcome::Cancelled {
+            self.cancelled += 1;
+        } else {
+            self.cut += 1;
+        }
+    }
+
+    fn merge(&mut self, other: Self, resolution: Resolution) {
+        self.elapsed.merge(other.elapsed, resolution);
+        self.busy.merge(other.busy, resolution);
+        self.polls += other.polls;
+        self.lacking_polls += other.lacking_polls;
+        self.cancelled += other.cancelled;
+        self.cut += other.cut;
+    }
+
+    /// The row without its summaries, and the distributions for those.
+    fn into_row(self, function: FunctionIndex) -> (AsyncRow, [Distribution; 2]) {
+        let Self { elapsed, busy, polls, lacking_polls, cancelled, cut } = self;
+        let none = Summary::default();
+        (
+            AsyncRow { function, elapsed: none, busy: none, polls, lacking_polls, cancelled, cut },
+            [elapsed, busy],
+        )
     }
 }

@@ -1,12 +1,16 @@
 //! Links the polls of async calls, which can be on any threads.
 
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry as Slot;
 
 use foldhash::HashMap;
 use xray_fmt::{Argument, AsyncCall};
 
+use crate::stats::lot;
 use crate::view::Collector;
-use crate::{Call, Cancellation, Error, FunctionIndex, ThreadIndex, View, Visitor};
+use crate::{
+    Call, Cancellation, Error, FunctionIndex, Thread, ThreadIndex, View, Visitor, parallel,
+};
 
 /// How an async call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,8 +85,22 @@ struct Step {
     arguments: Vec<Argument>,
 }
 
-#[derive(Default)]
+/// One of several workers, each of which links the calls that fall to it.
+#[derive(Clone, Copy)]
+struct Turn {
+    worker: u64,
+    workers: u64,
+}
+
+impl Turn {
+    #[inline(always)]
+    fn has(self, call: AsyncCall) -> bool {
+        ((lot(call.origin, call.started) >> 32) * self.workers) >> 32 == self.worker
+    }
+}
+
 struct Polls {
+    turn: Turn,
     queue: VecDeque<(u64, Step)>,
     /// The call number of the latest poll that left its call pending, and what that waits in.
     pending: Option<(u64, FunctionIndex)>,
@@ -104,6 +122,10 @@ impl Visitor<'_> for Polls {
     #[inline(always)]
     fn exit(&mut self, call: &Call<'_>) {
         let Some((id, number)) = call.poll() else { return };
+        let waits_in = self.waits_in(call);
+        if !self.turn.has(id) {
+            return;
+        }
         let is_last = !call.is_tail_exit && call.cut.is_none();
         let step = Step {
             function: call.function,
@@ -113,7 +135,7 @@ impl Visitor<'_> for Polls {
             busy: Some(call.duration()),
             is_cut: call.cut.is_some(),
             outcome: if is_last { Outcome::Finished } else { Outcome::Unfinished },
-            waits_in: self.waits_in(call),
+            waits_in,
             arguments: call.arguments().to_vec(),
         };
         self.queue.push_back((call.end, step));
@@ -128,6 +150,9 @@ impl Visitor<'_> for Polls {
 
     fn cancel(&mut self, cancellation: &Cancellation) {
         let &Cancellation { function, thread, time, call, next_poll } = cancellation;
+        if !self.turn.has(call) {
+            return;
+        }
         let step = Step {
             function,
             id: call,
@@ -209,29 +234,73 @@ impl View<'_> {
     ///
     /// A filter's time window and least duration apply to the whole call. Its threads need to have
     /// only one of the polls.
-    pub fn async_calls(&self, mut each: impl FnMut(&AsyncSpan)) -> Result<(), Error> {
-        let log = self.log();
-        if !log.functions().iter().any(|function| function.is_async && function.is_called) {
-            return Ok(());
+    pub fn async_calls(&self, each: impl FnMut(&AsyncSpan)) -> Result<(), Error> {
+        if self.begin_async_pass(1) {
+            self.link(Turn { worker: 0, workers: 1 }, each)
+        } else {
+            Ok(())
         }
-        let mut finish = |Pending { span, is_in_view, .. }| {
+    }
+
+    /// Shares the async calls among several states, which `start` makes.
+    pub(crate) fn async_calls_in_parallel<S: Send>(
+        &self,
+        start: impl Fn() -> S + Sync,
+        each: impl Fn(&mut S, &AsyncSpan) + Sync,
+    ) -> Result<Vec<S>, Error> {
+        let workers = self.workers() as u64;
+        if !self.begin_async_pass(workers) {
+            return Ok(Vec::new());
+        }
+        let turns: Vec<_> = (0..workers).map(|worker| Turn { worker, workers }).collect();
+        parallel::share(&turns, turns.len(), start, |state, &turn| {
+            self.link(turn, |span| each(state, span))
+        })
+    }
+
+    /// False if there is no async call to look for.
+    fn begin_async_pass(&self, workers: u64) -> bool {
+        let log = self.log();
+        let has_any =
+            log.functions().iter().any(|function| function.is_async && function.is_called);
+        if has_any {
+            log.progress.begin_pass(workers * log.threads().iter().map(Thread::bytes).sum::<u64>());
+        }
+        has_any
+    }
+
+    fn link(&self, turn: Turn, mut each: impl FnMut(&AsyncSpan)) -> Result<(), Error> {
+        let (log, all) = (self.log(), self.widened());
+        let mut finish = |Pending { span, is_in_view, .. }: &Pending| {
             let selection = self.selection.as_ref();
-            if is_in_view
+            if *is_in_view
                 && selection.is_none_or(|selection| selection.is_timely(span.start, span.end))
             {
-                each(&span);
+                each(span);
             }
         };
         let mut open = HashMap::default();
-        self.widened().merge(Polls::default, |time, mut step| {
-            let key = (log.thread(step.thread).source, step.function, step.id);
-            let mut pending = open.remove(&key).unwrap_or_else(|| Pending::new(&mut step));
-            pending.take(&step, time);
-            pending.is_in_view |=
+        let start = || Polls { turn, queue: VecDeque::new(), pending: None };
+        all.merge_threads(all.threads(), start, |time, mut step| {
+            let is_shown =
                 self.has_thread(step.thread) && (step.busy.is_some() || self.selection.is_none());
-            match step.outcome {
-                Outcome::Unfinished => drop(open.insert(key, pending)),
-                Outcome::Finished | Outcome::Cancelled => finish(pending),
+            let has_ended = step.outcome != Outcome::Unfinished;
+            let mut take = |pending: &mut Pending, step: &Step| {
+                pending.take(step, time);
+                pending.is_in_view |= is_shown;
+                if has_ended {
+                    finish(pending);
+                }
+            };
+            match open.entry((log.thread(step.thread).source, step.function, step.id)) {
+                Slot::Occupied(mut slot) => {
+                    take(slot.get_mut(), &step);
+                    if has_ended {
+                        slot.remove();
+                    }
+                }
+                Slot::Vacant(_) if has_ended => take(&mut Pending::new(&mut step), &step),
+                Slot::Vacant(slot) => take(slot.insert(Pending::new(&mut step)), &step),
             }
             Ok(())
         })?;
@@ -239,7 +308,7 @@ impl View<'_> {
         unfinished.sort_by_key(|Pending { span, .. }| (span.start, span.thread, span.function));
         for mut pending in unfinished {
             pending.wait_until(log.end_for(pending.span.thread));
-            finish(pending);
+            finish(&pending);
         }
         Ok(())
     }

@@ -79,7 +79,7 @@ impl Argument {
     }
 
     /// Reads the fields of a [`Record::CallArgument`]. An unknown tag gives the bare value.
-    #[inline]
+    #[inline(always)]
     pub fn from_fields(value: u64, tag: [u8; 7]) -> Self {
         match tag[0] {
             SIGNED => Self::Signed(value as i64),

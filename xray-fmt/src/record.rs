@@ -204,10 +204,11 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Whether `bytes` start as a [`Record::CallArgument`] does.
+    /// The same for the fields of a [`Record::CallArgument`].
     #[inline(always)]
-    pub fn is_argument(bytes: &[u8]) -> bool {
-        bytes.first() == Some(&marker(CALL_ARGUMENT))
+    pub fn decode_argument(bytes: &[u8]) -> Option<(u64, [u8; 7])> {
+        let head: &[u8; Record::METADATA_SIZE] = bytes.first_chunk()?;
+        (head[0] == marker(CALL_ARGUMENT)).then(|| argument_fields(head))
     }
 
     #[inline]
@@ -223,7 +224,10 @@ impl<'a> Record<'a> {
             TSC_WRAP => Self::TscWrap { ticks: u64_at(1) },
             WALL_CLOCK => Self::WallClock { seconds: u64_at(1), microseconds: u32_at(9) },
             CUSTOM_EVENT => Self::CustomEvent { delta: u32_at(5) as i32, payload: payload()? },
-            CALL_ARGUMENT => Self::CallArgument { value: u64_at(1), tag: field(head, 9) },
+            CALL_ARGUMENT => {
+                let (value, tag) = argument_fields(head);
+                Self::CallArgument { value, tag }
+            }
             BUFFER_EXTENTS => Self::BufferExtents { bytes: u64_at(1) },
             TYPED_EVENT => Self::TypedEvent {
                 delta: u32_at(5) as i32,
@@ -234,6 +238,11 @@ impl<'a> Record<'a> {
             other => return Err(Fault::UnknownKind(other)),
         })
     }
+}
+
+#[inline(always)]
+fn argument_fields(head: &[u8; Record::METADATA_SIZE]) -> (u64, [u8; 7]) {
+    (u64::from_le_bytes(field(head, 1)), field(head, 9))
 }
 
 /// The first byte of a metadata record of this kind.

@@ -217,7 +217,7 @@ impl<'a> Scanner<'a> {
                 Err(fault) => break Stop::Fault(fault),
             };
 
-            if offset - start >= Piece::LONG && !Record::is_argument(rest) {
+            if offset - start >= Piece::LONG && Record::decode_argument(rest).is_none() {
                 break Stop::Long;
             }
             match record {
@@ -264,21 +264,24 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Scans the function records at the start of `bytes`, which are nearly all of a log, and returns
-/// their size.
+/// Scans the function records and arguments at the start of `bytes`, which are nearly all of a log,
+/// and returns their size.
 #[inline(never)]
 fn function_records(bytes: &[u8], run: &mut Run<'_>, time: &mut u64, scan: &mut Scan<'_>) -> usize {
     let Some(first) = Record::decode_function(bytes) else { return 0 };
     run.cover(time.wrapping_add(first.2.into()));
-    let (mut rest, mut now) = (bytes, *time);
+    let (mut rest, mut now, mut records) = (bytes, *time, 0);
     while let Some((action, function, delta)) = Record::decode_function(rest) {
         scan.note_action(function, action);
         now = now.wrapping_add(delta.into());
         rest = &rest[Record::FUNCTION_SIZE..];
+        records += 1;
+        while Record::decode_argument(rest).is_some() {
+            rest = &rest[Record::METADATA_SIZE..];
+        }
     }
-    let size = bytes.len() - rest.len();
-    run.function_records += (size / Record::FUNCTION_SIZE) as u64;
+    run.function_records += records;
     run.cover(now);
     *time = now;
-    size
+    bytes.len() - rest.len()
 }

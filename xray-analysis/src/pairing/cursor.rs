@@ -1,6 +1,6 @@
 //! Reads one thread's records in order, hiding the differences between formats.
 
-use xray_fmt::{Action, AnyRecord, Argument, BasicRecord, Format, FunctionId, Note, Record};
+use xray_fmt::{Action, AnyRecord, BasicRecord, Format, FunctionId, Note, Record};
 
 use crate::log::Piece;
 use crate::{Progress, Source, Thread};
@@ -40,7 +40,7 @@ impl<'log> Cursor<'log> {
         Self { source, progress, pieces, fdr: &[], basic: &[], missing_after: 0, time: 0, cpu: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self) -> Option<Step<'log>> {
         loop {
             let step = match self.source.format {
@@ -72,6 +72,7 @@ impl<'log> Cursor<'log> {
         Some(())
     }
 
+    #[inline(always)]
     fn fdr_step(&mut self, version: u16) -> Option<Step<'log>> {
         let bytes = std::mem::take(&mut self.fdr);
         let record = AnyRecord::decode(bytes, version).ok()?;
@@ -120,18 +121,11 @@ impl<'log> Cursor<'log> {
         Some(Step::Function(action, function))
     }
 
-    /// Takes the next record if it is an argument. Old logs have them after plain entries too.
+    /// Takes the next record if it is an argument of a basic-mode log.
     #[inline]
-    pub(super) fn next_argument(&mut self) -> Option<Argument> {
-        if let Some(BasicRecord::Argument { value, .. }) = self.peek_basic() {
-            self.skip_basic();
-            return Some(Argument::Unsigned(value));
-        }
-        let Ok(Record::CallArgument { value, tag }) = Record::decode(self.fdr) else { return None };
-        self.fdr = &self.fdr[Record::METADATA_SIZE..];
-        Some(match self.source.recording {
-            Some(_) => Argument::from_fields(value, tag),
-            None => Argument::Unsigned(value),
-        })
+    pub(super) fn next_basic_argument(&mut self) -> Option<u64> {
+        let BasicRecord::Argument { value, .. } = self.peek_basic()? else { return None };
+        self.skip_basic();
+        Some(value)
     }
 }

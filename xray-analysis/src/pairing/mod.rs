@@ -117,8 +117,8 @@ impl<'log> Walk<'log> {
         Ok(())
     }
 
-    /// Takes the records that need no decision, which are nearly all: entries without arguments,
-    /// and exits of the innermost call. `IS_BARE` says that there is no filter and one clock.
+    /// Takes the records that need no decision, which are nearly all: entries, and exits of the
+    /// innermost call. `IS_BARE` says that there is no filter and one clock.
     #[inline(never)]
     fn plain_calls<const IS_BARE: bool>(
         &mut self,
@@ -128,14 +128,18 @@ impl<'log> Walk<'log> {
         let selection = view.selection.as_deref().filter(|_| !IS_BARE);
         let (mut rest, mut time, mut now) = (self.cursor.fdr, self.cursor.time, self.latest);
         while let Some((action, id, delta)) = Record::decode_function(rest) {
-            let after = &rest[Record::FUNCTION_SIZE..];
+            let mut after = &rest[Record::FUNCTION_SIZE..];
             let next_time = time.wrapping_add(delta.into());
             let next_now = if IS_BARE { next_time } else { self.source.shared_time(next_time) };
             if action.is_entry() {
-                if Record::is_argument(after) || self.stack.frames.len() == MAX_DEPTH {
+                if self.stack.frames.len() == MAX_DEPTH {
                     break;
                 }
-                let frame = self.push(id, next_now, self.stack.arguments.len(), true);
+                let first_argument = self.stack.arguments.len();
+                if Record::decode_argument(after).is_some() {
+                    after = self.take_arguments(after);
+                }
+                let frame = self.push(id, next_now, first_argument, true);
                 self.announce(frame, selection, visitor);
             } else {
                 if self.stack.frames.last().is_none_or(|frame| frame.id != id) {
@@ -208,17 +212,36 @@ impl<'log> Walk<'log> {
             return Err(Error::TooDeep { thread: view.log().thread(self.thread).id });
         }
         let first_argument = self.stack.arguments.len();
-        while let Some(mut argument) = self.cursor.next_argument() {
-            if let Argument::Poll { call, .. } = &mut argument {
-                call.started = self.source.shared_time(call.started);
-            }
-            if self.stack.arguments.len() - first_argument < MAX_ARGUMENTS {
-                self.stack.arguments.push(argument);
-            }
+        self.cursor.fdr = self.take_arguments(self.cursor.fdr);
+        while let Some(value) = self
+            .cursor
+            .next_basic_argument()
+            .filter(|_| self.stack.arguments.len() - first_argument < MAX_ARGUMENTS)
+        {
+            self.stack.arguments.push(Argument::Unsigned(value));
         }
         let frame = self.push(id, self.latest, first_argument, true);
         self.announce(frame, view.selection.as_deref(), visitor);
         Ok(())
+    }
+
+    /// Takes the arguments at the start of `bytes`, and returns the rest. Old logs have them after
+    /// plain entries too.
+    #[inline(never)]
+    fn take_arguments(&mut self, mut bytes: &'log [u8]) -> &'log [u8] {
+        let has_tags = self.source.recording.is_some();
+        for _ in 0..MAX_ARGUMENTS {
+            let Some((value, tag)) = Record::decode_argument(bytes) else { break };
+            bytes = &bytes[Record::METADATA_SIZE..];
+            let argument = self.stack.arguments.push_mut(Argument::Unsigned(value));
+            if has_tags {
+                *argument = Argument::from_fields(value, tag);
+            }
+            if let Argument::Poll { call, .. } = argument {
+                call.started = self.source.shared_time(call.started);
+            }
+        }
+        bytes
     }
 
     #[inline(always)]

@@ -23,7 +23,7 @@ pub(super) fn explain<'log>(
         }
     }
     let mut spans = HashMap::default();
-    for span in ranking.async_samples.values().flat_map(|(_, sample)| sample.values()) {
+    for span in ranking.async_samples.values().flat_map(|sample| sample.spans.values()) {
         let id = CallId::Async(span.function, span.id);
         samples.entry((span.function, true)).or_default().push((span.elapsed(), id));
         spans.insert(id, span);
@@ -42,7 +42,7 @@ pub(super) fn explain<'log>(
         let middle = middle_half(&others);
         let profiles: Vec<&Profile> = middle.iter().map(|(_, id)| &watched[id].profile).collect();
         let calls = match slow.span {
-            Some(_) => ranking.async_samples.get(&slow.function).map_or(0, |sample| sample.0),
+            Some(_) => ranking.async_samples.get(&slow.function).map_or(0, |sample| sample.calls),
             None => ranking.counts[slow.function.get()],
         };
         let sum: u128 = middle.iter().map(|&&(duration, _)| u128::from(duration)).sum();

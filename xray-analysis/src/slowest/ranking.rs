@@ -7,6 +7,7 @@ use xray_fmt::{AsyncCall, Cut};
 
 use super::{Ending, Rank, Typical};
 use crate::pairing::PartVisitor;
+use crate::stats::lot;
 use crate::{
     Account, AsyncAccount, AsyncSpan, Call, Error, FunctionIndex, Log, Outcome, ThreadIndex, View,
     Visitor,
@@ -47,8 +48,38 @@ pub(super) struct Ranking {
     pub(super) slowest: Vec<Candidate>,
     /// For each function, its complete calls or polls on the threads in view.
     pub(super) counts: Vec<u64>,
-    /// For each async function, the number of its complete calls, and a sample of them.
-    pub(super) async_samples: BTreeMap<FunctionIndex, (u64, BTreeMap<u64, AsyncSpan>)>,
+    pub(super) async_samples: AsyncSamples,
+}
+
+type AsyncSamples = BTreeMap<FunctionIndex, AsyncSample>;
+
+/// The complete calls of an async function.
+#[derive(Default)]
+pub(super) struct AsyncSample {
+    pub(super) calls: u64,
+    /// Those with the lowest lots.
+    pub(super) spans: BTreeMap<u64, AsyncSpan>,
+}
+
+impl AsyncSample {
+    fn offer(&mut self, span: &AsyncSpan) {
+        let lot = lot(span.id.origin, span.id.started);
+        if self.spans.len() < Typical::SAMPLE as usize || self.spans.keys().next_back() > Some(&lot)
+        {
+            self.spans.insert(lot, span.clone());
+        }
+        if self.spans.len() > Typical::SAMPLE as usize {
+            self.spans.pop_last();
+        }
+    }
+}
+
+fn sample(samples: &mut AsyncSamples, span: &AsyncSpan) {
+    if span.is_complete() {
+        let sample = samples.entry(span.function).or_default();
+        sample.calls += 1;
+        sample.offer(span);
+    }
 }
 
 impl Ranking {
@@ -77,43 +108,34 @@ impl Ranking {
             all.counts.iter_mut().zip(part.counts).for_each(|(sum, calls)| *sum += calls);
         }
 
-        let mut async_samples = BTreeMap::<_, (u64, BTreeMap<_, _>)>::new();
-        let mut sample = |span: &AsyncSpan| {
-            if span.is_complete() {
-                let (calls, sample) = async_samples.entry(span.function).or_default();
-                *calls += 1;
-                let lot = lot(span.id.origin, span.id.started);
-                if sample.len() < Typical::SAMPLE as usize || sample.keys().next_back() > Some(&lot)
-                {
-                    sample.insert(lot, span.clone());
-                }
-                if sample.len() > Typical::SAMPLE as usize {
-                    sample.pop_last();
-                }
-            }
-        };
+        let mut async_samples = AsyncSamples::new();
         if rank != Rank::SelfTime {
-            view.async_calls(|span| {
-                all.offer_async(span);
+            let rank_each = |(ranker, samples): &mut (Ranker<'_>, AsyncSamples),
+                             span: &AsyncSpan| {
+                ranker.offer_async(span);
                 if !view.is_filtered() {
-                    sample(span);
+                    sample(samples, span);
                 }
-            })?;
+            };
+            let mut parts = Vec::new();
+            for (ranker, samples) in
+                view.async_calls_in_parallel(|| (start(), AsyncSamples::new()), rank_each)?
+            {
+                ranker.best.candidates.into_iter().for_each(|candidate| all.best.offer(candidate));
+                parts.push(samples);
+            }
             if view.is_filtered() {
-                view.unfiltered().async_calls(sample)?;
+                parts = view.unfiltered().async_calls_in_parallel(AsyncSamples::new, sample)?;
+            }
+            for (function, part) in parts.into_iter().flatten() {
+                let whole = async_samples.entry(function).or_default();
+                whole.calls += part.calls;
+                part.spans.values().for_each(|span| whole.offer(span));
             }
         }
         all.best.trim();
         Ok(Self { slowest: all.best.candidates, counts: all.counts, async_samples })
     }
-}
-
-/// A number that looks random, but is the same on every run. The calls with the lowest are sampled.
-#[inline(always)]
-pub(super) fn lot(thread: u32, number: u64) -> u64 {
-    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
-    let mixed = (number ^ u64::from(thread) << 40).wrapping_add(1).wrapping_mul(ODD);
-    (mixed ^ mixed >> 32).wrapping_mul(ODD)
 }
 
 /// The end of `call`, or of the log if the call is open there. A thread that is stuck writes no

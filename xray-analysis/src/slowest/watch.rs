@@ -4,9 +4,10 @@ use foldhash::HashMap;
 
 use super::meanwhile::{self, Lookout, Sightings};
 use super::profile::Profile;
-use super::ranking::{CallId, Candidate, Ranking, latest_end, lot};
+use super::ranking::{CallId, Candidate, Ranking, latest_end};
 use super::{CallSite, Concurrent, InnerCall};
 use crate::pairing::PartVisitor;
+use crate::stats::lot;
 use crate::{Call, Callers, Entry, Error, Event, FunctionIndex, View, Visitor};
 
 const KEPT_CALLERS: usize = 32;
@@ -99,7 +100,7 @@ pub(super) fn watch<'log>(
     let Ranking { slowest, counts, async_samples } = ranking;
     let mut is_watched = vec![false; counts.len()];
     slowest.iter().for_each(|slow| is_watched[slow.function.get()] = true);
-    let spans = async_samples.values().flat_map(|(_, sample)| sample.values());
+    let spans = async_samples.values().flat_map(|sample| sample.spans.values());
     let samples = spans.map(|span| (CallId::Async(span.function, span.id), None));
     let known = samples
         .chain(slowest.iter().zip(0..).map(|(slow, place)| (slow.id, Some(place))))

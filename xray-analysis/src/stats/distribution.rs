@@ -121,12 +121,23 @@ impl Distribution {
     fn keep(&mut self, value: u64, resolution: Resolution) {
         if self.is_histogram {
             self.count_in(resolution.bucket(value), 1);
-        } else if self.cells.len() < resolution.whole {
+        } else if self.cells.len() < self.cells.capacity() {
             self.cells.push(value);
         } else {
-            self.become_histogram(resolution);
-            self.count_in(resolution.bucket(value), 1);
+            self.grow_for(value, resolution);
         }
+    }
+
+    #[cold]
+    fn grow_for(&mut self, value: u64, resolution: Resolution) {
+        let len = self.cells.len();
+        if len < resolution.whole {
+            // With thousands of functions, doubling spends much of the time in the allocator.
+            self.cells.reserve_exact((7 * len).clamp(1, resolution.whole - len));
+        } else {
+            self.become_histogram(resolution);
+        }
+        self.keep(value, resolution);
     }
 
     #[inline(always)]

@@ -56,6 +56,14 @@ fn polls_on_any_thread_make_one_call_with_elapsed_and_busy_time() {
         (row.elapsed.count, row.elapsed.max, row.busy.sum, row.polls, row.cancelled),
         (2, 910, 40, 3, 1)
     );
+    for cores in 2..6 {
+        let view = log.view().with_cores(cores);
+        assert_eq!(AsyncAccount::of(&view).unwrap(), AsyncAccount::of(&log.view()).unwrap());
+        assert_eq!(
+            view.slowest(3, Rank::Duration).unwrap(),
+            log.view().slowest(3, Rank::Duration).unwrap()
+        );
+    }
 }
 
 #[test]
