@@ -15,12 +15,16 @@ use crate::workload::Workload;
 
 /// `llvm-xray` takes 200 bytes of memory for each record.
 const MOST_RECORDS_FOR_LLVM: u64 = 20_000_000;
+/// In place of a longer log, it gets one of this many records.
+const FEWER_RECORDS_FOR_LLVM: u64 = 5_000_000;
 
-/// Our arguments, and those of `llvm-xray` for the same job or the nearest one.
+/// Our arguments, and those of `llvm-xray` for the same job or the nearest one. Its `graph` works
+/// out every statistic, whichever is asked for.
 const JOBS: &[(&str, &str)] = &[
     ("account", "account"),
     ("stack", "stack"),
     ("graph -e sum", "graph -e sum"),
+    ("graph -e med", "graph -e sum"),
     ("slowest", "account"),
     ("convert -f trace_event", "convert -f trace_event"),
 ];
@@ -42,7 +46,7 @@ struct Args {
     #[arg(long, default_value_t = 5)]
     runs: u32,
     /// The same for the peers; 0 leaves them out
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, default_value_t = 2)]
     peer_runs: u32,
     /// Only write the logs, into this folder
     #[arg(long, value_name = "FOLDER")]
@@ -100,7 +104,7 @@ fn compare(args: &Args, xray: &Path, workload: Workload) -> Result<()> {
         has_peers.then(|| uftrace_rate(workload, folder.path(), args.peer_runs)).transpose()?;
     let (llvm_log, llvm_records) = if has_peers && workload.records > MOST_RECORDS_FOR_LLVM {
         let path = folder.path().join("shorter.xray");
-        let records = Workload { records: MOST_RECORDS_FOR_LLVM, ..workload }.write_log(&path)?;
+        let records = Workload { records: FEWER_RECORDS_FOR_LLVM, ..workload }.write_log(&path)?;
         (path, records)
     } else {
         (log.clone(), records)

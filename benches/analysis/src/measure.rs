@@ -14,10 +14,13 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-/// The seconds of the fastest of `runs` runs, with the output thrown away.
+/// The seconds of the fastest of `runs` runs, with the output thrown away. No run is begun after
+/// the first ten seconds.
 pub fn best_seconds(command: &mut Command, runs: u32) -> Result<f64> {
     command.stdout(Stdio::null());
-    (0..runs).try_fold(f64::INFINITY, |best, _| {
+    let first_start = Instant::now();
+    let mut runs = (0..runs).take_while(|&run| run == 0 || first_start.elapsed().as_secs() < 10);
+    runs.try_fold(f64::INFINITY, |best, _| {
         let start = Instant::now();
         output(command)?;
         Ok(best.min(start.elapsed().as_secs_f64()))

@@ -98,7 +98,7 @@ pub fn yaml(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), E
 /// Writes a map as YAML. Its functions have their names if `symbolize` is set.
 pub fn yaml_map(out: &mut dyn Write, map: &InstrumentationMap, symbolize: bool) -> io::Result<()> {
     let symbols = map.symbols(|_| symbolize);
-    writeln!(out, "---{}", if map.sleds().is_empty() { "\n[]" } else { "" })?;
+    writeln!(out, "---")?;
     for sled in map.sleds() {
         let (_, kind) = SledKind::ALL[sled.kind as usize];
         write!(

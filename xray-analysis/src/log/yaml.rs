@@ -92,6 +92,7 @@ fn payload<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Err
 pub(crate) fn parse<T: DeserializeOwned>(text: &[u8]) -> Result<T, serde_saphyr::Error> {
     let options = serde_saphyr::options! {
         with_snippet: false,
+        coerce_quoted_scalars: true,
         ignore_binary_tag_for_string: true,
         budget: serde_saphyr::budget! {
             max_reader_input_bytes: None,

@@ -83,7 +83,9 @@ impl InstrumentationMap {
                 yaml::parse(&input).map_err(|error| format!("it is not ELF, and as YAML: {error}"))
             }
         };
-        match sleds {
+        match sleds.and_then(|sleds: Vec<Sled>| {
+            if sleds.is_empty() { Err("it has no sleds".to_owned()) } else { Ok(sleds) }
+        }) {
             Ok(sleds) => Ok(Self { input, sleds, demangles: true }),
             Err(reason) => Err(Error::NotAMap { file: input.name().to_owned(), reason }),
         }

@@ -112,7 +112,7 @@ fn basic_mode_versions_1_to_3_are_read_in_either_byte_order() {
 #[test]
 fn a_yaml_trace_of_any_version_keeps_its_names_and_events() {
     let windows = format!("\u{feff}{}", TRACE.replace('\n', "\r\n"));
-    for text in [TRACE, &windows] {
+    for text in [TRACE, &windows, &TRACE.replace("cpu: 0", "cpu: '0'")] {
         let log = open(text.into());
         assert_eq!(calls(&log.view()), ["main 10..14", "#2 11..13"]);
         assert_eq!(log.threads()[0].events, 1);
@@ -207,8 +207,10 @@ fn a_map_from_another_build_is_noticed() {
 }
 
 #[test]
-fn a_program_without_sleds_is_no_map() {
-    let error = InstrumentationMap::read(Input::open(std::env::current_exe().unwrap()).unwrap())
-        .unwrap_err();
-    assert!(error.to_string().contains("is not an instrumentation map"), "{error}");
+fn a_file_without_sleds_is_no_map() {
+    let program = Input::open(std::env::current_exe().unwrap()).unwrap();
+    for input in [program, Input::from_bytes("empty", "")] {
+        let error = InstrumentationMap::read(input).unwrap_err();
+        assert!(error.to_string().contains("is not an instrumentation map"), "{error}");
+    }
 }
