@@ -76,28 +76,26 @@ impl Account {
     /// The account of all calls in `view`.
     pub fn of(view: &View<'_>) -> Result<Self, Error> {
         let functions = view.log().functions().len();
-        let resolution = Resolution::for_series(view.log().called_functions() * view.workers());
-        let mut all = ByFunction::<Tally>::new(functions);
+        let resolution =
+            Resolution::new(view.log().called_functions() * view.workers(), view.most_calls());
         let start = || Tallies { tallies: ByFunction::new(functions), resolution };
+        let mut all = ByFunction::<(Times, Vec<Distribution>)>::new(functions);
         for part in view.visit_in_parallel(start)? {
             for (function, tally) in part.tallies.into_values() {
-                all.get(function).merge(tally, resolution);
+                let (times, durations) = all.get(function);
+                times.add(&tally.times);
+                durations.push(tally.durations);
             }
         }
-        let durations = all.values.iter_mut().map(|tally| std::mem::take(&mut tally.durations));
+        let durations = all.values.iter_mut().map(|(_, parts)| std::mem::take(parts)).collect();
         let summaries = stats::settle(durations, resolution, view.workers(), |sieve| {
             let sifters = view.visit_in_parallel(|| Sifter(sieve.clone(), &all.places))?;
             Ok(sifters.into_iter().map(|sifter| sifter.0).collect())
         })?;
-        let rows =
-            all.into_values().zip(summaries).map(|((function, tally), complete)| AccountRow {
-                function,
-                complete,
-                cut: tally.cut,
-                total_time: tally.total_time,
-                self_time: tally.self_time,
-                unknown_time: tally.unknown_time,
-            });
+        let rows = all.into_values().zip(summaries).map(|((function, (times, _)), complete)| {
+            let Times { total_time, self_time, unknown_time, cut } = times;
+            AccountRow { function, complete, cut, total_time, self_time, unknown_time }
+        });
         let mut rows: Vec<_> = rows.collect();
         rows.sort_by_key(|row| row.function);
         Ok(Self { rows })
@@ -135,25 +133,32 @@ impl<T: Default> ByFunction<T> {
     }
 }
 
-#[derive(Clone, Debug, Default)]
-struct Tally {
-    durations: Distribution,
+#[derive(Default)]
+struct Times {
     total_time: u64,
     self_time: u64,
     unknown_time: u64,
     cut: u64,
-    /// How many of its calls are open.
-    open: u32,
 }
 
-impl Tally {
-    fn merge(&mut self, other: Self, resolution: Resolution) {
-        self.durations.merge(other.durations, resolution);
+impl Times {
+    #[inline(always)]
+    fn add(&mut self, other: &Self) {
         self.total_time = self.total_time.saturating_add(other.total_time);
         self.self_time = self.self_time.saturating_add(other.self_time);
-        self.unknown_time = self.unknown_time.saturating_add(other.unknown_time);
-        self.cut += other.cut;
+        if other.unknown_time > 0 || other.cut > 0 {
+            self.unknown_time = self.unknown_time.saturating_add(other.unknown_time);
+            self.cut += other.cut;
+        }
     }
+}
+
+#[derive(Default)]
+struct Tally {
+    durations: Distribution,
+    times: Times,
+    /// How many of its calls are open.
+    open: u32,
 }
 
 struct Tallies {
@@ -171,13 +176,14 @@ impl Visitor<'_> for Tallies {
     fn exit(&mut self, call: &Call<'_>) {
         let tally = self.tallies.get(call.function);
         tally.open -= 1;
-        let outermost_time = if tally.open == 0 { call.duration() } else { 0 };
-        tally.total_time = tally.total_time.saturating_add(outermost_time);
-        tally.self_time = tally.self_time.saturating_add(call.self_time);
-        tally.unknown_time = tally.unknown_time.saturating_add(call.unknown_time);
-        match call.cut {
-            None => tally.durations.add(call.duration(), self.resolution),
-            Some(_) => tally.cut += 1,
+        tally.times.add(&Times {
+            total_time: if tally.open == 0 { call.duration() } else { 0 },
+            self_time: call.self_time,
+            unknown_time: call.unknown_time,
+            cut: call.cut.is_some().into(),
+        });
+        if call.cut.is_none() {
+            tally.durations.add(call.duration(), self.resolution);
         }
     }
 }

@@ -44,20 +44,32 @@ impl AsyncAccount {
     /// The account of all async calls in `view`.
     pub fn of(view: &View<'_>) -> Result<Self, Error> {
         let functions = view.log().functions().iter();
-        let resolution = Resolution::for_series(
-            2 * view.workers() * functions.filter(|function| function.is_async).count(),
-        );
-        let mut tallies = BTreeMap::<_, Tally>::new();
+        let series = 2 * functions.filter(|function| function.is_async).count() * view.workers();
+        let resolution = Resolution::new(series, 2 * view.unfiltered().most_calls());
         let add = |part: &mut BTreeMap<_, Tally>, span: &AsyncSpan| {
             part.entry(span.function).or_default().add(span, resolution)
         };
+        let mut tallies = BTreeMap::<_, Vec<Tally>>::new();
         for (function, part) in
             view.async_calls_in_parallel(BTreeMap::new, add)?.into_iter().flatten()
         {
-            tallies.entry(function).or_default().merge(part, resolution);
+            tallies.entry(function).or_default().push(part);
         }
-        let (mut rows, distributions): (Vec<_>, Vec<_>) =
-            tallies.into_iter().map(|(function, tally)| tally.into_row(function)).unzip();
+        let (mut rows, mut distributions) = (Vec::new(), Vec::new());
+        for (function, parts) in tallies {
+            let sum = |of: fn(&Tally) -> u64| parts.iter().map(of).sum();
+            rows.push(AsyncRow {
+                function,
+                elapsed: Summary::default(),
+                busy: Summary::default(),
+                polls: sum(|part| part.polls),
+                lacking_polls: sum(|part| part.lacking_polls),
+                cancelled: sum(|part| part.cancelled),
+                cut: sum(|part| part.cut),
+            });
+            let (elapsed, busy) = parts.into_iter().map(|part| (part.elapsed, part.busy)).unzip();
+            distributions.extend([elapsed, busy]);
+        }
         let sift = |sieve: &mut Sieve, span: &AsyncSpan| {
             if span.is_complete() {
                 let place = rows.partition_point(|row| row.function < span.function);
@@ -65,7 +77,7 @@ impl AsyncAccount {
                 sieve.add(2 * place + 1, span.busy);
             }
         };
-        let distributions = distributions.into_iter().flatten();
+
         let summaries = stats::settle(distributions, resolution, view.workers(), |sieve| {
             view.async_calls_in_parallel(|| sieve.clone(), sift)
         })?;
@@ -98,24 +110,5 @@ impl Tally {
         } else {
             self.cut += 1;
         }
-    }
-
-    fn merge(&mut self, other: Self, resolution: Resolution) {
-        self.elapsed.merge(other.elapsed, resolution);
-        self.busy.merge(other.busy, resolution);
-        self.polls += other.polls;
-        self.lacking_polls += other.lacking_polls;
-        self.cancelled += other.cancelled;
-        self.cut += other.cut;
-    }
-
-    /// The row without its summaries, and the distributions for those.
-    fn into_row(self, function: FunctionIndex) -> (AsyncRow, [Distribution; 2]) {
-        let Self { elapsed, busy, polls, lacking_polls, cancelled, cut } = self;
-        let none = Summary::default();
-        (
-            AsyncRow { function, elapsed: none, busy: none, polls, lacking_polls, cancelled, cut },
-            [elapsed, busy],
-        )
     }
 }

@@ -252,8 +252,8 @@ impl View<'_> {
         if !self.begin_async_pass(workers) {
             return Ok(Vec::new());
         }
-        let turns: Vec<_> = (0..workers).map(|worker| Turn { worker, workers }).collect();
-        parallel::share(&turns, turns.len(), start, |state, &turn| {
+        let turns = (0..self.workers()).map(|worker| Turn { worker: worker as u64, workers });
+        parallel::share(turns, self.workers(), start, |state, turn| {
             self.link(turn, |span| each(state, span))
         })
     }
@@ -281,7 +281,7 @@ impl View<'_> {
         };
         let mut open = HashMap::default();
         let start = || Polls { turn, queue: VecDeque::new(), pending: None };
-        all.merge_threads(all.threads(), start, |time, mut step| {
+        all.merge(all.threads(), start, |time, mut step| {
             let is_shown =
                 self.has_thread(step.thread) && (step.busy.is_some() || self.selection.is_none());
             let has_ended = step.outcome != Outcome::Unfinished;

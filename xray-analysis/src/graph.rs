@@ -56,15 +56,15 @@ impl CallGraph {
         let (edges, functions) = (has_percentile(of_edges), has_percentile(of_functions));
         let series_per_function =
             usize::from(edges) * CALLERS_PER_FUNCTION + usize::from(functions);
-        let resolution = Resolution::for_series(
-            view.log().called_functions() * series_per_function * view.workers(),
-        );
+        let series = view.log().called_functions() * series_per_function * view.workers();
+        let resolution =
+            Resolution::new(series, view.most_calls() * (u64::from(edges) + u64::from(functions)));
         let wanted = Percentiles { edges, functions, resolution };
 
-        let mut series = HashMap::<u64, Distribution>::default();
+        let mut series = HashMap::<u64, Vec<Distribution>>::default();
         for part in view.visit_in_parallel(|| Tally { wanted, series: HashMap::default() })? {
             for (key, distribution) in part.series {
-                series.entry(key).or_default().merge(distribution, resolution);
+                series.entry(key).or_default().push(distribution);
             }
         }
         let (keys, distributions): (Vec<_>, Vec<_>) = series.into_iter().unzip();

@@ -77,8 +77,6 @@ impl<'log> Collector<'log> for Happenings<'log> {
 struct Events<'log>(VecDeque<(u64, (Event<'log>, Option<FunctionIndex>))>);
 
 impl<'log> Visitor<'log> for Events<'log> {
-    const WANTS_CALLS: bool = false;
-
     fn event(&mut self, event: &Event<'log>, callers: Callers<'_>) {
         self.0.push_back((event.time, (*event, callers.innermost().map(|call| call.function))));
     }
@@ -103,7 +101,10 @@ impl<'log> View<'log> {
         &self,
         mut each: impl FnMut(&Event<'log>, Option<FunctionIndex>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        self.merge(Events::default, |_, (event, function)| each(&event, function))
+        let mut threads = self.threads().to_vec();
+        threads.retain(|&thread| self.log().thread(thread).events > 0);
+        self.log().progress.begin_pass(self.bytes());
+        self.merge(&threads, Events::default, |_, (event, function)| each(&event, function))
     }
 
     /// Gives `each` all that happened, with its time: in the order of time, or else thread by
@@ -113,12 +114,12 @@ impl<'log> View<'log> {
         by_time: bool,
         mut each: impl FnMut(u64, Happening<'log>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        if by_time {
-            return self.merge(Happenings::default, each);
-        }
         self.log().progress.begin_pass(self.bytes());
+        if by_time {
+            return self.merge(self.threads(), Happenings::default, each);
+        }
         self.threads()
             .iter()
-            .try_for_each(|&thread| self.merge_threads(&[thread], Happenings::default, &mut each))
+            .try_for_each(|&thread| self.merge(&[thread], Happenings::default, &mut each))
     }
 }

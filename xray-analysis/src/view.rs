@@ -105,8 +105,6 @@ impl<'log> View<'log> {
     pub fn events(&self, each: impl FnMut(&Event<'log>, Callers<'_>)) -> Result<(), Error> {
         struct Events<F>(F);
         impl<'log, F: FnMut(&Event<'log>, Callers<'_>)> Visitor<'log> for Events<F> {
-            const WANTS_CALLS: bool = false;
-
             fn event(&mut self, event: &Event<'log>, callers: Callers<'_>) {
                 self.0(event, callers);
             }
@@ -134,6 +132,11 @@ impl<'log> View<'log> {
         self.threads.iter().map(|&thread| self.log.thread(thread).bytes()).sum()
     }
 
+    /// The most complete calls that there can be in view.
+    pub(crate) fn most_calls(&self) -> u64 {
+        self.threads.iter().map(|&thread| self.log.thread(thread).function_records / 2).sum()
+    }
+
     /// The most visitors that [`View::visit_in_parallel`] uses.
     pub(crate) fn workers(&self) -> usize {
         self.workers
@@ -153,22 +156,14 @@ impl<'log> View<'log> {
             }
         };
         self.log.progress.begin_pass(self.bytes());
-        parallel::share(parts, self.workers, start, |visitor, part| part.visit(self, visitor))
+        parallel::share(parts.iter(), self.workers, start, |visitor, part| {
+            part.visit(self, visitor)
+        })
     }
 
-    /// Walks all threads side by side, each with a collector of its own, and gives `each` what
-    /// they collect in the order of its times.
+    /// Walks `threads` side by side, each with a collector of its own, and gives `each` what they
+    /// collect in the order of its times.
     pub(crate) fn merge<C: Collector<'log>>(
-        &self,
-        start: impl Fn() -> C,
-        each: impl FnMut(u64, C::Item) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        self.log.progress.begin_pass(self.bytes());
-        self.merge_threads(&self.threads, start, each)
-    }
-
-    /// The same for some of the threads, as a part of a longer pass.
-    pub(crate) fn merge_threads<C: Collector<'log>>(
         &self,
         threads: &[ThreadIndex],
         start: impl Fn() -> C,

@@ -1,6 +1,5 @@
 //! Scans an FDR log: puts its buffers in order, then checks their bodies on all cores.
 
-use std::convert::Infallible;
 use std::ops::Range;
 
 use xray_fmt::{
@@ -45,20 +44,15 @@ pub(super) fn scan<'a>(
     }
 
     let workers = parallel::workers_for(log.len() as u64);
-    let shares: Vec<_> =
-        buffers.chunks(buffers.len().div_ceil(workers).max(1)).enumerate().collect();
-    let Ok(parts) = parallel::share(&shares, workers, Vec::new, |parts, &(place, buffers)| {
+    let parts = parallel::map_chunks(&mut buffers, workers, |buffers| {
         let mut part = Scan::default();
         for buffer in buffers {
             scanner.buffer(buffer, &mut part);
             progress.advance(buffer.body.len());
         }
-        parts.push((place, part));
-        Ok::<_, Infallible>(())
+        part
     });
-    let mut parts: Vec<_> = parts.into_iter().flatten().collect();
-    parts.sort_by_key(|&(place, _)| place);
-    for (_, part) in parts {
+    for part in parts {
         part.actions.ids().for_each(|id| whole.note_actions(id, part.actions.get(id)));
         whole.runs.extend(part.runs);
         whole.damage.extend(part.damage);

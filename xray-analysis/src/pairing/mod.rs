@@ -11,7 +11,6 @@
 
 mod cursor;
 mod parts;
-mod skim;
 mod stack;
 mod visitor;
 
@@ -19,7 +18,6 @@ use xray_fmt::{Action, Argument, Cut, FunctionId, Note, Record};
 
 use self::cursor::{Cursor, Step};
 pub(crate) use self::parts::{Part, PartVisitor};
-use self::skim::Levels;
 pub use self::stack::MAX_DEPTH;
 use self::stack::{Frame, Stack};
 pub use self::visitor::{Call, Callers, Cancellation, Entry, Event, Visitor};
@@ -89,21 +87,17 @@ impl<'log> Walk<'log> {
 
     /// Goes on until the visitor has enough, or the records end.
     #[inline(never)]
-    pub(crate) fn run<V: Visitor<'log>>(
+    pub(crate) fn run(
         &mut self,
         view: &View<'log>,
-        visitor: &mut V,
+        visitor: &mut impl Visitor<'log>,
     ) -> Result<(), Error> {
-        let mut levels = (!V::WANTS_CALLS).then(Levels::new);
+        let is_bare = view.selection.is_none() && self.source.rebase.is_none();
         while !visitor.has_enough() {
-            if self.cut.is_none() && !self.is_unknown {
-                match &mut levels {
-                    Some(levels) => self.skim(levels, view, visitor)?,
-                    None if view.selection.is_none() && self.source.rebase.is_none() => {
-                        self.plain_calls::<true>(view, visitor);
-                    }
-                    None => self.plain_calls::<false>(view, visitor),
-                }
+            match (self.cut, self.is_unknown) {
+                (None, false) if is_bare => self.plain_calls::<true>(view, visitor),
+                (None, false) => self.plain_calls::<false>(view, visitor),
+                _ => {}
             }
             let Some((action, id)) = self.other_steps(view, visitor) else { break };
             let before = self.latest;

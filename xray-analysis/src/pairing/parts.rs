@@ -18,11 +18,10 @@ pub(crate) trait PartVisitor<'log>: Visitor<'log> + Send {
     fn forget_open_calls(&mut self, _: u64, _: Callers<'_>) {}
 }
 
+/// Sees nothing, and so gets a walk to the start of the next part in half the time of a report.
 struct Skim;
 
-impl Visitor<'_> for Skim {
-    const WANTS_CALLS: bool = false;
-}
+impl Visitor<'_> for Skim {}
 
 /// A walk that has a stretch of its thread before it.
 #[derive(Clone, Debug)]

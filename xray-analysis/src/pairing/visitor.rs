@@ -9,9 +9,6 @@ use crate::{FunctionIndex, ThreadIndex};
 /// its exit, innermost first, whatever the log lacks.
 #[expect(unused_variables, reason = "the names document the defaults")]
 pub trait Visitor<'log> {
-    /// If this is false, the walk may leave out entries and exits, and is much faster.
-    const WANTS_CALLS: bool = true;
-
     /// A call begins.
     #[inline(always)]
     fn enter(&mut self, entry: &Entry<'_>) {}

@@ -14,15 +14,18 @@ pub(crate) struct Resolution {
 }
 
 impl Resolution {
-    /// Words of memory for all series together.
-    const BUDGET: usize = 2 << 20;
+    /// If there are no more durations than this in all, every series is kept whole.
+    const FEW_VALUES: u64 = 12 << 20;
+    /// Otherwise, the cells for all series together.
+    const BUDGET: usize = 4 << 20;
     /// The powers of two that the durations of one function commonly span.
     const OCTAVES: usize = 12;
 
-    /// The finest that keeps this many series within the budget.
-    pub(crate) fn for_series(series: usize) -> Self {
+    /// The finest that keeps this many series, with up to this many values, within the budget.
+    pub(crate) fn new(series: usize, values: u64) -> Self {
         let share = (Self::BUDGET / series.max(1)).max(64);
-        Self { whole: 1 << share.ilog2(), bits: (share / Self::OCTAVES).ilog2().min(8) }
+        let whole = if values <= Self::FEW_VALUES { usize::MAX } else { share / 2 };
+        Self { whole, bits: (share / Self::OCTAVES).ilog2().min(8) }
     }
 
     #[cfg(test)]
@@ -60,11 +63,11 @@ impl Bracket {
 
     /// Finds the member at `rank` in a histogram, where `values` gives the range of a bucket.
     pub(super) fn in_histogram(
-        counts: &[u64],
+        counts: &[impl Copy + Into<u64>],
         mut rank: u64,
         values: impl Fn(usize) -> RangeInclusive<u64>,
     ) -> Self {
-        for (bucket, &count) in counts.iter().enumerate() {
+        for (bucket, count) in counts.iter().map(|&count| count.into()).enumerate() {
             if rank < count {
                 return Self { values: values(bucket), count, rank };
             }
@@ -81,7 +84,7 @@ pub(crate) struct Distribution {
     min: u64,
     max: u64,
     /// The durations; or the counts of the buckets from `first_bucket` on.
-    cells: Vec<u64>,
+    cells: Vec<u32>,
     first_bucket: u32,
     is_histogram: bool,
 }
@@ -119,21 +122,20 @@ impl Distribution {
 
     #[inline(always)]
     fn keep(&mut self, value: u64, resolution: Resolution) {
-        if self.is_histogram {
-            self.count_in(resolution.bucket(value), 1);
-        } else if self.cells.len() < self.cells.capacity() {
-            self.cells.push(value);
-        } else {
-            self.grow_for(value, resolution);
+        match u32::try_from(value) {
+            _ if self.is_histogram => self.count_in(resolution.bucket(value), 1),
+            Ok(short) if self.cells.len() < self.cells.capacity() => self.cells.push(short),
+            _ => self.make_room_for(value, resolution),
         }
     }
 
     #[cold]
-    fn grow_for(&mut self, value: u64, resolution: Resolution) {
+    fn make_room_for(&mut self, value: u64, resolution: Resolution) {
         let len = self.cells.len();
-        if len < resolution.whole {
-            // With thousands of functions, doubling spends much of the time in the allocator.
-            self.cells.reserve_exact((7 * len).clamp(1, resolution.whole - len));
+        if len < resolution.whole && value <= u32::MAX.into() {
+            // Thousands of short lists that double spend much of the time in the allocator.
+            let more = if len < 64 { 7 * len } else { len / 2 };
+            self.cells.reserve_exact(more.clamp(1, resolution.whole - len));
         } else {
             self.become_histogram(resolution);
         }
@@ -141,15 +143,15 @@ impl Distribution {
     }
 
     #[inline(always)]
-    fn count_in(&mut self, bucket: usize, count: u64) {
+    fn count_in(&mut self, bucket: usize, count: u32) {
         match self.cells.get_mut(bucket.wrapping_sub(self.first_bucket as usize)) {
-            Some(cell) => *cell += count,
+            Some(cell) => *cell = cell.wrapping_add(count),
             None => self.widen_to(bucket, count),
         }
     }
 
     #[cold]
-    fn widen_to(&mut self, bucket: usize, count: u64) {
+    fn widen_to(&mut self, bucket: usize, count: u32) {
         let old_first = self.first_bucket as usize;
         let first = old_first.min(bucket);
         let mut cells = vec![0; (old_first + self.cells.len()).max(bucket + 1) - first];
@@ -163,11 +165,11 @@ impl Distribution {
         let (first, last) = (resolution.bucket(self.min), resolution.bucket(self.max));
         let values = std::mem::replace(&mut self.cells, vec![0; last - first + 1]);
         (self.first_bucket, self.is_histogram) = (first as u32, true);
-        values.into_iter().for_each(|value| self.count_in(resolution.bucket(value), 1));
+        values.into_iter().for_each(|value| self.count_in(resolution.bucket(value.into()), 1));
     }
 
     /// Adds another part of the same series.
-    pub(crate) fn merge(&mut self, other: Self, resolution: Resolution) {
+    pub(super) fn merge(&mut self, other: Self, resolution: Resolution) {
         if self.count == 0 {
             *self = other;
             return;
@@ -176,8 +178,11 @@ impl Distribution {
         self.sum = self.sum.saturating_add(other.sum);
         self.min = self.min.min(other.min);
         self.max = self.max.max(other.max);
+        if !other.is_histogram && !self.is_histogram {
+            return self.cells.extend(other.cells);
+        }
         if !other.is_histogram {
-            return other.cells.into_iter().for_each(|value| self.keep(value, resolution));
+            return other.cells.into_iter().for_each(|value| self.keep(value.into(), resolution));
         }
         if !self.is_histogram {
             self.become_histogram(resolution);
@@ -190,15 +195,20 @@ impl Distribution {
     }
 
     /// All but the percentiles.
-    pub(crate) fn totals(&self) -> Summary {
+    pub(super) fn totals(&self) -> Summary {
         let Self { count, sum, max, .. } = *self;
         Summary { count, sum, min: self.min.min(max), max, ..Summary::default() }
     }
 
     pub(super) fn brackets(mut self, resolution: Resolution) -> [Bracket; 3] {
+        // Selecting one percentile leaves the higher ones to its right.
+        let mut settled = 0;
         Summary::PERCENTILES.map(|percentile| {
             let rank = self.count * percentile / 100;
-            if self.is_histogram {
+            if self.is_histogram && self.count > u32::MAX.into() {
+                // A bucket's count may have wrapped.
+                Bracket { values: self.min..=self.max, count: self.count, rank }
+            } else if self.is_histogram {
                 Bracket::in_histogram(&self.cells, rank, |cell| {
                     let values = resolution.values(cell + self.first_bucket as usize);
                     self.min.max(*values.start())..=self.max.min(*values.end())
@@ -206,7 +216,10 @@ impl Distribution {
             } else if self.cells.is_empty() {
                 Bracket::exactly(0)
             } else {
-                Bracket::exactly(*self.cells.select_nth_unstable(rank as usize).1)
+                let first = std::mem::replace(&mut settled, rank as usize);
+                Bracket::exactly(
+                    (*self.cells[first..].select_nth_unstable(settled - first).1).into(),
+                )
             }
         })
     }

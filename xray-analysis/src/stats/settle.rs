@@ -2,39 +2,44 @@
 
 use super::distribution::Bracket;
 use super::{Distribution, Resolution, Summary};
-use crate::Error;
+use crate::{Error, parallel};
 
 /// Words of memory for one pass.
 const BUDGET: u64 = 4 << 20;
 /// However many brackets share the budget, a pass narrows each by this factor.
 const LEAST_SHARE: u64 = 16;
 
-/// The summaries of `distributions`. Each call of `pass` must show every series again, whole, to
-/// copies of the sieve, of which there may be `copies`. It is called only if some series was too
-/// long to keep, and more than once only if the budget forces that.
+/// The summaries of `series`, each of which is in parts. Each call of `pass` must show every series
+/// again, whole, to copies of the sieve, one for each of the `workers`. It is called only if some
+/// series was too long to keep, and more than once only if the budget forces that.
 pub(crate) fn settle(
-    distributions: impl IntoIterator<Item = Distribution>,
+    series: Vec<Vec<Distribution>>,
     resolution: Resolution,
-    copies: usize,
+    workers: usize,
     pass: impl FnMut(&Sieve) -> Result<Vec<Sieve>, Error>,
 ) -> Result<Vec<Summary>, Error> {
-    settle_within(BUDGET, distributions, resolution, copies as u64, pass)
+    settle_within(BUDGET, series, resolution, workers, pass)
 }
 
 fn settle_within(
     budget: u64,
-    distributions: impl IntoIterator<Item = Distribution>,
+    mut series: Vec<Vec<Distribution>>,
     resolution: Resolution,
-    copies: u64,
+    workers: usize,
     mut pass: impl FnMut(&Sieve) -> Result<Vec<Sieve>, Error>,
 ) -> Result<Vec<Summary>, Error> {
-    let (mut summaries, mut brackets) = (Vec::new(), Vec::new());
-    for distribution in distributions {
-        summaries.push(distribution.totals());
-        brackets.extend(distribution.brackets(resolution));
-    }
+    let locate = |parts: &mut Vec<Distribution>| {
+        let mut whole = Distribution::default();
+        std::mem::take(parts).into_iter().for_each(|part| whole.merge(part, resolution));
+        (whole.totals(), whole.brackets(resolution))
+    };
+    let located = parallel::map_chunks(&mut series, workers, |series| {
+        series.iter_mut().map(locate).collect::<Vec<_>>()
+    });
+    let (mut summaries, brackets): (Vec<_>, Vec<_>) = located.into_iter().flatten().unzip();
+    let mut brackets = brackets.into_flattened();
     while brackets.iter().any(|bracket| bracket.span() > 0) {
-        let mut sieves = pass(&Sieve::new(&brackets, budget, copies))?;
+        let mut sieves = pass(&Sieve::new(&brackets, budget, workers as u64))?;
 
         for (place, bracket) in brackets.iter_mut().enumerate().filter(|(_, at)| at.span() > 0) {
             let catches = sieves.iter_mut().map(|sieve| std::mem::take(&mut sieve.catches[place]));
@@ -83,8 +88,7 @@ impl Catch {
                 start..=last.min(start.saturating_add((1 << shift) - 1))
             }),
             None => {
-                self.cells.sort_unstable();
-                Bracket::exactly(first + self.cells.get(bracket.rank as usize).unwrap_or(&0))
+                Bracket::exactly(first + *self.cells.select_nth_unstable(bracket.rank as usize).1)
             }
         }
     }
@@ -172,13 +176,12 @@ mod tests {
                 values.into_iter().map(|(value, shift)| value >> shift.max(least_shift)).collect();
             let resolution = Resolution::coarsest();
             let halves = <[_; 2]>::from(values.split_at(values.len() / 3));
-            let [mut whole, rest] = halves.map(|half| {
+            let parts = halves.map(|half| {
                 let mut distribution = Distribution::default();
                 half.iter().for_each(|&value| distribution.add(value, resolution));
                 distribution
             });
-            whole.merge(rest, resolution);
-            let summary = settle_within(budget, [whole], resolution, 2, |sieve| {
+            let summary = settle_within(budget, vec![parts.into()], resolution, 2, |sieve| {
                 Ok(Vec::from(halves.map(|half| {
                     let mut sieve = sieve.clone();
                     half.iter().for_each(|&value| sieve.add(0, value));

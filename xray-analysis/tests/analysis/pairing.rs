@@ -1,6 +1,6 @@
 //! How entries and exits become calls, in our logs and in clang's.
 
-use xray_analysis::{Account, Cut, Error, Input, Log, Loss, MAX_DEPTH, Rank, StackTree};
+use xray_analysis::{Account, Cut, Error, Input, Log, Loss, MAX_DEPTH, Rank, StackTree, Summary};
 use xray_fmt::{Argument, Moment, Note, Record};
 
 use crate::builder::{Builder, UNIX_NANOS};
@@ -200,4 +200,19 @@ fn calls_nest_up_to_the_limit_and_are_refused_past_it() {
     assert_eq!(deepest, MAX_DEPTH);
     let too_deep = open(log.enter(1 << 21, "f").bytes());
     assert!(matches!(Account::of(&too_deep.view()), Err(Error::TooDeep { thread: 1 })));
+}
+
+#[test]
+fn percentiles_stay_exact_when_durations_are_too_long_to_keep_and_a_thread_is_shared_out() {
+    let mut log = Builder::foreign(&["main", "f"]);
+    log.thread(1, "").enter(1, "main");
+    let duration = |step: u64| (1 << 32) + step * 7919 % 20_000;
+    (0..20_000)
+        .for_each(|step| _ = log.call((step + 1) << 33, ((step + 1) << 33) + duration(step), "f"));
+    let log = open(log.bytes());
+    for cores in [1, 3] {
+        let Summary { median, p90, p99, .. } =
+            Account::of(&log.view().with_cores(cores)).unwrap().rows[1].complete;
+        assert_eq!([median, p90, p99], [10_000, 18_000, 19_800].map(|rank| (1 << 32) + rank));
+    }
 }
