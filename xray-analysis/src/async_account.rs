@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::stats::{self, Distribution, Resolution};
-use crate::{Error, FunctionIndex, Log, Outcome, SortKey, Summary, View};
+use crate::stats::{self, Distribution, Resolution, Sieve};
+use crate::{AsyncSpan, Error, FunctionIndex, Log, Outcome, SortKey, Summary, View};
 
 /// Elapsed and busy time by async function.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -44,37 +44,43 @@ impl AsyncAccount {
     /// The account of all async calls in `view`.
     pub fn of(view: &View<'_>) -> Result<Self, Error> {
         let functions = view.log().functions().iter();
-        let resolution =
-            Resolution::for_series(2 * functions.filter(|function| function.is_async).count());
-        let mut tallies = BTreeMap::new();
-        view.async_calls(|span| {
-            let (row, [elapsed, busy]) = tallies
-                .entry(span.function)
-                .or_insert_with(|| (AsyncRow::new(span.function), <[Distribution; 2]>::default()));
+        let series = 2 * functions.filter(|function| function.is_async).count() * view.workers();
+        let resolution = Resolution::new(series, 2 * view.unfiltered().most_calls());
+        let add = |part: &mut BTreeMap<_, Tally>, span: &AsyncSpan| {
+            part.entry(span.function).or_default().add(span, resolution)
+        };
+        let mut tallies = BTreeMap::<_, Vec<Tally>>::new();
+        for (function, part) in
+            view.async_calls_in_parallel(BTreeMap::new, add)?.into_iter().flatten()
+        {
+            tallies.entry(function).or_default().push(part);
+        }
+        let (mut rows, mut distributions) = (Vec::new(), Vec::new());
+        for (function, parts) in tallies {
+            let sum = |of: fn(&Tally) -> u64| parts.iter().map(of).sum();
+            rows.push(AsyncRow {
+                function,
+                elapsed: Summary::default(),
+                busy: Summary::default(),
+                polls: sum(|part| part.polls),
+                lacking_polls: sum(|part| part.lacking_polls),
+                cancelled: sum(|part| part.cancelled),
+                cut: sum(|part| part.cut),
+            });
+            let (elapsed, busy) = parts.into_iter().map(|part| (part.elapsed, part.busy)).unzip();
+            distributions.extend([elapsed, busy]);
+        }
+        let sift = |sieve: &mut Sieve, span: &AsyncSpan| {
             if span.is_complete() {
-                elapsed.add(span.elapsed(), resolution);
-                busy.add(span.busy, resolution);
-                row.polls += span.polls;
-                row.lacking_polls += u64::from(span.lacks_polls);
-            } else if span.outcome == Outcome::Cancelled {
-                row.cancelled += 1;
-            } else {
-                row.cut += 1;
+                let place = rows.partition_point(|row| row.function < span.function);
+                sieve.add(2 * place, span.elapsed());
+                sieve.add(2 * place + 1, span.busy);
             }
+        };
+
+        let summaries = stats::settle(distributions, resolution, view.workers(), |sieve| {
+            view.async_calls_in_parallel(|| sieve.clone(), sift)
         })?;
-        let (mut rows, distributions): (Vec<_>, Vec<_>) = tallies.into_values().unzip();
-        let summaries =
-            stats::settle(distributions.into_iter().flatten(), resolution, 1, |sieve| {
-                let mut sieve = sieve.clone();
-                view.async_calls(|span| {
-                    if span.is_complete() {
-                        let place = rows.partition_point(|row| row.function < span.function);
-                        sieve.add(2 * place, span.elapsed());
-                        sieve.add(2 * place + 1, span.busy);
-                    }
-                })?;
-                Ok(vec![sieve])
-            })?;
         for (row, &[elapsed, busy]) in rows.iter_mut().zip(summaries.as_chunks().0) {
             (row.elapsed, row.busy) = (elapsed, busy);
         }
@@ -82,9 +88,27 @@ impl AsyncAccount {
     }
 }
 
-impl AsyncRow {
-    fn new(function: FunctionIndex) -> Self {
-        let [elapsed, busy] = [Summary::default(); 2];
-        Self { function, elapsed, busy, polls: 0, lacking_polls: 0, cancelled: 0, cut: 0 }
+#[derive(Default)]
+struct Tally {
+    elapsed: Distribution,
+    busy: Distribution,
+    polls: u64,
+    lacking_polls: u64,
+    cancelled: u64,
+    cut: u64,
+}
+
+impl Tally {
+    fn add(&mut self, span: &AsyncSpan, resolution: Resolution) {
+        if span.is_complete() {
+            self.elapsed.add(span.elapsed(), resolution);
+            self.busy.add(span.busy, resolution);
+            self.polls += span.polls;
+            self.lacking_polls += u64::from(span.lacks_polls);
+        } else if span.outcome == Outcome::Cancelled {
+            self.cancelled += 1;
+        } else {
+            self.cut += 1;
+        }
     }
 }

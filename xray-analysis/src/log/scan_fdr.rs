@@ -1,6 +1,5 @@
 //! Scans an FDR log: puts its buffers in order, then checks their bodies on all cores.
 
-use std::convert::Infallible;
 use std::ops::Range;
 
 use xray_fmt::{
@@ -45,20 +44,15 @@ pub(super) fn scan<'a>(
     }
 
     let workers = parallel::workers_for(log.len() as u64);
-    let shares: Vec<_> =
-        buffers.chunks(buffers.len().div_ceil(workers).max(1)).enumerate().collect();
-    let Ok(parts) = parallel::share(&shares, workers, Vec::new, |parts, &(place, buffers)| {
+    let parts = parallel::map_chunks(&mut buffers, workers, |buffers| {
         let mut part = Scan::default();
         for buffer in buffers {
             scanner.buffer(buffer, &mut part);
             progress.advance(buffer.body.len());
         }
-        parts.push((place, part));
-        Ok::<_, Infallible>(())
+        part
     });
-    let mut parts: Vec<_> = parts.into_iter().flatten().collect();
-    parts.sort_by_key(|&(place, _)| place);
-    for (_, part) in parts {
+    for part in parts {
         part.actions.ids().for_each(|id| whole.note_actions(id, part.actions.get(id)));
         whole.runs.extend(part.runs);
         whole.damage.extend(part.damage);
@@ -217,7 +211,7 @@ impl<'a> Scanner<'a> {
                 Err(fault) => break Stop::Fault(fault),
             };
 
-            if offset - start >= Piece::LONG && !Record::is_argument(rest) {
+            if offset - start >= Piece::LONG && Record::decode_argument(rest).is_none() {
                 break Stop::Long;
             }
             match record {
@@ -264,21 +258,24 @@ impl<'a> Scanner<'a> {
     }
 }
 
-/// Scans the function records at the start of `bytes`, which are nearly all of a log, and returns
-/// their size.
+/// Scans the function records and arguments at the start of `bytes`, which are nearly all of a log,
+/// and returns their size.
 #[inline(never)]
 fn function_records(bytes: &[u8], run: &mut Run<'_>, time: &mut u64, scan: &mut Scan<'_>) -> usize {
     let Some(first) = Record::decode_function(bytes) else { return 0 };
     run.cover(time.wrapping_add(first.2.into()));
-    let (mut rest, mut now) = (bytes, *time);
+    let (mut rest, mut now, mut records) = (bytes, *time, 0);
     while let Some((action, function, delta)) = Record::decode_function(rest) {
         scan.note_action(function, action);
         now = now.wrapping_add(delta.into());
         rest = &rest[Record::FUNCTION_SIZE..];
+        records += 1;
+        while Record::decode_argument(rest).is_some() {
+            rest = &rest[Record::METADATA_SIZE..];
+        }
     }
-    let size = bytes.len() - rest.len();
-    run.function_records += (size / Record::FUNCTION_SIZE) as u64;
+    run.function_records += records;
     run.cover(now);
     *time = now;
-    size
+    bytes.len() - rest.len()
 }

@@ -11,7 +11,6 @@
 
 mod cursor;
 mod parts;
-mod skim;
 mod stack;
 mod visitor;
 
@@ -19,12 +18,14 @@ use xray_fmt::{Action, Argument, Cut, FunctionId, Note, Record};
 
 use self::cursor::{Cursor, Step};
 pub(crate) use self::parts::{Part, PartVisitor};
-use self::skim::Levels;
 pub use self::stack::MAX_DEPTH;
 use self::stack::{Frame, Stack};
 pub use self::visitor::{Call, Callers, Cancellation, Entry, Event, Visitor};
 use crate::filter::Selection;
 use crate::{Error, FunctionIndex, Log, Source, ThreadIndex, View};
+
+/// No writer logs nearly this many arguments of one call. Any further ones are passed over.
+const MAX_ARGUMENTS: usize = 256;
 
 /// How a call ends.
 #[derive(Clone, Copy)]
@@ -86,21 +87,17 @@ impl<'log> Walk<'log> {
 
     /// Goes on until the visitor has enough, or the records end.
     #[inline(never)]
-    pub(crate) fn run<V: Visitor<'log>>(
+    pub(crate) fn run(
         &mut self,
         view: &View<'log>,
-        visitor: &mut V,
+        visitor: &mut impl Visitor<'log>,
     ) -> Result<(), Error> {
-        let mut levels = (!V::WANTS_CALLS).then(Levels::new);
+        let is_bare = view.selection.is_none() && self.source.rebase.is_none();
         while !visitor.has_enough() {
-            if self.cut.is_none() && !self.is_unknown {
-                match &mut levels {
-                    Some(levels) => self.skim(levels, view, visitor)?,
-                    None if view.selection.is_none() && self.source.rebase.is_none() => {
-                        self.plain_calls::<true>(view, visitor);
-                    }
-                    None => self.plain_calls::<false>(view, visitor),
-                }
+            match (self.cut, self.is_unknown) {
+                (None, false) if is_bare => self.plain_calls::<true>(view, visitor),
+                (None, false) => self.plain_calls::<false>(view, visitor),
+                _ => {}
             }
             let Some((action, id)) = self.other_steps(view, visitor) else { break };
             let before = self.latest;
@@ -114,8 +111,8 @@ impl<'log> Walk<'log> {
         Ok(())
     }
 
-    /// Takes the records that need no decision, which are nearly all: entries without arguments,
-    /// and exits of the innermost call. `IS_BARE` says that there is no filter and one clock.
+    /// Takes the records that need no decision, which are nearly all: entries, and exits of the
+    /// innermost call. `IS_BARE` says that there is no filter and one clock.
     #[inline(never)]
     fn plain_calls<const IS_BARE: bool>(
         &mut self,
@@ -125,14 +122,18 @@ impl<'log> Walk<'log> {
         let selection = view.selection.as_deref().filter(|_| !IS_BARE);
         let (mut rest, mut time, mut now) = (self.cursor.fdr, self.cursor.time, self.latest);
         while let Some((action, id, delta)) = Record::decode_function(rest) {
-            let after = &rest[Record::FUNCTION_SIZE..];
+            let mut after = &rest[Record::FUNCTION_SIZE..];
             let next_time = time.wrapping_add(delta.into());
             let next_now = if IS_BARE { next_time } else { self.source.shared_time(next_time) };
             if action.is_entry() {
-                if Record::is_argument(after) || self.stack.frames.len() == MAX_DEPTH {
+                if self.stack.frames.len() == MAX_DEPTH {
                     break;
                 }
-                let frame = self.push(id, next_now, self.stack.arguments.len());
+                let first_argument = self.stack.arguments.len();
+                if Record::decode_argument(after).is_some() {
+                    after = self.take_arguments(after);
+                }
+                let frame = self.push(id, next_now, first_argument, true);
                 self.announce(frame, selection, visitor);
             } else {
                 if self.stack.frames.last().is_none_or(|frame| frame.id != id) {
@@ -205,19 +206,46 @@ impl<'log> Walk<'log> {
             return Err(Error::TooDeep { thread: view.log().thread(self.thread).id });
         }
         let first_argument = self.stack.arguments.len();
-        while let Some(mut argument) = self.cursor.next_argument() {
-            if let Argument::Poll { call, .. } = &mut argument {
-                call.started = self.source.shared_time(call.started);
-            }
-            self.stack.arguments.push(argument);
+        self.cursor.fdr = self.take_arguments(self.cursor.fdr);
+        while let Some(value) = self
+            .cursor
+            .next_basic_argument()
+            .filter(|_| self.stack.arguments.len() - first_argument < MAX_ARGUMENTS)
+        {
+            self.stack.arguments.push(Argument::Unsigned(value));
         }
-        let frame = self.push(id, self.latest, first_argument);
+        let frame = self.push(id, self.latest, first_argument, true);
         self.announce(frame, view.selection.as_deref(), visitor);
         Ok(())
     }
 
+    /// Takes the arguments at the start of `bytes`, and returns the rest. Old logs have them after
+    /// plain entries too.
+    #[inline(never)]
+    fn take_arguments(&mut self, mut bytes: &'log [u8]) -> &'log [u8] {
+        let has_tags = self.source.recording.is_some();
+        for _ in 0..MAX_ARGUMENTS {
+            let Some((value, tag)) = Record::decode_argument(bytes) else { break };
+            bytes = &bytes[Record::METADATA_SIZE..];
+            let argument = self.stack.arguments.push_mut(Argument::Unsigned(value));
+            if has_tags {
+                *argument = Argument::from_fields(value, tag);
+            }
+            if let Argument::Poll { call, .. } = argument {
+                call.started = self.source.shared_time(call.started);
+            }
+        }
+        bytes
+    }
+
     #[inline(always)]
-    fn push(&mut self, id: FunctionId, start: u64, first_argument: usize) -> Frame {
+    fn push(
+        &mut self,
+        id: FunctionId,
+        start: u64,
+        first_argument: usize,
+        has_entry_record: bool,
+    ) -> Frame {
         let frame = Frame {
             start,
             number: self.calls_begun,
@@ -226,7 +254,7 @@ impl<'log> Walk<'log> {
             id,
             function: FunctionIndex(self.source.function_indexes.get(id)),
             first_argument: first_argument as u32,
-            has_entry_record: true,
+            has_entry_record,
             is_shown: true,
             is_in_scope: false,
             is_counted: false,
@@ -285,8 +313,7 @@ impl<'log> Walk<'log> {
             };
             self.close(above, lost, visitor);
         } else {
-            let mut frame = self.push(id, self.latest, self.stack.arguments.len());
-            frame.has_entry_record = false;
+            let frame = self.push(id, self.latest, self.stack.arguments.len(), false);
             self.announce(frame, view.selection.as_deref(), visitor);
             ending.cut = Some(Cut::Start);
         }
