@@ -165,8 +165,8 @@ fn misuse_gets_an_error_that_names_the_remedy() {
         );
         let stream = Recorder::stream("run.xray").start().unwrap();
         assert!(matches!(stream.snapshot("a.xray"), Err(Error::NotFlight)));
-        let flights: Vec<_> = (0..7).map(|_| small_flight()).collect();
-        assert!(matches!(Recorder::flight().start(), Err(Error::Limit { most: 8, .. })));
+        let flights: Vec<_> = (0..15).map(|_| small_flight()).collect();
+        assert!(matches!(Recorder::flight().start(), Err(Error::Limit { most: 16, .. })));
         assert!(matches!(flights[0].snapshot("missing/a.xray"), Err(Error::Log { .. })));
     });
 }

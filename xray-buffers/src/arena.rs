@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
-use xray_fmt::{FunctionId, Loss};
+use xray_fmt::{FunctionId, Loss, Moment};
 
 use crate::Clock;
 use crate::atomic::AtomicU64;
@@ -65,6 +65,9 @@ impl Arena {
         let arena = Self::new(mapping, clock)?;
         arena.header().version.store(VERSION, Relaxed);
         arena.header().clock.store(clock as u32, Relaxed);
+        let Moment { ticks, unix_nanos } = clock.moment();
+        arena.header().made[0].store(ticks, Relaxed);
+        arena.header().made[1].store(unix_nanos, Relaxed);
         Ok(arena)
     }
 
@@ -114,6 +117,11 @@ impl Arena {
     #[inline(always)]
     pub fn clock(&self) -> Clock {
         self.clock
+    }
+
+    pub(crate) fn made(&self) -> Moment {
+        let [ticks, unix_nanos] = self.header().made.each_ref().map(|it| it.load(Relaxed));
+        Moment { ticks, unix_nanos }
     }
 
     /// The ticks under which no reader needs a call.

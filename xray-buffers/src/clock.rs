@@ -77,30 +77,34 @@ impl Clock {
         Moment { ticks: self.now(), unix_nanos: since_1970.as_nanos() as u64 }
     }
 
-    /// Ticks in a second. Many machines do not publish the TSC's, so this takes 2 ms to measure it.
+    /// Ticks in a second. Many machines do not publish the TSC's, so the first call takes 2 ms to
+    /// measure it.
     pub fn frequency(self) -> u64 {
-        self.measure(CALIBRATION)
+        static TSC: AtomicU64 = AtomicU64::new(0);
+        self.measure_once(&TSC, CALIBRATION)
     }
 
-    /// Turns times into ticks, to about a part in a thousand.
+    /// Turns a time into ticks, to about a part in a thousand.
     pub fn ticks_in(self, time: Duration) -> u64 {
-        static ROUGH_TSC_FREQUENCY: AtomicU64 = AtomicU64::new(0);
-        let mut frequency = NANOS_PER_SECOND;
-        if self != Self::Monotonic && !time.is_zero() {
-            frequency = match ROUGH_TSC_FREQUENCY.load(Relaxed) {
-                0 => self.measure(CALIBRATION / 40),
-                known => known,
-            };
-            ROUGH_TSC_FREQUENCY.store(frequency, Relaxed);
-        }
+        static ROUGH_TSC: AtomicU64 = AtomicU64::new(0);
+        let frequency =
+            if time.is_zero() { 0 } else { self.measure_once(&ROUGH_TSC, CALIBRATION / 40) };
         // The bound keeps any sum of a time and this from overflowing.
         (time.as_secs_f64() * frequency as f64).ceil().min((1_u64 << 60) as f64) as u64
     }
 
-    fn measure(self, period: Duration) -> u64 {
+    /// No lock, since this can run in the handler of a fatal signal.
+    fn measure_once(self, known: &AtomicU64, period: Duration) -> u64 {
         if self == Self::Monotonic {
             return NANOS_PER_SECOND;
         }
+        if known.load(Relaxed) == 0 {
+            known.store(self.measure(period), Relaxed);
+        }
+        known.load(Relaxed)
+    }
+
+    fn measure(self, period: Duration) -> u64 {
         let (first_ticks, first_nanos) = self.beside_monotonic();
         std::thread::sleep(period);
         let (ticks, nanos) = self.beside_monotonic();

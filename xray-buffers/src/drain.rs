@@ -4,10 +4,11 @@
 //! allocates nor locks, so it can run in the handler of a fatal signal.
 
 use std::collections::VecDeque;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::time::Duration;
 
 use xray_fmt::{Cut, Loss, Moment, Note};
 
@@ -35,6 +36,11 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// The entries, exits and events that are missing.
+    pub fn lost(&self) -> u64 {
+        self.lost.iter().sum()
+    }
+
     /// The entries, exits and events that are missing, for each cause that there was.
     pub fn losses(&self) -> impl Iterator<Item = (Loss, u64)> {
         Loss::ALL.iter().copied().zip(self.lost).filter(|&(_, records)| records > 0)
@@ -91,7 +97,6 @@ pub(crate) struct Drain {
     start: Moment,
     counts_at_start: Counts,
     filter: Filter,
-    frequency: Option<u64>,
     goals: VecDeque<Goal>,
     pins: VecDeque<Pin>,
     tails: Tails,
@@ -110,12 +115,15 @@ struct Output {
 impl Drain {
     pub fn new(reader: Reader, filter: Filter, largest_buffer: usize, max_size: u64) -> Self {
         let log = LogWriter::new(largest_buffer);
+        let (start, counts_at_start) = match reader.is_visitor() {
+            true => (reader.arena.made(), Counts::default()),
+            false => (reader.arena.clock().moment(), Counts::of(&reader.arena)),
+        };
         Self {
-            start: reader.arena.clock().moment(),
-            counts_at_start: Counts::of(&reader.arena),
+            start,
+            counts_at_start,
             filter,
             tails: Tails::new(),
-            frequency: None,
             goals: VecDeque::with_capacity(MAX_THREADS),
             pins: VecDeque::with_capacity(BLOCKS),
             scratch: Box::new([[0; 8]; BLOCK_WORDS]),
@@ -157,8 +165,7 @@ impl Drain {
     }
 
     pub fn begin_log(&mut self, catalog: &Catalog, out: &mut dyn Write) -> io::Result<()> {
-        let frequency =
-            *self.frequency.get_or_insert_with(|| self.reader.arena.clock().frequency());
+        let frequency = self.reader.arena.clock().frequency();
         (self.output.summary, self.output.closing) = (Summary::default(), 0);
         self.output.log.begin_log(frequency, self.start, catalog, out)?;
         let functions = &self.filter.functions;
@@ -242,9 +249,13 @@ impl Drain {
         let Output { log, summary, .. } = &mut self.output;
         summary.short_calls = now.short_calls.saturating_sub(at_start.short_calls);
         let (short_calls, threshold) = (summary.short_calls, self.filter.threshold);
-        if !threshold.is_zero() {
+        if !threshold.is_zero() || short_calls > 0 {
+            let whose = fmt::from_fn(|f| match threshold {
+                Duration::ZERO => f.write_str("another recorder's threshold"),
+                _ => write!(f, "the threshold of {threshold:?}"),
+            });
             log.remark(format_args!(
-                "the threshold of {threshold:?} left out {short_calls} shorter calls, whose time counts as their callers' own"
+                "{whose} left out {short_calls} shorter calls, whose time counts as their callers' own"
             ));
         }
         if let steps @ 1.. = now.clock_steps.saturating_sub(at_start.clock_steps) {
@@ -308,7 +319,7 @@ impl Output {
 }
 
 /// What the threads of an arena have counted.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Counts {
     losses: [u64; Loss::ALL.len()],
     short_calls: u64,

@@ -27,10 +27,19 @@ impl Flight {
     /// has pinned.
     pub fn join(arena: Arc<Arena>, memory: usize, filter: Filter) -> Option<Self> {
         let reader = Reader::join(arena, mode::LOSSY, memory / 2, memory / 2, filter.threshold)?;
-        Some(Self {
+        Some(Self::new(reader, filter))
+    }
+
+    /// Takes snapshots of all that `arena` holds for its readers, and asks nothing itself.
+    pub fn visit(arena: Arc<Arena>) -> Self {
+        Self::new(Reader::visit(arena), Filter::default())
+    }
+
+    fn new(reader: Reader, filter: Filter) -> Self {
+        Self {
             drain: Drain::new(reader, filter, LARGEST_BUFFER, u64::MAX),
             track: Track::new(Mark::default(), MAX_DEPTH),
-        })
+        }
     }
 
     /// Writes a log of what the threads have kept, with a remark of the `reason` for it. This

@@ -25,7 +25,7 @@ const fn or_in_model(real: usize, in_model: usize) -> usize {
 /// Threads that can record at once.
 pub const MAX_THREADS: usize = or_in_model(16_384, 2);
 /// Streams and flight recorders that can share an arena.
-pub const MAX_READERS: usize = or_in_model(8, 1);
+pub const MAX_READERS: usize = or_in_model(16, 1);
 /// The highest function id.
 pub const MAX_FUNCTIONS: usize = or_in_model((1 << 20) - 1, 1);
 /// Traced calls that can be open on one thread.
@@ -61,6 +61,8 @@ pub(crate) struct Layout {
 pub(crate) struct Header {
     pub version: AtomicU64,
     pub clock: AtomicU32,
+    /// When the arena was made, in ticks and in nanoseconds since 1970.
+    pub made: [AtomicU64; 2],
     /// Slots from this one on have never been used.
     pub slots_used: AtomicU32,
     pub live_threads: AtomicU32,

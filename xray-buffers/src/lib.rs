@@ -1,6 +1,6 @@
 //! The memory that traced threads record into, and its draining into a log.
 //!
-//! This is the part of xray's runtime that `xray record` shares. It has no stable interface:
+//! This is the part of xray's runtime that the `xray` command shares. It has no stable interface:
 //! programs use `xray-rt`.
 //!
 //! An [`Arena`] is a pool of blocks. Each thread has a [`Producer`], which appends records to a
@@ -29,6 +29,7 @@ mod open_calls;
 mod pool;
 mod producer;
 mod reader;
+pub mod remote;
 mod slow_calls;
 mod stream;
 mod tails;

@@ -43,6 +43,11 @@ impl LogFile {
         }
     }
 
+    /// Whether nothing has been written, so that the path is as it was but for a new, empty file.
+    pub fn is_empty(&self) -> bool {
+        self.written == 0
+    }
+
     fn with(options: &mut OpenOptions, path: &Path) -> io::Result<Self> {
         Ok(Self { file: options.write(true).mode(OWNER_ONLY).open(path)?, written: 0 })
     }

@@ -24,7 +24,8 @@ pub(crate) struct Mark {
 /// One of an arena's places for a reader, given up on drop.
 pub(crate) struct Reader {
     pub arena: Arc<Arena>,
-    index: usize,
+    /// `None` for a visitor.
+    index: Option<usize>,
     /// By slot, where this reader's records begin. Later slots begin at zero.
     start: Vec<Mark>,
 }
@@ -85,7 +86,7 @@ impl Reader {
 
         header.readers[index].threshold.store(arena.clock().ticks_in(threshold), Relaxed);
 
-        let mut reader = Self { arena, index, start: Vec::new() };
+        let mut reader = Self { arena, index: Some(index), start: Vec::new() };
         // Everything is held first, so that nothing after the start can go before its cursor is set.
         reader.rewind(first_mode);
         let slots = 0..reader.arena.slots().len();
@@ -96,6 +97,15 @@ impl Reader {
         reader.rewind(first_mode);
         reader.arena.header().readers_joined.fetch_add(1, AcqRel);
         Some(reader)
+    }
+
+    /// A reader of all that others have had the threads keep. It takes no place and asks nothing.
+    pub fn visit(arena: Arc<Arena>) -> Self {
+        Self { arena, index: None, start: Vec::new() }
+    }
+
+    pub fn is_visitor(&self) -> bool {
+        self.index.is_none()
     }
 
     pub fn start(&self, slot: usize) -> Mark {
@@ -115,13 +125,15 @@ impl Reader {
     }
 
     pub fn set_mode(&self, mode: u32) {
-        self.demand().mode.store(mode, SeqCst);
+        self.demand().inspect(|demand| demand.mode.store(mode, SeqCst));
     }
 
     /// Says that nothing of `slot` before `position` is needed any more.
     fn release(&self, slot: usize, position: u64) {
-        self.arena.layout().slots[slot].cursors[self.index].store(position, Release);
-        self.demand().progress.fetch_add(1, Relaxed);
+        if let (Some(index), Some(demand)) = (self.index, self.demand()) {
+            self.arena.layout().slots[slot].cursors[index].store(position, Release);
+            demand.progress.fetch_add(1, Relaxed);
+        }
     }
 
     /// Pins what is left of `slot` between two positions, oldest first.
@@ -173,16 +185,18 @@ impl Reader {
         self.arena.let_go(pin.link.index());
     }
 
-    fn demand(&self) -> &Demand {
-        &self.arena.header().readers[self.index]
+    fn demand(&self) -> Option<&Demand> {
+        Some(&self.arena.header().readers[self.index?])
     }
 }
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        self.demand().capacity.store(0, Relaxed);
-        self.demand().history.store(0, Relaxed);
-        self.demand().threshold.store(0, Relaxed);
+        if let Some(demand) = self.demand() {
+            demand.capacity.store(0, Relaxed);
+            demand.history.store(0, Relaxed);
+            demand.threshold.store(0, Relaxed);
+        }
         self.set_mode(mode::VACANT);
     }
 }

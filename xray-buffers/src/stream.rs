@@ -21,6 +21,7 @@ const QUIET_PAUSE: Duration = Duration::from_millis(10);
 pub struct Stream {
     drain: Drain,
     tracks: Vec<Track>,
+    mode: u32,
 }
 
 impl Stream {
@@ -34,9 +35,28 @@ impl Stream {
     /// Joins `arena`, unless it has all the readers that it can have. The log will stay within
     /// `max_size` bytes, if the catalog does.
     pub fn join(arena: Arc<Arena>, max_size: u64, filter: Filter) -> Option<Self> {
-        let reader =
-            Reader::join(arena, mode::LOSSLESS, Arena::DEFAULT_MEMORY, 0, filter.threshold)?;
-        Some(Self { drain: Drain::new(reader, filter, BLOCK_BYTES, max_size), tracks: Vec::new() })
+        Self::join_in(mode::LOSSLESS, 0, arena, max_size, filter)
+    }
+
+    /// The same, but no thread ever waits for it. It may lag by as much as a flight recorder keeps.
+    pub fn join_without_waits(arena: Arc<Arena>, max_size: u64, filter: Filter) -> Option<Self> {
+        Self::join_in(mode::LOSSY, Arena::DEFAULT_MEMORY / 2, arena, max_size, filter)
+    }
+
+    fn join_in(
+        mode: u32,
+        history: usize,
+        arena: Arc<Arena>,
+        max_size: u64,
+        filter: Filter,
+    ) -> Option<Self> {
+        let capacity = Arena::DEFAULT_MEMORY - history;
+        let reader = Reader::join(arena, mode, capacity, history, filter.threshold)?;
+        Some(Self {
+            drain: Drain::new(reader, filter, BLOCK_BYTES, max_size),
+            tracks: Vec::new(),
+            mode,
+        })
     }
 
     /// Writes the log. Between passes it calls `ends_within`, which waits for at most the given
@@ -74,7 +94,7 @@ impl Stream {
 
     /// Writes what all threads have recorded since the last pass, and returns its size.
     fn pass(&mut self, is_last: bool, out: &mut dyn Write) -> Result<u64, Stop> {
-        let Self { drain, tracks } = self;
+        let Self { drain, tracks, .. } = self;
         let before = drain.size();
         drain.plan(is_last, |reader, slot| {
             tracks.get(slot).map_or(reader.start(slot).position, Track::position)
@@ -89,7 +109,7 @@ impl Stream {
         self.drain.reader.arena.trim();
         self.drain.write(out).map_err(Stop::Io)?;
         // Threads take this away when they give up waiting.
-        self.drain.reader.set_mode(mode::LOSSLESS);
+        self.drain.reader.set_mode(self.mode);
         Ok(self.drain.size() - before)
     }
 

@@ -1,5 +1,7 @@
 //! The `xray` command. Each subcommand turns its flags into a call of `xray-analysis`.
 
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod attach;
 mod commands;
 mod filter;
 mod llvm_flags;
@@ -41,6 +43,12 @@ struct Cli {
 enum Command {
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     Record(record::Args),
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    Attach(attach::Args),
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    Top(attach::top::Args),
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    Ps(attach::ps::Args),
     Account(account::Args),
     Slowest(slowest::Args),
     Replay(replay::Args),
@@ -61,6 +69,12 @@ impl Command {
         match self {
             #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
             Self::Record(args) => return args.run(),
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            Self::Attach(args) => return args.run(),
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            Self::Top(args) => args.run()?,
+            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            Self::Ps(args) => args.run()?,
             Self::Account(args) => args.run()?,
             Self::Slowest(args) => args.run()?,
             Self::Replay(args) => args.run()?,

@@ -4,8 +4,9 @@
 //! however they end.
 
 mod child;
+mod flags;
 mod listener;
-mod outputs;
+pub mod outputs;
 mod recording;
 
 use std::ffi::OsString;
@@ -14,15 +15,16 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::thread;
-use std::time::Duration;
 
 use anyhow::ensure;
 use bytesize::ByteSize;
 use clap::Parser;
-use xray_buffers::{Arena, Filter, Stream};
+use xray_buffers::Arena;
 
 use self::child::Child;
+pub use self::flags::{FilterArgs, MaxSizeArgs};
 use self::listener::Listener;
+pub use self::listener::first_readable;
 use self::outputs::Outputs;
 use self::recording::Written;
 
@@ -39,18 +41,13 @@ pub struct Args {
     /// The log to write
     #[arg(short, long, value_name = "LOG", default_value = "run.xray")]
     output: PathBuf,
-    /// Stop each log before it passes this size; a call takes 16 bytes
-    #[arg(long, value_name = "SIZE", default_value_t = ByteSize(Stream::DEFAULT_MAX_SIZE))]
-    max_size: ByteSize,
+    #[command(flatten)]
+    size: MaxSizeArgs,
     /// Keep only the recent past, about this much of it, and write that when the process ends
     #[arg(long, value_name = "SIZE", conflicts_with = "max_size")]
     last: Option<ByteSize>,
-    /// Trace only the functions that match; * and ? are wildcards, and a leading ! excludes
-    #[arg(short = 'F', long = "function", alias = "functions", value_name = "PATTERNS")]
-    functions: Vec<String>,
-    /// Drop the calls that are shorter than this, such as 50us
-    #[arg(long, value_name = "DURATION", value_parser = Filter::parse_threshold)]
-    threshold: Option<Duration>,
+    #[command(flatten)]
+    filter: FilterArgs,
     /// Then print the table of `xray account` for each log
     #[arg(long)]
     account: bool,
@@ -61,8 +58,6 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let least = ByteSize(Stream::LEAST_MAX_SIZE);
-        ensure!(self.max_size >= least, "--max-size must be at least {least}");
         let (least, most) = (*Arena::MEMORY.start() as u64 / 2, *Arena::MEMORY.end() as u64 / 2);
         ensure!(
             self.last.is_none_or(|size| (least..=most).contains(&size.0)),
@@ -94,13 +89,6 @@ impl Args {
             }
         }
         Ok(if status == 0 && !complete { ExitCode::FAILURE } else { status.into() })
-    }
-
-    fn filter(&self) -> Filter {
-        Filter {
-            functions: self.functions.join(","),
-            threshold: self.threshold.unwrap_or_default(),
-        }
     }
 
     /// Records each traced process on a thread of its own, until the command ends.

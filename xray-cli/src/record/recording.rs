@@ -48,7 +48,7 @@ pub fn record(
         socket.set_read_timeout(Some(PATIENCE))?;
         let (path, patterns) = (
             format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd()),
-            args.filter().functions,
+            args.filter.to_filter().functions,
         );
         write!(socket, "{path}\n{patterns}")?;
         socket.shutdown(Shutdown::Write)?;
@@ -82,10 +82,10 @@ fn new_reader(args: &Args) -> anyhow::Result<(Reader, File)> {
     let arena = Arena::shared(&memory, Clock::detect()).context(
         "cannot reserve 2.5 GiB of addresses for the buffers; raise `ulimit -v` and `ulimit -f`",
     )?;
-    let (arena, filter) = (Arc::new(arena), args.filter());
+    let (arena, filter) = (Arc::new(arena), args.filter.to_filter());
     let reader = match args.last {
         Some(size) => Flight::join(arena, 2 * size.0 as usize, filter).map(Reader::Flight),
-        None => Stream::join(arena, args.max_size.0, filter).map(Reader::Stream),
+        None => Stream::join(arena, args.size.max_size.0, filter).map(Reader::Stream),
     };
     Ok((reader.expect("a new arena has no reader"), memory))
 }

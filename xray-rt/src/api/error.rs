@@ -79,7 +79,7 @@ pub enum Error {
     Writer(io::Error),
     /// An id or a pattern, which this describes, is of no traced function.
     #[error(
-        "no traced function {0}; `xray_rt::functions` and `xray info` list those that there are"
+        "no traced function {0}; check its name against `xray_rt::functions`, `xray attach PID list` or a log of all functions"
     )]
     NoSuchFunction(String),
     /// [`crate::Recorder::trigger`] was called on a recorder without triggers.

@@ -88,15 +88,14 @@ impl Control {
         })
     }
 
-    /// Starts a recorder of the functions that match `patterns`, but does not patch them yet.
+    /// Starts a recorder of these `functions` and of events, but does not patch them yet.
     /// `join` adds it to the arena: the one in use, or else `shared` or a new private one.
     pub fn start<R>(
         &mut self,
-        patterns: &str,
+        mut functions: Vec<bool>,
         shared: Option<Arena>,
         join: impl FnOnce(Arc<Arena>) -> Option<R>,
     ) -> Result<(R, Claim), Error> {
-        let mut functions = self.matching(patterns)?;
         functions[0] = true;
         let arena = match self.process.arena() {
             Some(arena) => arena,
@@ -113,8 +112,20 @@ impl Control {
         let functions = Set::from(functions);
         self.claims.push(functions.clone());
         self.announce();
-        let catalog = self.catalog.get_or_insert_with(|| Arc::new(self.table.catalog())).clone();
-        Ok((reader, Claim { process: self.process, functions, arena, catalog }))
+        Ok((reader, Claim { process: self.process, functions, arena, catalog: self.catalog() }))
+    }
+
+    pub fn catalog(&mut self) -> Arc<Catalog> {
+        self.catalog.get_or_insert_with(|| Arc::new(self.table.catalog())).clone()
+    }
+
+    pub fn is_recording(&self) -> bool {
+        !self.claims.is_empty()
+    }
+
+    /// The set with no function.
+    pub fn nothing(&self) -> Vec<bool> {
+        vec![false; self.table.id_limit()]
     }
 
     fn stop(&mut self, functions: &Set) -> Result<(), Error> {
@@ -137,7 +148,7 @@ impl Control {
 
     /// By id, whether a function matches `patterns`.
     pub fn matching(&self, patterns: &str) -> Result<Vec<bool>, Error> {
-        let mut set = vec![false; self.table.id_limit()];
+        let mut set = self.nothing();
         let chosen = Filter::choose(patterns, &self.table.names)
             .map_err(|pattern| Error::NoSuchFunction(format!("matches `{pattern}`")))?;
         self.table.ids().zip(chosen).for_each(|(id, chosen)| set[id.get() as usize] = chosen);
@@ -158,7 +169,7 @@ impl Control {
     }
 
     fn claimed(&self) -> Vec<bool> {
-        self.claims.iter().fold(vec![false; self.table.id_limit()], |set, claim| union(&set, claim))
+        self.claims.iter().fold(self.nothing(), |set, claim| union(&set, claim))
     }
 
     /// Makes the sleds of `wanted` the patched ones. If that fails, those that were not stay nops.
@@ -224,6 +235,10 @@ fn private_arena() -> Result<Arena, Error> {
 }
 
 impl Claim {
+    pub fn functions(&self) -> &[bool] {
+        &self.functions
+    }
+
     /// Patches the functions that the recorder asks for.
     pub fn patch(&self) -> Result<(), Error> {
         self.process.control(|control| control.apply(union(&control.patched, &self.functions)))

@@ -21,7 +21,10 @@ extern "C" fn before_main() {
     if !sled_table::has_sleds() {
         return;
     }
-    let Startup { patch, mode, .. } = Startup::from_environment(warn);
+    let Startup { patch, listen, mode, .. } = Startup::from_environment(warn);
+    if listen && let Err(error) = crate::listen() {
+        warn(error);
+    }
     if let Some(mode) = mode {
         match logging::select(&mode).and_then(|()| logging::init("")) {
             // SAFETY: the C library also runs, and so forgets, the hook if this module is unloaded.

@@ -11,6 +11,7 @@ mod dispatch;
 mod environment;
 mod gate;
 mod handlers;
+mod listener;
 mod module;
 mod own_thread;
 mod patcher;
@@ -29,6 +30,7 @@ use std::time::Duration;
 pub use control::{functions, patching_status, set_patched};
 pub use environment::variable;
 pub use handlers::change_handlers;
+pub use listener::listen;
 pub use recording::{Flight, Stream, parse_threshold, save};
 use xray_buffers::Text;
 

@@ -8,6 +8,22 @@ pub fn is_executable() -> bool {
     find().visited == 1
 }
 
+/// Makes `dlclose` leave it in place, for when it has a thread that never ends.
+pub fn keep_loaded() {
+    let mut module = std::mem::MaybeUninit::uninit();
+    // SAFETY: `dladdr` fills in `module` when it succeeds, and opening a library that is already
+    // loaded runs none of its code.
+    unsafe {
+        if !is_executable() && libc::dladdr(keep_loaded as *const c_void, module.as_mut_ptr()) != 0
+        {
+            libc::dlopen(
+                module.assume_init().dli_fname,
+                libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE,
+            );
+        }
+    }
+}
+
 /// The addresses of its segments of code.
 pub fn code() -> Vec<Range<usize>> {
     find().code().collect()

@@ -10,7 +10,7 @@ use super::control::Control;
 use super::gate::{Epoch, GATE};
 use super::stream_thread::LiveStreams;
 use super::triggers::Watches;
-use super::{handlers, lock, record_link};
+use super::{handlers, listener, lock, record_link};
 use crate::Error;
 
 #[derive(Default)]
@@ -85,6 +85,7 @@ fn install_hooks() {
 
 /// What does not belong to the parent carries on.
 extern "C" fn in_forked_child() {
+    listener::close_in_child();
     let unannounced = if record_link::is_recorded() { Epoch::UNANNOUNCED } else { 0 };
     GATE.set(Epoch::next(handlers::flag() | unannounced));
 }

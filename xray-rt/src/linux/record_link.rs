@@ -83,8 +83,8 @@ fn start(arena_path: &str, patterns: &str) -> Result<Claim, Box<dyn Error>> {
     }
     let arena = Arena::open(&file)?
         .ok_or("it was built with another version of xray-rt; install the same version of xray")?;
-    let ((), claim) =
-        Process::get()?.control(|it| it.start(patterns, Some(arena), |_| Some(())))?;
+    let ((), claim) = Process::get()?
+        .control(|it| it.start(it.matching(patterns)?, Some(arena), |_| Some(())))?;
     claim.patch()?;
     Ok(claim)
 }

@@ -6,7 +6,7 @@
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use xray_buffers::{Arena, Filter, LogFile};
@@ -15,7 +15,7 @@ use xray_fmt::Loss;
 use super::control::Claim;
 use super::process::Process;
 use super::stream_thread::StreamThread;
-use super::triggers::Armed;
+use super::triggers::{Armed, Snapshots};
 use super::{check_limit, lock};
 use crate::api::Selection;
 use crate::{Error, Summary, Triggers};
@@ -41,7 +41,7 @@ impl Stream {
         check_limit("a stream's `max_size`", max_size, Stream::LEAST_MAX_SIZE, u64::MAX)?;
         let file = LogFile::open(&path).map_err(log_error(&path))?;
         let (stream, claim) =
-            start(selection, |arena, filter| Stream::join(arena, max_size, filter))?;
+            start(filter(selection), |arena, filter| Stream::join(arena, max_size, filter))?;
         let thread = claim.process.streams.spawn(stream, claim.catalog.clone(), file)?;
         Ok(Self { thread, path, claim })
     }
@@ -73,12 +73,18 @@ impl Flight {
         let memory = memory.unwrap_or(Arena::DEFAULT_MEMORY);
         let (least, most) = Arena::MEMORY.into_inner();
         check_limit("a flight recorder's `memory`", memory as u64, least as u64, most as u64)?;
-        let ((reader, second), claim) = start(selection, |arena, filter| {
+        let ((reader, second), claim) = start(filter(selection), |arena, filter| {
             let join = || xray_buffers::Flight::join(arena.clone(), memory, filter.clone());
             // Triggers have their own, since the program can crash in the middle of a snapshot.
             Some((join()?, if triggers.is_some() { Some(join()?) } else { None }))
         })?;
-        let arm = |(triggers, reader)| Armed::new(triggers, reader, &claim);
+        let arm = |(triggers, reader)| {
+            Armed::new(
+                triggers,
+                Box::new(Snapshots::new(triggers, reader, claim.catalog.clone())?),
+                &claim,
+            )
+        };
         let triggers = triggers.zip(second).map(arm).transpose()?;
         Ok(Self { triggers, reader: Mutex::new(reader), claim })
     }
@@ -116,12 +122,18 @@ pub fn save(path: &Path, log: &[u8]) -> Result<(), Error> {
     LogFile::open(path).and_then(|mut file| file.write_all(log)).map_err(log_error(path))
 }
 
-fn start<R>(
-    Selection { functions, threshold }: &Selection,
-    join: impl FnOnce(std::sync::Arc<Arena>, Filter) -> Option<R>,
+/// Starts a recorder, which `join` adds to the arena. It does not patch.
+pub fn start<R>(
+    filter: Filter,
+    join: impl FnOnce(Arc<Arena>, Filter) -> Option<R>,
 ) -> Result<(R, Claim), Error> {
-    let filter = Filter { functions: functions.clone(), threshold: *threshold };
-    Process::get()?.control(|control| control.start(functions, None, |arena| join(arena, filter)))
+    Process::get()?.control(|control| {
+        control.start(control.matching(&filter.functions)?, None, |arena| join(arena, filter))
+    })
+}
+
+fn filter(Selection { functions, threshold }: &Selection) -> Filter {
+    Filter { functions: functions.clone(), threshold: *threshold }
 }
 
 /// A child must not drop a recorder: its threads are not there, and its arena is the parent's.
@@ -138,7 +150,7 @@ fn summarise(summary: xray_buffers::Summary) -> Summary {
     Summary {
         bytes: summary.bytes,
         records: summary.records,
-        lost: summary.losses().map(|(_, records)| records).sum(),
+        lost: summary.lost(),
         short_calls: summary.short_calls,
         reached_max_size: summary.losses().any(|(cause, _)| cause == Loss::SizeLimit),
     }

@@ -22,6 +22,7 @@ unsupported! {
     fn set_patched(Choice<'_>, bool) -> usize;
     fn functions() -> Vec<Function>;
     fn change_handlers(impl FnOnce(&mut Handlers)) -> ();
+    fn listen() -> ();
     fn save(&Path, &[u8]) -> ();
 }
 

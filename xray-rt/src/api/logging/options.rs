@@ -134,24 +134,30 @@ fn split_value(text: &str) -> (&str, &str) {
 /// What `XRAY_OPTIONS` says.
 pub struct Startup {
     pub patch: bool,
+    pub listen: bool,
     pub mode: Option<String>,
     log_base: String,
 }
 
 impl Startup {
     pub fn from_environment(report: impl Fn(String)) -> Self {
-        let mut startup = Self { patch: false, mode: None, log_base: String::new() };
+        let mut startup = Self { patch: false, listen: false, mode: None, log_base: String::new() };
         let mut base = None;
         let set = |setting: Setting<'_>| {
             match setting.name {
                 "patch_premain" => startup.patch = setting.flag()?,
+                "listen" => startup.listen = setting.flag()?,
                 "xray_mode" => {
                     startup.mode = Some(setting.value.into()).filter(|it: &String| !it.is_empty())
                 }
                 "xray_logfile_base" => base = Some(setting.value.into()),
                 // LLVM's own, which is often set.
                 "verbosity" => {}
-                _ => return Err(setting.unknown("patch_premain, xray_mode, xray_logfile_base")),
+                _ => {
+                    return Err(
+                        setting.unknown("patch_premain, xray_mode, xray_logfile_base, listen")
+                    );
+                }
             }
             Ok(())
         };

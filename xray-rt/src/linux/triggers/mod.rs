@@ -8,20 +8,27 @@ mod signals;
 mod snapshots;
 mod watch;
 
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once, PoisonError, RwLock};
 use std::thread::JoinHandle;
 
-use xray_buffers::{Arena, Flight};
+use xray_buffers::Arena;
 use xray_fmt::FunctionId;
 
 pub use self::pending::Ticket;
-use self::snapshots::{Cause, Snapshots};
+pub use self::snapshots::{Cause, Snapshots};
 use self::watch::Watch;
 use super::control::Claim;
 use super::own_thread;
 use super::process::Process;
 use crate::{Error, Triggers};
+
+/// Where the snapshots of some triggers go.
+pub trait Sink: Send {
+    /// Takes a snapshot if it wants one now, and returns its file if it has one.
+    fn take(&mut self, cause: Cause, reason: &dyn Display) -> Result<Option<&Path>, Error>;
+}
 
 /// The triggers that are armed in a process.
 #[derive(Default)]
@@ -36,7 +43,7 @@ pub struct Armed {
 }
 
 impl Armed {
-    pub fn new(triggers: &Triggers, reader: Flight, claim: &Claim) -> Result<Self, Error> {
+    pub fn new(triggers: &Triggers, sink: Box<dyn Sink>, claim: &Claim) -> Result<Self, Error> {
         let mut limits = Vec::new();
         for (patterns, limit) in &triggers.slow_calls {
             let chosen = claim.process.control(|control| control.matching(patterns))?;
@@ -48,8 +55,7 @@ impl Armed {
                 .filter(|it| it.1)
                 .for_each(|(it, _)| *it = tighter(*it, ticks));
         }
-        let snapshots = Snapshots::new(triggers, reader, claim.catalog.clone())?;
-        let watch = Arc::new(Watch::new(triggers, limits, snapshots, claim));
+        let watch = Arc::new(Watch::new(triggers, limits, sink, claim));
         let mut armed = Self {
             process: claim.process,
             watch: watch.clone(),

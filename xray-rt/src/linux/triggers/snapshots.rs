@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use xray_buffers::{Catalog, Flight, LogFile};
 
+use super::Sink;
 use crate::system::recording::log_error;
 use crate::{Error, Triggers};
 
@@ -85,8 +86,32 @@ impl Snapshots {
         Ok(snapshots)
     }
 
+    /// In a container each run can have the same pid.
+    fn create(&mut self) -> io::Result<LogFile> {
+        loop {
+            self.number += 1;
+            self.path.truncate(self.path_prefix_size);
+            write!(self.path, "{}.{}{EXTENSION}", self.catalog.pid, self.number)?;
+            match LogFile::create_new(OsStr::from_bytes(&self.path).as_ref()) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                result => return result,
+            }
+        }
+    }
+
+    fn bytes_on_disk(&self) -> u64 {
+        let is_snapshot = |name: &[u8]| {
+            name.starts_with(self.prefix.as_bytes()) && name.ends_with(EXTENSION.as_bytes())
+        };
+        let entries = self.directory.read_dir().into_iter().flatten().flatten();
+        let snapshots = entries.filter(|entry| is_snapshot(entry.file_name().as_bytes()));
+        snapshots.filter_map(|entry| entry.metadata().ok()).map(|it| it.len()).sum()
+    }
+}
+
+impl Sink for Snapshots {
     /// Returns the new file, or `None` if the last of this cause was too recent.
-    pub fn take(&mut self, cause: Cause, reason: &dyn Display) -> Result<Option<&Path>, Error> {
+    fn take(&mut self, cause: Cause, reason: &dyn Display) -> Result<Option<&Path>, Error> {
         let latest = &mut self.latest[cause as usize];
         if latest.is_some_and(|it| it.elapsed() < self.min_interval) {
             self.passed_over += 1;
@@ -120,27 +145,5 @@ impl Snapshots {
         result.map_err(log_error(path))?;
         self.passed_over = 0;
         Ok(Some(path))
-    }
-
-    /// In a container each run can have the same pid.
-    fn create(&mut self) -> io::Result<LogFile> {
-        loop {
-            self.number += 1;
-            self.path.truncate(self.path_prefix_size);
-            write!(self.path, "{}.{}{EXTENSION}", self.catalog.pid, self.number)?;
-            match LogFile::create_new(OsStr::from_bytes(&self.path).as_ref()) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                result => return result,
-            }
-        }
-    }
-
-    fn bytes_on_disk(&self) -> u64 {
-        let is_snapshot = |name: &[u8]| {
-            name.starts_with(self.prefix.as_bytes()) && name.ends_with(EXTENSION.as_bytes())
-        };
-        let entries = self.directory.read_dir().into_iter().flatten().flatten();
-        let snapshots = entries.filter(|entry| is_snapshot(entry.file_name().as_bytes()));
-        snapshots.filter_map(|entry| entry.metadata().ok()).map(|it| it.len()).sum()
     }
 }

@@ -13,8 +13,7 @@ use xray_buffers::{Arena, Catalog, Overdue};
 use xray_fmt::{FunctionId, Note};
 
 use super::pending::{self, pack, unpack};
-use super::snapshots::{Cause, Snapshots};
-use super::{each_watch, signals};
+use super::{Cause, Sink, each_watch, signals};
 use crate::system::control::Claim;
 use crate::system::{EXIT_WAIT, lock, warn};
 use crate::{Error, Triggers};
@@ -34,7 +33,7 @@ pub struct Watch {
     on_crash: bool,
     signals: Vec<i32>,
     ticks_per_second: f64,
-    snapshots: Mutex<Snapshots>,
+    sink: Mutex<Box<dyn Sink>>,
     thread: OnceLock<Thread>,
     requests: Requests,
 }
@@ -54,7 +53,7 @@ struct Requests {
 }
 
 impl Watch {
-    pub fn new(triggers: &Triggers, limits: Vec<u64>, snapshots: Snapshots, claim: &Claim) -> Self {
+    pub fn new(triggers: &Triggers, limits: Vec<u64>, sink: Box<dyn Sink>, claim: &Claim) -> Self {
         Self {
             arena: claim.arena.clone(),
             catalog: claim.catalog.clone(),
@@ -63,7 +62,7 @@ impl Watch {
             on_crash: triggers.on_crash,
             signals: triggers.signals.clone(),
             ticks_per_second: claim.arena.clock().ticks_in(Duration::from_secs(1)) as f64,
-            snapshots: Mutex::new(snapshots),
+            sink: Mutex::new(sink),
             thread: OnceLock::new(),
             requests: Requests::default(),
         }
@@ -120,7 +119,7 @@ impl Watch {
     }
 
     pub fn snapshot(&self, cause: Cause, reason: impl Display) -> Result<Option<PathBuf>, Error> {
-        lock(&self.snapshots).take(cause, &reason).map(|path| path.map(PathBuf::from))
+        lock(&self.sink).take(cause, &reason).map(|path| path.map(PathBuf::from))
     }
 
     /// The work of the thread. For a crash it allocates nothing: the allocator may be what crashed.
@@ -188,7 +187,7 @@ impl Watch {
     }
 
     fn snapshot_and_tell(&self, cause: Cause, reason: impl Display) {
-        match lock(&self.snapshots).take(cause, &reason) {
+        match lock(&self.sink).take(cause, &reason) {
             Ok(Some(path)) => {
                 warn(format_args!("wrote {}, as {}", path.display(), cause.summary()))
             }

@@ -1,0 +1,159 @@
+//! The client's end of the socket of a program that listens. Nothing here sends a signal.
+
+use std::io::{self, ErrorKind, Write};
+use std::net::Shutdown;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rustix::net::sockopt::socket_peercred;
+use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use xray_buffers::remote::{MAX_REQUEST, PATIENCE, Prompt, Reply, Request, SOCKET_PREFIX};
+
+use crate::record::first_readable;
+
+/// How often to show that we are alive, and to ask whether to finish.
+const TICK: Duration = Duration::from_millis(50);
+
+/// A socket that says that it is a program's listener.
+pub struct Listener {
+    pub pid: u32,
+    name: String,
+}
+
+/// Those in this network namespace, by pid.
+pub fn listeners() -> Result<Vec<Listener>> {
+    let sockets = std::fs::read("/proc/net/unix").context("cannot list the Unix sockets")?;
+    let listener = |line: &str| {
+        // A listening socket has this flag, and the connections that it has accepted do not.
+        let [_, _, _, "00010000", _, _, _, name] = *Vec::from_iter(line.split_whitespace()) else {
+            return None;
+        };
+        let name = name.strip_prefix('@')?;
+        let pid = name.strip_prefix(SOCKET_PREFIX)?.split_once('-')?.0.parse().ok()?;
+        Some(Listener { pid, name: name.into() })
+    };
+    let mut listeners =
+        Vec::from_iter(String::from_utf8_lossy(&sockets).lines().filter_map(listener));
+    listeners.sort_by_key(|listener| listener.pid);
+    Ok(listeners)
+}
+
+pub struct Connection {
+    pid: u32,
+    socket: UnixStream,
+    frame: Vec<u8>,
+}
+
+impl Connection {
+    /// Sends `request` to process `pid`.
+    pub fn open(pid: u32, request: &Request) -> Result<Self> {
+        let listeners = listeners()?;
+        let mut own = listeners.iter().filter(|listener| listener.pid == pid);
+        if let Some(connection) = own.find_map(|listener| Self::to(listener, request).transpose()) {
+            return connection;
+        }
+        ensure!(
+            Path::new(&format!("/proc/{pid}")).exists(),
+            "there is no process {pid}; `xray ps` lists those that listen"
+        );
+        bail!(
+            "process {pid} does not listen; have it call `xray_rt::listen()`, or start it with \
+             XRAY_OPTIONS=listen=true. If it is in a container, run this there too"
+        )
+    }
+
+    /// `None` if the socket has gone, or is not of the process that it names.
+    pub fn to(&Listener { pid, ref name }: &Listener, request: &Request) -> Result<Option<Self>> {
+        let line = request.to_string();
+        ensure!(line.len() <= MAX_REQUEST, "the patterns must have at most {MAX_REQUEST} bytes");
+        let is_its_own = |socket: &_| {
+            socket_peercred(socket).is_ok_and(|peer| peer.pid.as_raw_pid() as u32 == pid)
+        };
+        let Some(mut socket) = connect(name).ok().filter(is_its_own) else { return Ok(None) };
+        socket.set_read_timeout(Some(PATIENCE))?;
+        // If it has already refused us, its reason is there to be read.
+        let _ = socket.write_all(line.as_bytes());
+        Ok(Some(Self { pid, socket, frame: Vec::new() }))
+    }
+
+    pub fn prompt(&mut self, prompt: Prompt) {
+        // If it has gone, reading will say so.
+        let _ = self.socket.write_all(&[prompt as u8]);
+    }
+
+    /// Waits until tracing is on.
+    pub fn begun(&mut self) -> Result<()> {
+        ensure!(self.next_frame()? == Reply::Begun, "process {} gave a wrong answer", self.pid);
+        Ok(())
+    }
+
+    /// Writes the data of an answer to `out`, and returns the fields of its text.
+    pub fn answer(&mut self, out: &mut dyn Write) -> Result<Vec<String>> {
+        loop {
+            if let Some(fields) = self.take_frame(out)? {
+                return Ok(fields);
+            }
+        }
+    }
+
+    /// The same for an answer that goes on until it is complete or `should_finish`.
+    pub fn answer_until(
+        &mut self,
+        out: &mut dyn Write,
+        should_finish: impl Fn() -> bool,
+    ) -> Result<Vec<String>> {
+        let mut prompted = Instant::now();
+        while !should_finish() {
+            if prompted.elapsed() > PATIENCE / 10 {
+                self.prompt(Prompt::Alive);
+                prompted = Instant::now();
+            }
+            if first_readable([self.socket.as_fd()], Some(TICK))?.is_some()
+                && let Some(fields) = self.take_frame(out)?
+            {
+                return Ok(fields);
+            }
+        }
+        self.socket.shutdown(Shutdown::Write)?;
+        self.answer(out)
+    }
+
+    fn take_frame(&mut self, out: &mut dyn Write) -> Result<Option<Vec<String>>> {
+        if self.next_frame()? == Reply::Data {
+            out.write_all(&self.frame).context("cannot write the output")?;
+            return Ok(None);
+        }
+        Ok(Some(String::from_utf8_lossy(&self.frame).splitn(3, '\t').map(String::from).collect()))
+    }
+
+    fn next_frame(&mut self) -> Result<Reply> {
+        let pid = self.pid;
+        match Reply::receive(&self.socket, &mut self.frame) {
+            Ok(Reply::Failed) => bail!("process {pid}: {}", String::from_utf8_lossy(&self.frame)),
+            Ok(kind) => Ok(kind),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                bail!("process {pid} does not answer; is it stopped?")
+            }
+            Err(error) => {
+                Err(anyhow!("process {pid} has ended, or has closed the connection ({error})"))
+            }
+        }
+    }
+}
+
+/// A stopped process accepts nobody, and its queue can be full, so this must not wait for ever.
+fn connect(name: &str) -> io::Result<UnixStream> {
+    let socket = rustix::net::socket_with(
+        AddressFamily::UNIX,
+        SocketType::STREAM,
+        SocketFlags::CLOEXEC,
+        None,
+    )?;
+    let socket = UnixStream::from(socket);
+    socket.set_write_timeout(Some(PATIENCE))?;
+    rustix::net::connect(&socket, &SocketAddrUnix::new_abstract_name(name.as_bytes())?)?;
+    Ok(socket)
+}

@@ -1,0 +1,37 @@
+//! The flags of all commands that record.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use xray_buffers::{Filter, Stream};
+
+#[derive(clap::Args)]
+pub struct FilterArgs {
+    /// Trace only the functions that match; * and ? are wildcards, and a leading ! excludes
+    #[arg(short = 'F', long = "function", alias = "functions", value_name = "PATTERNS")]
+    functions: Vec<String>,
+    /// Drop the calls that are shorter than this, such as 50us
+    #[arg(long, value_name = "DURATION", value_parser = Filter::parse_threshold)]
+    threshold: Option<Duration>,
+}
+
+impl FilterArgs {
+    pub fn to_filter(&self) -> Filter {
+        Filter {
+            functions: self.functions.join(","),
+            threshold: self.threshold.unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct MaxSizeArgs {
+    /// Stop a log before it passes this size; a call takes 16 bytes
+    #[arg(long, value_name = "SIZE", value_parser = max_size, default_value_t = ByteSize(Stream::DEFAULT_MAX_SIZE))]
+    pub max_size: ByteSize,
+}
+
+fn max_size(text: &str) -> Result<ByteSize, String> {
+    let (size, least) = (text.parse()?, ByteSize(Stream::LEAST_MAX_SIZE));
+    if size >= least { Ok(size) } else { Err(format!("it must be at least {least}")) }
+}
