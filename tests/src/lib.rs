@@ -12,7 +12,7 @@ pub mod workload;
 
 pub use judge::rerun_with_llvm_as_judge;
 pub use rustc::{Workshop, build_cache, source};
-pub use sandbox::{Sandbox, cargo, stderr, succeed, xray_command};
+pub use sandbox::{Sandbox, built, cargo, stderr, succeed, xray_command};
 pub use trace::{Call, Trace};
 
 /// Adds the test that runs all the others in its file with `llvm-xray` as the judge.

@@ -116,13 +116,16 @@ pub fn cargo() -> Command {
     command
 }
 
-/// The path of the `xray` command, built as the tests were.
+/// The path of the `xray` command.
 pub fn xray_command() -> &'static str {
-    static PATH: LazyLock<String> = LazyLock::new(|| {
-        let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
-        succeed(cargo().args(["build", "--workspace", "--bin", "xray", "--profile", profile]));
-        let test = std::env::current_exe().unwrap();
-        test.ancestors().nth(2).unwrap().join("xray").to_str().unwrap().to_owned()
-    });
+    static PATH: LazyLock<String> = LazyLock::new(|| built("xray"));
     &PATH
+}
+
+/// The path of a program of the workspace, built as the tests were.
+pub fn built(program: &str) -> String {
+    let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+    succeed(cargo().args(["build", "--workspace", "--bin", program, "--profile", profile]));
+    let test = std::env::current_exe().unwrap();
+    test.ancestors().nth(2).unwrap().join(program).to_str().unwrap().to_owned()
 }

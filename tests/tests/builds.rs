@@ -47,6 +47,7 @@ fn every_kind_of_executable_works() {
         "-O -Cpanic=abort",
         "-Cinstrument-coverage",
         "-Clink-dead-code",
+        "-O -Clink-arg=-Wl,--icf=all",
     ] {
         traces_everything_with(flags);
     }

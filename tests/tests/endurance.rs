@@ -272,6 +272,11 @@ fn under_record_a_forked_child_that_runs_traced_code_gets_its_own_log() {
         leaves(1);
         in_child(libc::fork, || leaves(5_000));
         in_child(libc::fork, || ());
+        in_child(libc::fork, || {
+            drop(Recorder::flight().start().unwrap());
+            leaves(2_500);
+            in_child(libc::fork, || leaves(30));
+        });
         in_child(fork_without_hooks, || {
             leaves(9_000);
             // SAFETY: `_exit` has no preconditions.
@@ -280,7 +285,9 @@ fn under_record_a_forked_child_that_runs_traced_code_gets_its_own_log() {
         leaves(1);
     });
     succeed(&mut sandbox.record(&[]));
-    assert_eq!(Vec::from_iter(sandbox.traces().map(|trace| trace.complete("leaf"))), [5_000, 2]);
+    let calls =
+        std::collections::BTreeSet::from_iter(sandbox.traces().map(|trace| trace.complete("leaf")));
+    assert_eq!((sandbox.traces().count(), calls), (4, [2, 30, 2_500, 5_000].into()));
 }
 
 #[test]

@@ -128,6 +128,31 @@ fn a_snapshot_to_a_slow_output_is_whole_though_threads_lap_the_ring_meanwhile() 
 }
 
 #[test]
+fn a_writer_that_panics_leaves_the_next_snapshot_right() {
+    let sandbox = Sandbox::run(|| {
+        struct Panicking;
+        impl std::io::Write for Panicking {
+            fn write(&mut self, _: &[u8]) -> std::io::Result<usize> {
+                std::panic::resume_unwind(Box::new(()))
+            }
+            fn flush(&mut self) -> std::io::Result<()> {
+                Ok(())
+            }
+        }
+        let recorder = Recorder::flight().start().unwrap();
+        leaves(50_000);
+        assert!(
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(
+                || recorder.snapshot_to(Panicking)
+            ))
+            .is_err()
+        );
+        recorder.snapshot("next.xray").unwrap();
+    });
+    assert_eq!(sandbox.trace("next.xray").complete("leaf"), 50_000);
+}
+
+#[test]
 fn of_a_deep_stack_that_outlives_the_ring_the_outermost_calls_keep_their_start() {
     let sandbox = Sandbox::run(|| {
         let recorder = small_flight();

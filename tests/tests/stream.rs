@@ -67,7 +67,7 @@ fn a_log_names_its_functions_threads_and_start() {
         function.name,
         "stream::a_log_names_its_functions_threads_and_start::Holder<_>::get"
     );
-    assert_eq!((function.file.as_str(), function.line), (file!(), LINE + 2));
+    assert_eq!((function.file.as_str(), function.line), (file!(), LINE + 4));
     let threads: Vec<_> = trace.calls("get").into_iter().map(|call| call.thread).collect();
     assert_eq!(threads, ["größe-größe"; 2]);
     let start = trace.log.clock().anchor.unwrap().unix_nanos;
@@ -216,6 +216,33 @@ fn a_log_that_outgrows_its_disk_keeps_its_whole_buffers() {
         assert!(matches!(recorder.finish(), Err(Error::Log { .. })));
     });
     assert!(sandbox.trace("run.xray").complete("leaf") > 20_000);
+}
+
+#[test]
+fn a_failed_write_is_reported_at_exit_and_sends_the_program_no_signal() {
+    let sandbox = Sandbox::new(|| {
+        let limit = libc::rlimit { rlim_cur: 1_000, rlim_max: 1_000 };
+        // SAFETY: `limit` is valid for reads.
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) }, 0);
+        let flight = Recorder::flight().start().unwrap();
+        leaves(1_000);
+        assert!(matches!(flight.snapshot("flight.xray"), Err(Error::Log { .. })));
+        std::mem::forget(Recorder::stream("/dev/full").start().unwrap());
+    });
+    assert!(
+        xray_tests::stderr(&succeed(&mut sandbox.command(&[])))
+            .contains("cannot write the log /dev/full")
+    );
+}
+
+#[test]
+fn a_log_that_is_being_written_is_refused_to_a_second_recorder() {
+    let trace = Sandbox::streamed(|| {
+        let error = Recorder::stream("run.xray").start().unwrap_err();
+        assert!(error.to_string().contains("another recorder is writing it"));
+        leaves(1);
+    });
+    assert_eq!(trace.complete("leaf"), 1);
 }
 
 #[test]

@@ -143,6 +143,11 @@ fn a_panic_is_snapshot_before_it_unwinds_and_the_earlier_hook_still_runs() {
         drop(recorder);
         fail();
         assert_eq!(HOOKED.load(SeqCst), 2);
+
+        std::panic::set_hook(Box::new(|_| ()));
+        let _again = Recorder::flight().triggers(Triggers::new("again").panic()).start().unwrap();
+        fail();
+        assert_eq!(std::fs::read_dir("again").unwrap().count(), 1);
     });
     assert_eq!(only_snapshot(&sandbox, "out of luck").call("outer").cut, Some(Cut::End));
 }
@@ -190,9 +195,30 @@ fn a_crash_log_has_the_open_calls_needs_no_allocator_and_leaves_the_ending_as_it
 }
 
 #[test]
+fn a_forked_child_asks_record_for_its_log_without_the_allocator() {
+    let sandbox = Sandbox::new(|| {
+        let mut status = -1;
+        // SAFETY: the child needs no other thread, and `status` is valid for writes.
+        unsafe {
+            if libc::fork() == 0 {
+                HEAP_IS_BROKEN.store(true, SeqCst);
+                leaves(5);
+                libc::_exit(0);
+            }
+            libc::wait(&mut status);
+        }
+        assert_eq!(status, 0);
+    });
+    xray_tests::succeed(&mut sandbox.record(&[]));
+    assert_eq!(sandbox.traces().map(|trace| trace.complete("leaf")).sum::<usize>(), 5);
+}
+
+#[test]
 fn a_chosen_signal_takes_a_snapshot_and_reaches_its_earlier_handler() {
     static HANDLED: AtomicU32 = AtomicU32::new(0);
     extern "C" fn count(_: i32) {
+        // More than the stack for signals has.
+        std::hint::black_box([0_u8; 100_000]);
         HANDLED.fetch_add(1, SeqCst);
     }
     // SAFETY: `raise` takes no pointer.

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::mem::offset_of;
+use std::os::fd::AsRawFd;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
@@ -10,7 +11,7 @@ use xray_fmt::{FunctionId, Loss, Moment};
 
 use crate::Clock;
 use crate::atomic::AtomicU64;
-use crate::layout::{BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, Slot, Tag, VERSION, mode};
+use crate::layout::{BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, Slot, Tag, UNPATCHED, VERSION, mode};
 
 /// The memory that the threads of one process record into.
 ///
@@ -59,6 +60,28 @@ impl Arena {
             arena.clock = clock;
             arena
         }))
+    }
+
+    /// In a forked child, puts the arena that [`Arena::shared`] has made in `file` in the place of
+    /// this one, which is the parent's. That takes no allocation.
+    ///
+    /// # Safety
+    ///
+    /// No [`crate::Producer`] of this arena may be used afterwards, but to be dropped.
+    pub unsafe fn replace_with(&self, file: &File) -> io::Result<()> {
+        let (address, size) = (self.mapping.as_mut_ptr().cast(), self.mapping.len());
+        if file.metadata()?.len() != size as u64 {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        let (access, flags) =
+            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
+        // SAFETY: the range is exactly this mapping, and any bytes are a valid `Layout`.
+        if unsafe { libc::mmap(address, size, access, flags, file.as_raw_fd(), 0) }
+            == libc::MAP_FAILED
+        {
+            return Err(io::Error::last_os_error());
+        }
+        self.mapping.advise(Advice::DontDump)
     }
 
     fn initialise(mapping: MmapRaw, clock: Clock) -> io::Result<Self> {
@@ -137,6 +160,11 @@ impl Arena {
         heads.iter().map(|head| head.short_calls.load(Relaxed)).sum()
     }
 
+    /// Counts a time that the program has unpatched sleds, for logs to say so.
+    pub fn count_pause(&self) {
+        self.header().pauses.fetch_add(1, Relaxed);
+    }
+
     /// Counts a record that could not be written.
     pub fn count_loss(&self, cause: Loss) {
         self.header().losses[cause as usize].fetch_add(1, Relaxed);
@@ -146,16 +174,16 @@ impl Arena {
     /// each toggle. Threads must be told of it only after this.
     pub fn mark_patched(&self, functions: impl Iterator<Item = bool>, epoch: u64) {
         for (since, _) in self.layout().patched_since.iter().zip(functions).filter(|it| it.1) {
-            if since.load(Relaxed) == 0 {
+            if !(1..UNPATCHED).contains(&since.load(Relaxed)) {
                 since.store(epoch, Relaxed);
             }
         }
     }
 
-    /// Says, by id, of which functions the sleds are about to be unpatched.
-    pub fn mark_unpatched(&self, functions: impl Iterator<Item = bool>) {
+    /// Says, by id, of which functions the sleds are to be unpatched from `epoch` on.
+    pub fn mark_unpatched(&self, functions: impl Iterator<Item = bool>, epoch: u64) {
         for (since, _) in self.layout().patched_since.iter().zip(functions).filter(|it| it.1) {
-            since.store(0, Relaxed);
+            since.store(UNPATCHED | epoch, Relaxed);
         }
     }
 
@@ -164,6 +192,14 @@ impl Arena {
     pub(crate) fn patched_throughout(&self, function: FunctionId, epoch: u64) -> bool {
         let since = self.layout().patched_since.get(function.get() as usize);
         since.is_some_and(|since| (1..=epoch).contains(&since.load(Acquire)))
+    }
+
+    /// Whether `function` is patched for a thread that is in `epoch`, so that a toggle of many
+    /// functions reaches it all at once.
+    #[inline(always)]
+    pub(crate) fn patched_in(&self, function: FunctionId, epoch: u64) -> bool {
+        let since = self.layout().patched_since.get(function.get() as usize);
+        since.map(|it| it.load(Acquire)).is_some_and(|it| (1..=epoch).contains(&it) || it > UNPATCHED | epoch)
     }
 
     /// Gives the memory of all blocks back to the system, for when no reader is left. A thread

@@ -12,15 +12,17 @@ const NANOS_PER_SECOND: u64 = 1_000_000_000;
 /// Each end is good to about 10 ns, so this gives the frequency to about 10 parts in a million.
 const CALIBRATION: Duration = Duration::from_millis(2);
 
-/// How to read the time and the current CPU.
+/// How to read the time and the current CPU. Only [`Clock::detect`] gives one that a CPU may lack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Clock {
     /// `CLOCK_MONOTONIC`, in nanoseconds.
     Monotonic,
     /// The TSC, read with the CPU by `rdtscp`, which also waits for earlier instructions.
+    #[non_exhaustive]
     Rdtscp,
     /// The TSC by `rdtsc`, and the CPU by `rdpid`.
+    #[non_exhaustive]
     Rdpid,
 }
 

@@ -134,6 +134,8 @@ impl Drain {
 
     /// Begins a pass: notes how far each slot has got, and pins its blocks from position `from` on.
     pub fn plan(&mut self, is_last: bool, from: impl Fn(&Reader, usize) -> u64) {
+        // The last pass may have ended in a panic of its writer.
+        self.abandon();
         let Self { reader, goals, pins, tails, .. } = self;
         let newest = reader.arena.header().serials.load(Acquire);
         goals.clear();
@@ -258,6 +260,11 @@ impl Drain {
                 "{whose} left out {short_calls} shorter calls, whose time counts as their callers' own"
             ));
         }
+        if let pauses @ 1.. = now.pauses.saturating_sub(at_start.pauses) {
+            log.remark(format_args!(
+                "the program unpatched sleds {pauses} times while this was recorded; calls that were not patched are missing"
+            ));
+        }
         if let steps @ 1.. = now.clock_steps.saturating_sub(at_start.clock_steps) {
             log.remark(format_args!(
                 "a thread's clock jumped back {steps} times; each jump counts as no time, and threads may be out of step after it"
@@ -267,6 +274,12 @@ impl Drain {
         log.log_note(Note::End(end));
         self.write(out)?;
         Ok(Summary { bytes: self.size(), ..self.output.summary.clone() })
+    }
+}
+
+impl Drop for Drain {
+    fn drop(&mut self) {
+        self.abandon();
     }
 }
 
@@ -324,6 +337,7 @@ struct Counts {
     losses: [u64; Loss::ALL.len()],
     short_calls: u64,
     clock_steps: u64,
+    pauses: u64,
 }
 
 impl Counts {
@@ -331,6 +345,7 @@ impl Counts {
         Self {
             losses: arena.header().losses.each_ref().map(|count| count.load(Relaxed)),
             short_calls: arena.short_calls(),
+            pauses: arena.header().pauses.load(Relaxed),
             clock_steps: arena.header().clock_steps.load(Relaxed),
         }
     }

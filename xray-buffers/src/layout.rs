@@ -41,13 +41,16 @@ pub(crate) const BLOCKS: usize = MAX_MEMORY / BLOCK_BYTES;
 /// The outermost open calls of a thread, which each block repeats, at two words a call.
 pub(crate) const SHALLOW_DEPTH: usize = or_in_model(1023, 1);
 
+pub(crate) const UNPATCHED: u64 = 1 << 63;
+
 #[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C)]
 pub(crate) struct Layout {
     pub header: Header,
     pub slots: [Slot; MAX_THREADS],
     pub heads: [Head; MAX_THREADS],
-    /// By function id: the epoch since which it has been patched without a break, or 0.
+    /// By function id: the epoch since which it has been patched without a break, or [`UNPATCHED`]
+    /// with the epoch since which it has not, or 0.
     pub patched_since: [AtomicU64; MAX_FUNCTIONS + 1],
     /// By function id: the ticks after which a call counts as slow, or 0.
     pub limits: [AtomicU64; MAX_FUNCTIONS + 1],
@@ -81,6 +84,8 @@ pub(crate) struct Header {
     pub readers: [Demand; MAX_READERS],
     /// Times that the clock of a thread has jumped back.
     pub clock_steps: AtomicU64,
+    /// Times that the program has unpatched sleds.
+    pub pauses: AtomicU64,
     /// Records that threads could not write.
     pub losses: [AtomicU64; Loss::ALL.len()],
 }

@@ -1,9 +1,11 @@
 //! The file of a log.
 
-use std::fs::{File, OpenOptions, Permissions};
+use std::fs::{File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+
+use crate::signals::without_write_signals;
 
 /// Payloads and arguments can be secrets.
 const OWNER_ONLY: u32 = 0o600;
@@ -49,7 +51,22 @@ impl LogFile {
     }
 
     fn with(options: &mut OpenOptions, path: &Path) -> io::Result<Self> {
-        Ok(Self { file: options.write(true).mode(OWNER_ONLY).open(path)?, written: 0 })
+        let file = options.write(true).mode(OWNER_ONLY).open(path)?;
+        // A file system without locks is no reason not to record.
+        if file.metadata()?.is_file() && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Err(io::Error::new(
+                io::ErrorKind::ResourceBusy,
+                "another recorder is writing it",
+            ));
+        }
+        Ok(Self { file, written: 0 })
+    }
+}
+
+/// A forked child shares the lock, and would hold it for as long as it lives.
+impl Drop for LogFile {
+    fn drop(&mut self) {
+        let _ = self.file.unlock();
     }
 }
 
@@ -60,7 +77,7 @@ impl Write for LogFile {
             self.file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
             self.file.set_len(0)?;
         }
-        if let Err(error) = self.file.write_all(buffers) {
+        if let Err(error) = without_write_signals(|| self.file.write_all(buffers)) {
             // LLVM refuses a whole log for a part of a record. A pipe cannot take it back.
             let _ = self.file.set_len(self.written);
             return Err(error);

@@ -6,9 +6,9 @@ use std::io::{self, Write};
 
 use xray_fmt::{Header, Moment, Note, Record};
 
+use crate::Catalog;
 use crate::checkpoint::Thread;
 use crate::clock::Stamp;
-use crate::{Catalog, MAX_PAYLOAD, Text};
 
 /// Every thread's first record has this time, so none is earlier than the first that LLVM sees.
 const ANCHOR: Stamp = Stamp { ticks: 1, cpu: 0 };
@@ -102,10 +102,13 @@ impl LogWriter {
     }
 
     pub fn note(&mut self, note: impl Display) {
-        Text::<MAX_PAYLOAD>::with(format_args!("{note}"), |text| {
-            let payload = text.kept();
-            self.record(Record::TypedEvent { delta: 0, event_type: Note::EVENT_TYPE, payload });
-        });
+        let start = self.pending.len();
+        self.pending.extend_from_slice(&[0; Record::METADATA_SIZE]);
+        // Writing to a `Vec` cannot fail.
+        let _ = write!(self.pending, "{note}");
+        let (head, payload) = self.pending[start..].split_at_mut(Record::METADATA_SIZE);
+        let record = Record::TypedEvent { delta: 0, event_type: Note::EVENT_TYPE, payload };
+        head.copy_from_slice(&record.head().to_le_bytes());
     }
 
     /// Bytes in the log so far.

@@ -16,9 +16,6 @@ use crate::layout::Frame;
 use crate::open_calls::OpenCalls;
 use crate::{Arena, MAX_PAYLOAD, Text};
 
-/// Enough for any note that a thread writes.
-const NOTE_BYTES: usize = 96;
-
 /// Records one thread into an arena.
 #[repr(C)]
 pub struct Producer {
@@ -198,7 +195,7 @@ impl Producer {
     /// While its sleds are being rewritten, a function's entries and exits come and go at random.
     #[inline(always)]
     fn is_patched(&self, function: FunctionId) -> bool {
-        self.chain.arena.patched_throughout(function, u64::MAX)
+        self.chain.arena.patched_in(function, self.epoch)
     }
 
     #[inline(always)]
@@ -279,7 +276,7 @@ impl Producer {
     /// Writes a note and the records that it is about, so that no reader sees one without the other.
     #[cold]
     fn noted(&mut self, now: Stamp, note: Note<'_>, records: &[Record<'_>]) {
-        Text::<NOTE_BYTES>::with(format_args!("{note}"), |text| {
+        Text::with(format_args!("{note}"), |text| {
             let note = |delta| Record::TypedEvent {
                 delta,
                 event_type: Note::EVENT_TYPE,

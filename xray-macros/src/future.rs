@@ -7,7 +7,7 @@ use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{FnArg, Ident, Pat, PatType, ReturnType, Signature, Type, parse_quote};
+use syn::{FnArg, Ident, Pat, PatIdent, PatType, ReturnType, Signature, Type, parse_quote};
 
 use crate::body::Body;
 use crate::hold;
@@ -39,7 +39,8 @@ pub fn from_async_fn(tracing: &Tracing, signature: &Signature, body: &Body) -> T
     work.extend(hold::labelled(&body.block));
     // This `impl` is of our edition, so it captures every lifetime as `async fn` does.
     signature.output = parse_quote!(-> impl #runtime::Future<Output = #output>);
-    let body = body.replace(traced(tracing, &moves, &work));
+    let body =
+        body.replace(traced(tracing, &moves, &work, |inside| quote!(async move { #inside })));
     quote!(#signature #body)
 }
 
@@ -57,25 +58,36 @@ pub fn from_boxed(tracing: &Tracing, body: &Group) -> Option<TokenStream> {
     if !is_path || !words.iter().all(|(token, word)| is_word(token, word)) {
         return None;
     }
-    let future = traced(tracing, &TokenStream::new(), &hold::labelled(&tokens::braces(block)?));
+    // These tokens' edition decides how much of a variable the future captures.
+    let block = tokens::braces(block)?;
+    let future = traced(tracing, &TokenStream::new(), &hold::labelled(&block), |inside| {
+        let block = tokens::regroup(&block, inside);
+        quote!(#first #second #block)
+    });
     Some(quote!(#(#path)*({ #future })))
 }
 
 /// The first poll's entry is logged from inside the future, where the arguments are.
-fn traced(tracing: &Tracing, moves: &TokenStream, work: &TokenStream) -> TokenStream {
+fn traced(
+    tracing: &Tracing,
+    moves: &TokenStream,
+    work: &TokenStream,
+    into_future: impl FnOnce(TokenStream) -> TokenStream,
+) -> TokenStream {
     let Tracing { runtime, description, arguments } = tracing;
     let (sled, function) =
         (Ident::new("sled", Span::mixed_site()), Ident::new("function", Span::mixed_site()));
     let arguments = arguments.clone().unwrap_or(quote!([]));
+    let future = into_future(quote! {
+        #moves
+        if let #runtime::Some(#function) = #runtime::Sled::id(#sled) {
+            #runtime::enter_first_poll(#function, &#arguments);
+        }
+        #work
+    });
     quote! {
         let #sled = #runtime::sled!(#description, is_async: true);
-        #runtime::Traced::new(#sled, async move {
-            #moves
-            if let #runtime::Some(#function) = #runtime::Sled::id(#sled) {
-                #runtime::enter_first_poll(#function, &#arguments);
-            }
-            #work
-        })
+        #runtime::Traced::new(#sled, #future)
     }
 }
 
@@ -93,12 +105,15 @@ fn move_into_future((index, input): (usize, &mut FnArg)) -> TokenStream {
     attrs.retain(|attribute| attribute.path().is_ident("cfg"));
     let name = format_ident!("argument_{index}", span = Span::mixed_site());
     let pattern = std::mem::replace(pat, parse_quote!(#name));
-    match &*pattern {
-        Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none() => {
-            quote!(#(#attributes)* let #pattern = #name;)
-        }
-        _ => quote!(#(#attrs)* let mut #name = #name; #(#attributes)* let #pattern = #name;),
-    }
+    // A plain name takes all of it by itself. One in upper case is a unit struct, which takes none.
+    let is_name = |it: &PatIdent| {
+        it.by_ref.is_none()
+            && it.subpat.is_none()
+            && !it.ident.to_string().starts_with(char::is_uppercase)
+    };
+    let owner = (!matches!(&*pattern, Pat::Ident(it) if is_name(it)))
+        .then(|| quote!(#(#attrs)* let mut #name = #name;));
+    quote!(#owner #(#attributes)* let #pattern = #name;)
 }
 
 struct InferOpaque;

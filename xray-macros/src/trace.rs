@@ -31,7 +31,8 @@ pub fn expand(options: TokenStream, input: TokenStream) -> syn::Result<Option<To
     if options.skip || item.has_attribute("xray_trace") {
         return Ok(None);
     }
-    let (tracing, body) = (Tracing::of_function(&options), Body::new(body));
+    let (tracing, body) =
+        (Tracing::of_function(&options, signature.fn_token.span), Body::new(body));
     let Item { written_attributes, head, .. } = &item;
     let function = if signature.asyncness.is_some() {
         let function = future::from_async_fn(&tracing, signature, &body);
@@ -47,7 +48,7 @@ pub fn expand(options: TokenStream, input: TokenStream) -> syn::Result<Option<To
 }
 
 impl Tracing {
-    fn of_function(options: &Options) -> Self {
+    fn of_function(options: &Options, at: Span) -> Self {
         let path = &options.runtime;
         let runtime = quote!(#path::__private);
         let mut description = match &options.name {
@@ -57,6 +58,8 @@ impl Tracing {
             }
             None => quote!(xray, path: #runtime::name_of(&xray)),
         };
+        let location = location(at);
+        description.extend(quote!(, #location));
         let arguments = (!options.arguments.is_empty()).then(|| {
             let names =
                 Vec::from_iter(options.arguments.iter().map(|it| it.name.unraw().to_string()));
@@ -87,6 +90,12 @@ impl Tracing {
             }
         }
     }
+}
+
+/// `line!()` would give the attribute's, which can be on a whole module.
+pub fn location(at: Span) -> TokenStream {
+    let (file, line) = (at.unwrap().file(), at.unwrap().line() as u32);
+    quote!(file: #file, line: #line)
 }
 
 /// An identifier that is like `name`, for `llvm-xray -m` to show.

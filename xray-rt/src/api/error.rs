@@ -53,7 +53,7 @@ pub enum Error {
     },
     /// A log could not be created or written.
     #[error(
-        "cannot write the log {} ({source}); choose a path in a writable directory with room",
+        "cannot write the log {} ({source}); choose another path, in a writable directory with room",
         path.display()
     )]
     Log {

@@ -12,7 +12,6 @@ use crate::{Error, Recorder, Triggers, system};
 /// LLVM's defaults, for when only one of the two is set.
 const BUFFER_SIZE: usize = 16_384;
 const BUFFER_MAX: usize = 100;
-const LEAST_MEMORY: usize = 512 << 10;
 
 /// The settings of a flight recorder; see [`Recorder::flight`].
 #[derive(Clone, Debug)]
@@ -89,7 +88,7 @@ impl FlightMode {
         if buffer_size.or(buffer_max).is_some() {
             let history =
                 buffer_size.unwrap_or(BUFFER_SIZE).saturating_mul(buffer_max.unwrap_or(BUFFER_MAX));
-            settings.memory = Some(history.saturating_mul(2).max(LEAST_MEMORY));
+            settings.memory = Some(history.saturating_mul(2).max(system::LEAST_MEMORY));
         }
         self.settings = settings;
         // The program may change its working directory before the log is written.

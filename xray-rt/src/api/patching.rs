@@ -20,7 +20,7 @@ pub struct Function {
     pub name: String,
     /// Its source file.
     pub file: &'static str,
-    /// The line of its attribute.
+    /// Its line there.
     pub line: u32,
     /// Each of its polls is an entry and an exit.
     pub is_async: bool,

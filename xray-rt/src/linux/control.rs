@@ -13,7 +13,7 @@ use super::gate::{Epoch, GATE};
 use super::patcher::Patcher;
 use super::process::Process;
 use super::sled_table::{self, Table};
-use super::{handlers, thread, warn};
+use super::{handlers, record_link, thread, warn};
 use crate::api::Choice;
 use crate::{Error, Function, PatchingStatus};
 
@@ -58,6 +58,9 @@ pub fn set_patched(choice: Choice<'_>, on: bool) -> Result<usize, Error> {
             Vec::from_iter(of.iter().zip(&chosen).map(|(&was, &it)| was & !it | on & it))
         };
         let (patched, kept) = (set(&control.patched), set(&control.kept));
+        if let Some(arena) = control.process.arena().filter(|_| !on && patched != control.patched) {
+            arena.count_pause();
+        }
         control.apply(patched)?;
         if is_alone || !on {
             control.kept = kept;
@@ -74,17 +77,17 @@ impl Control {
     pub fn new(process: &'static Process) -> Result<Self, Error> {
         let table = sled_table::read()?;
         thread::prepare()?;
-        let none = vec![false; table.id_limit()];
-        let (claims, retired) = (Vec::new(), Vec::new());
+        // Only a forked child under `xray record` has an arena by now.
+        let inherited = record_link::claim().filter(|_| process.arena().is_some());
         Ok(Self {
             process,
-            table,
             patcher: None,
             catalog: None,
-            patched: none.clone(),
-            kept: none,
-            claims,
-            retired,
+            patched: vec![inherited.is_some(); table.id_limit()],
+            kept: vec![false; table.id_limit()],
+            claims: inherited.map(|claim| claim.functions.clone()).into_iter().collect(),
+            retired: Vec::new(),
+            table,
         })
     }
 
@@ -184,10 +187,11 @@ impl Control {
         let before = std::mem::replace(&mut self.patched, common);
         // A function counts as patched only while every copy of its sleds is, and threads hear of
         // that through the gate before they can miss one.
+        let rewriting = Epoch::next(self.flags() | Epoch::REWRITING);
         if let Some(arena) = self.process.arena() {
-            arena.mark_unpatched(before.iter().zip(&wanted).map(|(&was, &is)| was & !is));
+            arena.mark_unpatched(before.iter().zip(&wanted).map(|(&was, &is)| was & !is), rewriting.0);
         }
-        GATE.set(Epoch::next(self.flags() | Epoch::REWRITING));
+        GATE.set(rewriting);
         let result = self.rewrite(&wanted);
         if result.is_ok() {
             self.patched = wanted;

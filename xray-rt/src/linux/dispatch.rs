@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use xray_buffers::{Ended, MAX_PAYLOAD, Producer, Text};
+use xray_buffers::{Ended, Producer, Text};
 use xray_fmt::{Action, Argument, AsyncCall, FunctionId};
 
 use super::gate::{Epoch, GATE};
@@ -49,7 +49,7 @@ pub fn log_bytes(event_type: Option<EventType>, payload: &[u8]) {
 #[inline(never)]
 pub fn log_text(event_type: Option<EventType>, text: fmt::Arguments<'_>) {
     // Formatting runs the program's own code, which may be traced, so it comes first.
-    Text::<MAX_PAYLOAD>::with(text, |text| event(event_type, text.kept(), text.size()));
+    Text::with(text, |text| event(event_type, text.kept(), text.size()));
 }
 
 /// How far the polls of one async call have got.
@@ -168,14 +168,8 @@ fn check_limit(producer: &Producer, function: FunctionId, Ended { call, ticks }:
 
 #[inline(always)]
 fn epoch() -> Epoch {
-    let epoch = GATE.epoch();
-    if epoch.has(Epoch::UNANNOUNCED) { announce_child() } else { epoch }
-}
-
-/// Only a child that runs traced code gets a log, and not each one that is about to call `exec`.
-#[cold]
-fn announce_child() -> Epoch {
-    GATE.set(Epoch::next(handlers::flag()));
-    thread::keeping_errno(record_link::announce);
+    if GATE.epoch().has(Epoch::UNANNOUNCED) {
+        record_link::announce_child();
+    }
     GATE.epoch()
 }

@@ -1,9 +1,14 @@
 //! Starts tracing before `main`, as the environment says. If it says nothing, nothing is done.
 
 use std::ffi::OsString;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::{record_link, sled_table, warn};
 use crate::api::logging::{self, Startup};
+
+/// The process whose log that mode writes, which a forked child is not.
+static STARTED_IN: AtomicU32 = AtomicU32::new(0);
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -27,8 +32,7 @@ extern "C" fn before_main() {
     }
     if let Some(mode) = mode {
         match logging::select(&mode).and_then(|()| logging::init("")) {
-            // SAFETY: the C library also runs, and so forgets, the hook if this module is unloaded.
-            Ok(()) => _ = unsafe { libc::atexit(write_log) },
+            Ok(()) => STARTED_IN.store(std::process::id(), Relaxed),
             Err(error) => return warn(format_args!("XRAY_OPTIONS: {error}")),
         }
     }
@@ -37,9 +41,10 @@ extern "C" fn before_main() {
     }
 }
 
-extern "C" fn write_log() {
-    // A forked child has no `Process`, and the log is its parent's.
-    if super::process::Process::existing().is_some()
+/// Writes the log of a mode that the environment has started. A stream has been ended already.
+pub fn at_exit() {
+    if STARTED_IN.load(Relaxed) == std::process::id()
+        && logging::current().is_some_and(|mode| mode != "xray-basic")
         && let Err(error) = logging::remove()
     {
         warn(error);

@@ -5,7 +5,7 @@
 
 use std::io;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 
 use super::arch::Settings;
 use super::process::Process;
@@ -58,10 +58,16 @@ pub struct Gate {
 pub struct Wiped {
     pub epoch: AtomicU64,
     pub process: AtomicPtr<Process>,
+    /// A thread has taken on what [`Epoch::UNANNOUNCED`] asks for.
+    pub announcing: AtomicBool,
 }
 
 pub static GATE: Gate = Gate {
-    wiped: Wiped { epoch: AtomicU64::new(0), process: AtomicPtr::new(std::ptr::null_mut()) },
+    wiped: Wiped {
+        epoch: AtomicU64::new(0),
+        process: AtomicPtr::new(std::ptr::null_mut()),
+        announcing: AtomicBool::new(false),
+    },
     settings: Settings::zeroed(),
 };
 

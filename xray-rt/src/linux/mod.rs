@@ -31,7 +31,7 @@ pub use control::{functions, patching_status, set_patched};
 pub use environment::variable;
 pub use handlers::change_handlers;
 pub use listener::listen;
-pub use recording::{Flight, Stream, parse_threshold, save};
+pub use recording::{Flight, LEAST_MEMORY, Stream, parse_threshold, save};
 use xray_buffers::Text;
 
 use crate::Error;
@@ -42,10 +42,25 @@ const EXIT_WAIT: Duration = Duration::from_secs(10);
 
 /// Reports what has no caller to be returned to. It takes no lock, and cannot panic.
 pub fn warn(problem: impl Display) {
-    Text::<1024>::with(format_args!("xray: {problem}\n"), |line| {
+    Text::with(format_args!("xray: {problem}\n"), |line| {
         // SAFETY: the bytes are valid for reads.
         unsafe { libc::write(libc::STDERR_FILENO, line.kept().as_ptr().cast(), line.kept().len()) };
     });
+}
+
+/// Moves `value` to pages of its own. The allocator may be what is being traced, with its lock held.
+fn mapped<T>(value: T) -> std::io::Result<std::ptr::NonNull<T>> {
+    let (access, flags) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: a new mapping is writable, aligned to a page and never at address 0.
+    unsafe {
+        let pages = libc::mmap(std::ptr::null_mut(), size_of::<T>(), access, flags, -1, 0);
+        if pages == libc::MAP_FAILED {
+            return Err(std::io::Error::last_os_error());
+        }
+        pages.cast::<T>().write(value);
+        Ok(std::ptr::NonNull::new_unchecked(pages.cast()))
+    }
 }
 
 fn check_limit(what: &'static str, found: u64, least: u64, most: u64) -> Result<(), Error> {

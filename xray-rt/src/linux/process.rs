@@ -10,7 +10,7 @@ use super::control::Control;
 use super::gate::{Epoch, GATE};
 use super::stream_thread::LiveStreams;
 use super::triggers::Watches;
-use super::{handlers, listener, lock, record_link};
+use super::{environment, handlers, listener, lock, mapped, record_link, thread};
 use crate::Error;
 
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub struct Process {
 impl Process {
     /// `None` until the runtime is first used in this process.
     pub fn existing() -> Option<&'static Self> {
-        // SAFETY: the pointer is null or from `Box::into_raw` in `get`, and is never freed.
+        // SAFETY: the pointer is null or from `mapped` in `get`, and is never freed.
         unsafe { GATE.wiped.process.load(Acquire).as_ref() }
     }
 
@@ -42,7 +42,13 @@ impl Process {
             })?;
             install_hooks();
             // The loser of a race leaks an empty `Process`.
-            let new = Box::into_raw(Box::default());
+            let new = mapped(Self::default())
+                .map_err(|source| Error::System {
+                    action: "map a page",
+                    source,
+                    remedy: "the process is out of memory",
+                })?
+                .as_ptr();
             let _ = GATE.wiped.process.compare_exchange(std::ptr::null_mut(), new, AcqRel, Acquire);
         }
     }
@@ -65,6 +71,7 @@ impl Process {
         &'static self,
         then: impl FnOnce(&mut Control) -> Result<R, Error>,
     ) -> Result<R, Error> {
+        record_link::announce_child();
         match &mut *lock(&self.control) {
             Some(control) => then(control),
             empty => then(empty.insert(Control::new(self)?)),
@@ -86,7 +93,8 @@ fn install_hooks() {
 /// What does not belong to the parent carries on.
 extern "C" fn in_forked_child() {
     listener::close_in_child();
-    let unannounced = if record_link::is_recorded() { Epoch::UNANNOUNCED } else { 0 };
+    let unannounced = record_link::claim().map_or(0, |_| Epoch::UNANNOUNCED);
+    thread::forget_parents_producer();
     GATE.set(Epoch::next(handlers::flag() | unannounced));
 }
 
@@ -95,5 +103,6 @@ extern "C" fn at_exit() {
     if let Some(process) = Process::existing() {
         process.watches.settle();
         process.streams.end_all();
+        environment::at_exit();
     }
 }

@@ -1,7 +1,6 @@
 //! Records into the memory of `xray record`, when the program runs under that.
 
 use std::error::Error;
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::linux::net::SocketAddrExt;
@@ -9,61 +8,44 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use xray_buffers::{Arena, RECORD_SOCKET_VARIABLE};
+use xray_buffers::{Arena, RECORD_SOCKET_VARIABLE, with_signals_blocked};
 use xray_fmt::Note;
 
 use super::control::Claim;
+use super::gate::{Epoch, GATE};
 use super::process::Process;
-use super::{sled_table, variable, warn};
+use super::{handlers, sled_table, thread, variable, warn};
 
 /// How long an `xray record` that has been stopped can hold up the program.
 const PATIENCE: Duration = Duration::from_secs(10);
-
 /// More than a command line can give it for patterns.
 const GREETING_LIMIT: u64 = 1 << 20;
 
-/// Kept for forked children, in which the environment's lock may be held for ever.
-static SOCKET: OnceLock<OsString> = OnceLock::new();
+/// The claim is never dropped: recording goes on to the last instruction, and `xray record`
+/// completes the log.
+static LINK: OnceLock<(SocketAddr, Claim)> = OnceLock::new();
 
 pub fn before_main() {
     // A build script that only links the runtime should not take the log of the program it builds.
-    if let Some(socket) = variable(RECORD_SOCKET_VARIABLE).filter(|_| sled_table::has_sleds()) {
-        SOCKET.get_or_init(|| socket);
-        announce();
+    if let Some(name) = variable(RECORD_SOCKET_VARIABLE).filter(|_| sled_table::has_sleds()) {
+        report(SocketAddr::from_abstract_name(name.as_bytes()).and_then(announce));
     }
 }
 
-pub fn is_recorded() -> bool {
-    SOCKET.get().is_some()
+/// The claim of `xray record`, which holds in the children of this process too.
+pub fn claim() -> Option<&'static Claim> {
+    LINK.get().map(|(_, claim)| claim)
 }
 
-/// Asks for a log of this process.
-pub fn announce() {
-    match SOCKET.get().map_or(Ok(()), connect) {
-        // `xray record` has ended, and this is a descendant that lives on.
-        Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {}
-        Err(error) => {
-            warn(format_args!("cannot reach `xray record` ({error}), so this runs untraced"))
-        }
-        Ok(()) => {}
-    }
-}
-
-fn connect(name: &OsString) -> io::Result<()> {
-    let socket = UnixStream::connect_addr(&SocketAddr::from_abstract_name(name.as_bytes())?)?;
-    socket.set_read_timeout(Some(PATIENCE))?;
-    socket.set_write_timeout(Some(PATIENCE))?;
+fn announce(address: SocketAddr) -> io::Result<()> {
+    let socket = connect(&address)?;
     let greeting = io::read_to_string((&socket).take(GREETING_LIMIT))?;
     let (arena_path, patterns) = greeting.split_once('\n').ok_or(io::ErrorKind::UnexpectedEof)?;
     match start(arena_path, patterns) {
-        Ok(claim) => {
-            claim.catalog.send(socket)?;
-            // Recording goes on to the last instruction, and `xray record` completes the log.
-            std::mem::forget(claim);
-            Ok(())
-        }
+        Ok(claim) => LINK.get_or_init(|| (address, claim)).1.catalog.send(socket),
         Err(error) => {
             let mut catalog = sled_table::empty_catalog();
             catalog.add(Note::Remark(&format!("the program ran untraced: {error}")));
@@ -73,18 +55,78 @@ fn connect(name: &OsString) -> io::Result<()> {
 }
 
 fn start(arena_path: &str, patterns: &str) -> Result<Claim, Box<dyn Error>> {
-    let file = File::options().read(true).write(true).open(arena_path);
-    let file =
-        file.map_err(|error| format!("cannot open the buffers of `xray record` ({error})"))?;
-    // Anyone can take over the socket's name once `xray record` has gone.
-    // SAFETY: `geteuid` has no preconditions.
-    if file.metadata()?.uid() != unsafe { libc::geteuid() } {
-        return Err("`xray record` runs as another user".into());
-    }
+    let file = open(arena_path)
+        .map_err(|error| format!("cannot open the buffers of `xray record` ({error})"))?;
     let arena = Arena::open(&file)?
         .ok_or("it was built with another version of xray-rt; install the same version of xray")?;
     let ((), claim) = Process::get()?
         .control(|it| it.start(it.matching(patterns)?, Some(arena), |_| Some(())))?;
     claim.patch()?;
     Ok(claim)
+}
+
+/// Gets a forked child a log of its own. That waits until it uses the runtime, so that one that
+/// only calls `exec` gets none. It may then be inside its allocator, so this allocates nothing.
+#[cold]
+pub fn announce_child() {
+    let is_due = || GATE.epoch().has(Epoch::UNANNOUNCED);
+    let Some((address, claim)) = LINK.get().filter(|_| is_due()) else { return };
+    let announce = || {
+        if !GATE.wiped.announcing.swap(true, Relaxed) {
+            let result = adopt(address, claim);
+            let epoch =
+                Epoch::next(handlers::flag() | if result.is_ok() { Epoch::RECORDING } else { 0 });
+            // Which sleds the parent had patched at that moment is not known, but none changes now.
+            result.iter().for_each(|()| {
+                claim.arena.mark_patched(claim.functions().iter().map(|_| true), epoch.0)
+            });
+            GATE.set(epoch);
+            report(result);
+        }
+        while is_due() {
+            std::thread::yield_now();
+        }
+    };
+    thread::keeping_errno(|| with_signals_blocked(announce));
+}
+
+fn adopt(address: &SocketAddr, claim: &Claim) -> io::Result<()> {
+    let (socket, mut start) = (connect(address)?, [0; 64]);
+    let size = io::copy(&mut (&socket).take(start.len() as u64), &mut &mut start[..])?;
+    // The patterns after the path are those that the parent has applied.
+    io::copy(&mut &socket, &mut io::sink())?;
+    let path = start[..size as usize].utf8_chunks().next().and_then(|it| it.valid().lines().next());
+    let file = open(path.ok_or(io::ErrorKind::UnexpectedEof)?)?;
+    // SAFETY: the only producer here was that of the thread that forked, and it has been dropped.
+    unsafe { claim.arena.replace_with(&file) }?;
+    Process::get().map_err(io::Error::other)?.replace_arena(Some(claim.arena.clone()));
+    claim.catalog.send(socket)
+}
+
+fn connect(address: &SocketAddr) -> io::Result<UnixStream> {
+    let socket = UnixStream::connect_addr(address)?;
+    socket.set_read_timeout(Some(PATIENCE))?;
+    socket.set_write_timeout(Some(PATIENCE))?;
+    Ok(socket)
+}
+
+fn open(arena_path: &str) -> io::Result<File> {
+    let file = File::options().read(true).write(true).open(arena_path)?;
+    // Anyone can take over the socket's name once `xray record` has gone.
+    // SAFETY: `geteuid` has no preconditions.
+    if file.metadata()?.uid() == unsafe { libc::geteuid() } {
+        Ok(file)
+    } else {
+        Err(io::ErrorKind::PermissionDenied.into())
+    }
+}
+
+fn report(result: io::Result<()>) {
+    match result.map_err(|error| error.kind()) {
+        // `xray record` has ended, and this is a descendant that lives on.
+        Ok(()) | Err(io::ErrorKind::ConnectionRefused) => {}
+        Err(error) => {
+            warn(format_args!("cannot reach `xray record` ({error}), so this runs untraced"))
+        }
+    }
 }

@@ -20,6 +20,8 @@ use super::{check_limit, lock};
 use crate::api::Selection;
 use crate::{Error, Summary, Triggers};
 
+pub const LEAST_MEMORY: usize = *Arena::MEMORY.start();
+
 pub fn parse_threshold(text: &str) -> Option<Duration> {
     Filter::parse_threshold(text).ok()
 }
@@ -42,7 +44,8 @@ impl Stream {
         let file = LogFile::open(&path).map_err(log_error(&path))?;
         let (stream, claim) =
             start(filter(selection), |arena, filter| Stream::join(arena, max_size, filter))?;
-        let thread = claim.process.streams.spawn(stream, claim.catalog.clone(), file)?;
+        let thread =
+            claim.process.streams.spawn(stream, claim.catalog.clone(), file, path.clone())?;
         Ok(Self { thread, path, claim })
     }
 

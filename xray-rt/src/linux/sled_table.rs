@@ -88,6 +88,7 @@ pub struct Table {
     pub names: Vec<String>,
     /// The names of the event types, from type 1 on.
     event_types: Vec<&'static str>,
+    has_folded_code: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -138,7 +139,12 @@ pub fn read() -> Result<Table, Error> {
         };
         table.sleds.push(Sled { site: resolve(&entry.site), function, target });
     }
-    table.sleds.sort_unstable_by_key(|sled| sled.site);
+    table.sleds.sort_unstable_by_key(|sled| (sled.site, sled.function));
+    table.has_folded_code = table
+        .sleds
+        .windows(2)
+        .any(|it| it[0].site == it[1].site && it[0].function != it[1].function);
+    table.sleds.dedup_by_key(|sled| sled.site);
     table.functions.sort_unstable_by_key(|function| function.id);
     table.functions.dedup_by_key(|function| function.id);
     table.names = table.functions.iter().map(Function::name).collect();
@@ -171,6 +177,9 @@ impl Table {
         }
         for (&name, id) in self.event_types.iter().zip(1..=u16::MAX) {
             catalog.add(Note::EventType { id, name });
+        }
+        if self.has_folded_code {
+            catalog.add(Note::Remark("the linker folded functions with equal code (--icf), so their calls are under one name"));
         }
         catalog
     }

@@ -1,13 +1,15 @@
 //! The thread that writes a stream's log, and its completion when the process exits.
 
 use std::io;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::path::PathBuf;
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use xray_buffers::{Catalog, LogFile, Stream, Summary};
 
-use super::{EXIT_WAIT, lock, own_thread};
+use super::recording::log_error;
+use super::{EXIT_WAIT, lock, own_thread, warn};
 use crate::Error;
 
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
@@ -22,6 +24,9 @@ enum Phase {
 struct Progress {
     phase: Mutex<Phase>,
     changed: Condvar,
+    path: PathBuf,
+    /// For when nobody is left to ask the thread for it.
+    error: OnceLock<io::ErrorKind>,
 }
 
 impl Progress {
@@ -54,12 +59,16 @@ impl LiveStreams {
         stream: Stream,
         catalog: Arc<Catalog>,
         mut file: LogFile,
+        path: PathBuf,
     ) -> Result<StreamThread, Error> {
-        let progress = Arc::new(Progress::default());
+        let progress = Arc::new(Progress { path, ..Progress::default() });
         let shared = progress.clone();
         let handle = own_thread::spawn("xray-stream", move || {
             let result =
                 stream.run(&catalog, &mut file, |wait| shared.reaches(Phase::Ending, wait));
+            if let Err(error) = &result {
+                shared.error.get_or_init(|| error.kind());
+            }
             shared.advance_to(Phase::Ended);
             result
         })?;
@@ -70,9 +79,15 @@ impl LiveStreams {
     }
 
     pub fn end_all(&self) {
-        for stream in lock(&self.0).iter() {
+        // The others have been finished, and their errors returned.
+        for stream in lock(&self.0).iter().filter(|it| Arc::strong_count(it) > 1) {
             stream.advance_to(Phase::Ending);
-            stream.reaches(Phase::Ended, EXIT_WAIT);
+            let has_ended = stream.reaches(Phase::Ended, EXIT_WAIT);
+            if let Some(&error) =
+                if has_ended { stream.error.get() } else { Some(&io::ErrorKind::TimedOut) }
+            {
+                warn(log_error(&stream.path)(error.into()));
+            }
         }
     }
 }

@@ -8,16 +8,17 @@ use std::ffi::c_void;
 use std::io;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, compiler_fence};
 
-use xray_buffers::{Clock, Producer};
+use xray_buffers::{Clock, Producer, with_signals_blocked};
 use xray_fmt::Loss;
 
 use super::gate::{Epoch, GATE};
-use super::module;
 use super::process::Process;
+use super::{mapped, module};
 use crate::Error;
 
 /// The C library makes four rounds of key destructors. Leaving in the third that we see lets the
@@ -28,7 +29,8 @@ const NO_KEY: u32 = u32::MAX;
 /// Its value is the thread's [`State`], and its destructor ends the thread's records.
 static KEY: AtomicU32 = AtomicU32::new(NO_KEY);
 
-/// It has no destructor of Rust's, so it can be used at any time and is never allocated for.
+/// It has no destructor of Rust's, so it can be used at any time. In an executable it is a
+/// thread-local. In a library the loader would allocate for that, so it has a page of its own.
 #[repr(C)]
 pub struct State {
     /// Set while `producer` is in use, so that a signal handler keeps out.
@@ -45,25 +47,13 @@ pub struct State {
     destructor_rounds: Cell<u8>,
 }
 
-thread_local! {
-    static STATE: State = const {
-        State {
-            busy: AtomicBool::new(false),
-            fast_epoch: Cell::new(0),
-            epoch: Cell::new(0),
-            producer: UnsafeCell::new(MaybeUninit::uninit()),
-            ignored: Cell::new(false),
-            in_handler: Cell::new(false),
-            destructor_rounds: Cell::new(0),
-        }
-    };
-}
+thread_local!(static STATE: State = const { State::new() });
 
 /// Sets up what threads and trampolines need. Callers hold the control lock.
 pub fn prepare() -> Result<(), Error> {
     let mut key = KEY.load(Relaxed);
     if key == NO_KEY {
-        // SAFETY: `key` is valid for writes, and the destructor ignores its argument.
+        // SAFETY: `key` is valid for writes, and its values are what the destructor expects.
         let code = unsafe { libc::pthread_key_create(&mut key, Some(on_thread_exit)) };
         if code != 0 {
             return Err(Error::System {
@@ -81,35 +71,66 @@ pub fn prepare() -> Result<(), Error> {
 
 /// Keeps the calling thread out of all logs. It writes one, so it must never wait for one.
 pub fn ignore_this_thread() {
-    STATE.with(|state| {
+    if let Some(state) = state() {
         state.exclusively(|| state.leave());
         state.ignored.set(true);
-    });
+    }
+}
+
+/// In a forked child, drops the producer that the thread has from its parent.
+pub fn forget_parents_producer() {
+    state().map(|state| state.exclusively(|| drop(state.take_producer())));
 }
 
 #[inline(always)]
-fn state<'thread>() -> &'thread State {
-    // SAFETY: the state has no destructor, so it lasts as long as the thread, and stays on it.
-    unsafe { &*STATE.with(std::ptr::from_ref) }
+fn state<'thread>() -> Option<&'thread State> {
+    let state = if GATE.settings.has_fixed_state() {
+        STATE.with(std::ptr::from_ref)
+    } else {
+        library_state()
+    };
+    // SAFETY: a state lasts until its thread's last destructor, and stays on that thread.
+    unsafe { state.as_ref() }
+}
+
+/// Null if there is none and none can be made.
+fn library_state() -> *const State {
+    let key = KEY.load(Relaxed);
+    if key == NO_KEY {
+        return std::ptr::null();
+    }
+    // SAFETY: the key exists.
+    let existing = || NonNull::new(unsafe { libc::pthread_getspecific(key) }.cast::<State>());
+    let create = || {
+        let state = mapped(State::new()).ok()?;
+        // SAFETY: it is new, and only `on_thread_exit` unmaps it.
+        unsafe { state.as_ref() }.hear_of_exit().then_some(state)
+    };
+    // A signal handler may have made one just before signals were blocked.
+    let first = || keeping_errno(|| with_signals_blocked(|| existing().or_else(create)));
+    existing().or_else(first).map_or(std::ptr::null(), |state| state.as_ptr())
 }
 
 #[inline(always)]
-pub fn keeping_errno(work: impl FnOnce()) {
+pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
     // SAFETY: the C library returns the calling thread's `errno`, which outlives this call.
     let (errno, saved) = unsafe {
         let errno = libc::__errno_location();
         (errno, *errno)
     };
-    work();
+    let result = work();
     // SAFETY: as above.
     unsafe { *errno = saved };
+    result
 }
 
 /// Runs a user's `handler`, unless this is inside one, and keeps its panic from the traced code.
 #[inline(always)]
 pub fn run_handler(handler: impl FnOnce()) {
-    let state = state();
-    if !state.ignored.get() && !state.in_handler.replace(true) {
+    if let Some(state) = state()
+        && !state.ignored.get()
+        && !state.in_handler.replace(true)
+    {
         keeping_errno(|| drop(catch_unwind(AssertUnwindSafe(handler))));
         state.in_handler.set(false);
     }
@@ -121,19 +142,38 @@ pub fn record(epoch: Epoch, write: impl FnOnce(&mut Producer)) {
     if !epoch.has(Epoch::RECORDING) {
         return;
     }
-    let state = state();
+    let Some(state) = state() else { return count_loss(Loss::NoBuffer) };
     let done = state.exclusively(|| {
         if state.epoch.get() == epoch.0 || state.catch_up(epoch) {
             // SAFETY: the epoch is not 0, so the producer is initialised, and `busy` is ours.
             write(unsafe { (*state.producer.get()).assume_init_mut() });
         }
     });
-    if !done && let Some(arena) = Process::existing().and_then(Process::arena) {
-        arena.count_loss(Loss::Reentered);
+    if !done {
+        count_loss(Loss::Reentered);
+    }
+}
+
+#[cold]
+fn count_loss(cause: Loss) {
+    if let Some(arena) = Process::existing().and_then(Process::arena) {
+        arena.count_loss(cause);
     }
 }
 
 impl State {
+    const fn new() -> Self {
+        Self {
+            busy: AtomicBool::new(false),
+            fast_epoch: Cell::new(0),
+            epoch: Cell::new(0),
+            producer: UnsafeCell::new(MaybeUninit::uninit()),
+            ignored: Cell::new(false),
+            in_handler: Cell::new(false),
+            destructor_rounds: Cell::new(0),
+        }
+    }
+
     /// Runs `work` and returns true, unless this has interrupted such work.
     #[inline(always)]
     fn exclusively(&self, work: impl FnOnce()) -> bool {
@@ -210,11 +250,15 @@ extern "C" fn before_unload() {
     }
 }
 
-extern "C" fn on_thread_exit(_: *mut c_void) {
-    STATE.with(|state| {
-        state.destructor_rounds.update(|rounds| rounds + 1);
-        if !state.hear_of_exit() {
-            state.exclusively(|| state.leave());
+unsafe extern "C" fn on_thread_exit(value: *mut c_void) {
+    // SAFETY: the key's value is always the calling thread's state.
+    let state = unsafe { &*value.cast::<State>() };
+    state.destructor_rounds.update(|rounds| rounds + 1);
+    if !state.hear_of_exit() {
+        state.exclusively(|| state.leave());
+        if !GATE.settings.has_fixed_state() {
+            // SAFETY: it came from `mapped`, and with the key's value cleared nothing leads to it.
+            unsafe { libc::munmap(value, size_of::<State>()) };
         }
-    });
+    }
 }

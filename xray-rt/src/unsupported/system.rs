@@ -26,6 +26,8 @@ unsupported! {
     fn save(&Path, &[u8]) -> ();
 }
 
+pub const LEAST_MEMORY: usize = 0;
+
 pub fn patching_status() -> PatchingStatus {
     PatchingStatus::NotInitialized
 }

@@ -14,7 +14,7 @@ use tracing_subscriber::prelude::*;
 use xray_rt::xray;
 
 const PRODUCTS: u64 = 150_000;
-const LEDGER_CAPACITY: usize = 4_000;
+const LEDGER_CAPACITY: usize = 8_000;
 
 struct Shop {
     prices: HashMap<u64, u64>,
@@ -54,7 +54,7 @@ impl Shop {
 impl Ledger {
     fn rank_bestsellers(&mut self) {
         let sales = |product| (self.orders.iter().filter(|&&it| it == product).count(), product);
-        self.bestsellers = (0..PRODUCTS).step_by(2).map(sales).collect();
+        self.bestsellers = (0..PRODUCTS).step_by(8).map(sales).collect();
         self.bestsellers.sort_unstable();
         self.orders.clear();
     }

@@ -10,8 +10,6 @@ macro_rules! __describe {
         #[inline(never)]
         fn $item(description: &mut $crate::__private::Description) {
             description.map_entry = $crate::__map_entry!();
-            description.file = ::core::file!();
-            description.line = ::core::line!();
             $(description.$field = $value;)*
         }
     };

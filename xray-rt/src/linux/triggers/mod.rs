@@ -10,7 +10,7 @@ mod watch;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Once, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 use std::thread::JoinHandle;
 
 use xray_buffers::Arena;
@@ -20,8 +20,8 @@ pub use self::pending::Ticket;
 pub use self::snapshots::{Cause, Snapshots};
 use self::watch::Watch;
 use super::control::Claim;
-use super::own_thread;
 use super::process::Process;
+use super::{lock, own_thread};
 use crate::{Error, Triggers};
 
 /// Where the snapshots of some triggers go.
@@ -136,12 +136,16 @@ pub fn on_slow_call(function: FunctionId, ticks: u64) {
 
 /// The hook stays, because others may have been chained to it. It does nothing once disarmed.
 fn hook_panics() {
-    static HOOKED: Once = Once::new();
-    HOOKED.call_once(|| {
-        let previous = std::panic::take_hook();
+    /// Dangles once the program has replaced the hook.
+    static HOOK: Mutex<Weak<()>> = Mutex::new(Weak::new());
+    let mut hook = lock(&HOOK);
+    if hook.strong_count() == 0 {
+        let (previous, alive) = (std::panic::take_hook(), Arc::new(()));
+        *hook = Arc::downgrade(&alive);
         std::panic::set_hook(Box::new(move |panic| {
+            let _ = &alive;
             each_watch(|watch| watch.on_panic(panic));
             previous(panic);
         }));
-    });
+    }
 }

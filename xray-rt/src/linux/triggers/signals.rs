@@ -39,7 +39,7 @@ pub fn catch(signal: c_int) -> Result<Caught, Error> {
             }) {
                 PREVIOUS[signal as usize].store(Box::into_raw(Box::new(before)), Release);
             }
-            exchange(signal, Some(&ours(before)))
+            exchange(signal, Some(&ours(signal, before)))
         };
         install().map_err(|source| Error::System {
             action: "catch the signal",
@@ -60,12 +60,22 @@ impl Drop for Caught {
     }
 }
 
-/// It keeps the mask of the action `before`, and runs on the stack that Rust sets up for overflows.
-fn ours(before: sigaction) -> sigaction {
+/// A handler from `before` keeps its mask and its stack. After an overflow there is only the other
+/// stack, which Rust sets up.
+fn ours(signal: c_int, before: sigaction) -> sigaction {
     let is_handled = ![SIG_DFL, SIG_IGN].contains(&before.sa_sigaction);
-    let restart = if is_handled { before.sa_flags & libc::SA_RESTART } else { libc::SA_RESTART };
-    let sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | restart;
-    sigaction { sa_sigaction: handle as *const () as usize, sa_flags, ..before }
+    let kept = if is_handled {
+        before.sa_flags & (libc::SA_RESTART | libc::SA_ONSTACK)
+    } else {
+        libc::SA_RESTART
+    };
+    let stack =
+        if !is_handled && [SIGSEGV, SIGBUS].contains(&signal) { libc::SA_ONSTACK } else { 0 };
+    sigaction {
+        sa_sigaction: handle as *const () as usize,
+        sa_flags: libc::SA_SIGINFO | kept | stack,
+        ..before
+    }
 }
 
 fn is_ours(signal: c_int) -> bool {

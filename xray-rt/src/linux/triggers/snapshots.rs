@@ -24,7 +24,8 @@ pub enum Cause {
     Panic,
     Signal,
     Code,
-    Crash,
+    /// By signal, since a program can recover from one and then die of another.
+    Crash(i32),
 }
 
 impl Cause {
@@ -35,7 +36,7 @@ impl Cause {
             Self::Panic => "a thread panicked",
             Self::Signal => "a signal asked for it",
             Self::Code => "the program asked for it",
-            Self::Crash => "the program crashed",
+            Self::Crash(_) => "the program crashed",
         }
     }
 }
@@ -51,7 +52,8 @@ pub struct Snapshots {
     path_prefix_size: usize,
     number: u64,
     min_interval: Duration,
-    latest: [Option<Instant>; Cause::Crash as usize + 1],
+    /// With room for every cause.
+    latest: Vec<(Cause, Instant)>,
     passed_over: u64,
     max_bytes: u64,
     bytes: u64,
@@ -77,7 +79,7 @@ impl Snapshots {
             path,
             number: 0,
             min_interval: triggers.min_interval,
-            latest: Default::default(),
+            latest: Vec::with_capacity(16),
             passed_over: 0,
             max_bytes: triggers.max_bytes,
             bytes: 0,
@@ -112,14 +114,14 @@ impl Snapshots {
 impl Sink for Snapshots {
     /// Returns the new file, or `None` if the last of this cause was too recent.
     fn take(&mut self, cause: Cause, reason: &dyn Display) -> Result<Option<&Path>, Error> {
-        let latest = &mut self.latest[cause as usize];
-        if latest.is_some_and(|it| it.elapsed() < self.min_interval) {
+        self.latest.retain(|(_, when)| when.elapsed() < self.min_interval);
+        if self.latest.iter().any(|&(it, _)| it == cause) {
             self.passed_over += 1;
             return Ok(None);
         }
-        *latest = Some(Instant::now());
+        self.latest.push((cause, Instant::now()));
         // Others may have added or removed some, but listing them allocates.
-        if cause != Cause::Crash && self.bytes >= self.max_bytes {
+        if !matches!(cause, Cause::Crash(_)) && self.bytes >= self.max_bytes {
             self.bytes = self.bytes_on_disk();
         }
         if self.bytes >= self.max_bytes {

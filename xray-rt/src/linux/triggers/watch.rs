@@ -129,7 +129,7 @@ impl Watch {
             let (number, is_last) = (made.load(Acquire), stop.load(Acquire));
             if let signal @ 1.. = crash.swap(0, Relaxed) {
                 self.snapshot_and_tell(
-                    Cause::Crash,
+                    Cause::Crash(signal),
                     format_args!("the program got {}", signals::Name(signal)),
                 );
             }

@@ -61,8 +61,13 @@ impl Settings {
         self.xsave_size.store(Saving::xsave_size(), Relaxed);
     }
 
+    #[inline(always)]
+    pub fn has_fixed_state(&self) -> bool {
+        self.state_offset.load(Relaxed) != 0
+    }
+
     pub fn set_clock(&self, clock: Clock) {
-        self.uses_rdtscp.store(clock == Clock::Rdtscp, Relaxed);
+        self.uses_rdtscp.store(matches!(clock, Clock::Rdtscp { .. }), Relaxed);
     }
 }
 

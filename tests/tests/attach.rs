@@ -1,0 +1,348 @@
+//! A running program is traced from outside.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixStream};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use xray_buffers::Filter;
+use xray_buffers::remote::{MAX_REQUEST, Reply, Request};
+use xray_rt::Recorder;
+use xray_tests::workload::*;
+use xray_tests::{Sandbox, Trace, Workshop, built, stderr, succeed, xray_command};
+
+xray_tests::llvm_judges_every_log!();
+
+/// A process that is killed when the test ends.
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// Works until its input ends.
+fn serve(step: impl Fn() + Sync) {
+    while_busy(1, step, || {
+        println!("ready");
+        std::io::stdin().read_to_end(&mut Vec::new()).unwrap();
+    });
+}
+
+fn gently() {
+    outer(|| leaves(2));
+    sleep_ms(1);
+}
+
+/// `xray ps` connects to every listener, so it takes turns with the tests that count connections.
+fn turn_at_all_listeners() -> std::fs::File {
+    let file = std::fs::File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("listeners.lock")).unwrap();
+    file.lock().unwrap();
+    file
+}
+
+fn ps() -> String {
+    let _turn = turn_at_all_listeners();
+    String::from_utf8(succeed(Command::new(xray_command()).arg("ps")).stdout).unwrap()
+}
+
+struct Service {
+    process: Running,
+    sandbox: Sandbox,
+}
+
+impl Service {
+    fn start(options: &str, program: impl FnOnce()) -> Self {
+        let sandbox = Sandbox::new(program);
+        let mut command = sandbox.command(&[]);
+        command.env("XRAY_OPTIONS", options).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut process = Running(command.spawn().unwrap());
+        let mut lines = BufReader::new(process.0.stdout.as_mut().unwrap()).lines();
+        assert!(lines.any(|line| line.unwrap().ends_with("ready")));
+        Self { process, sandbox }
+    }
+
+    fn listening(program: impl FnOnce()) -> Self {
+        Self::start("listen=true", program)
+    }
+
+    fn pid(&self) -> String {
+        self.process.0.id().to_string()
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(xray_command());
+        command
+            .args(["attach", &self.pid()])
+            .args(arguments.split(' '))
+            .current_dir(self.sandbox.path(""));
+        command
+    }
+
+    #[track_caller]
+    fn attach(&self, arguments: &str) -> Output {
+        succeed(&mut self.command(arguments))
+    }
+
+    #[track_caller]
+    fn refusal(&self, arguments: &str) -> String {
+        let output = self.command(arguments).output().unwrap();
+        assert!(!output.status.success());
+        stderr(&output)
+    }
+
+    /// The last parts of the names of the functions that are on.
+    fn patched(&self) -> String {
+        let list = String::from_utf8(self.attach("list").stdout).unwrap();
+        let names = list.lines().filter_map(|line| {
+            line.strip_prefix("on ")?.split_whitespace().next()?.rsplit(':').next()
+        });
+        Vec::from_iter(names).join(" ")
+    }
+
+    fn wait_until_patched(&self, names: &str) {
+        assert!(
+            (0..600).inspect(|_| sleep_ms(50)).any(|_| self.patched() == names),
+            "{}",
+            self.patched()
+        );
+    }
+
+    fn connect(&self) -> UnixStream {
+        let sockets = std::fs::read_to_string("/proc/net/unix").unwrap();
+        let prefix = format!("@xray-listen-{}-", self.pid());
+        let name = sockets.split_whitespace().find(|it| it.starts_with(&prefix)).unwrap();
+        UnixStream::connect_addr(&SocketAddr::from_abstract_name(&name[1..]).unwrap()).unwrap()
+    }
+
+    fn stop(&mut self) {
+        drop(self.process.0.stdin.take());
+        assert!(self.process.0.wait().unwrap().success());
+    }
+}
+
+#[test]
+fn functions_are_listed_turned_on_and_off_and_their_past_is_saved() {
+    let service = Service::start("", || {
+        xray_rt::listen().and_then(|()| xray_rt::listen()).unwrap();
+        serve(gently);
+    });
+    assert_eq!(
+        ps().lines().filter(|line| line.split_whitespace().next() == Some(&service.pid())).count(),
+        1
+    );
+    assert!(service.patched().is_empty() && service.refusal("snapshot").contains("not recording"));
+    assert!(service.refusal("on leef").contains("no traced function matches `leef`"));
+
+    service.attach("on *er leaf");
+    service.attach("off inner");
+    assert_eq!(service.patched(), "leaf outer");
+    sleep_ms(100);
+    service.attach("snapshot");
+    assert!(
+        service
+            .sandbox
+            .trace(format!("attach.{}.xray", service.pid()))
+            .assert_each_holds("outer", 2)
+            > 0
+    );
+    service.attach("off");
+    assert_eq!((service.patched().as_str(), service.sandbox.traces().count()), ("", 1));
+}
+
+#[test]
+fn a_recording_leaves_the_programs_own_flight_recorder_as_it_was() {
+    let mut service = Service::listening(|| {
+        let recorder = Recorder::flight().functions("outer, inner").start().unwrap();
+        inner(|| serve(gently));
+        assert_eq!(recorder.snapshot("own.xray").unwrap().lost, 0);
+    });
+    service.attach("record 200ms -F leaf -o leaves.xray");
+    service.attach("snapshot -o past.xray");
+    service.attach("on");
+    service.attach("off");
+    assert_eq!(service.patched(), "inner outer");
+    service.stop();
+
+    let [leaves, past, own] =
+        ["leaves.xray", "past.xray", "own.xray"].map(|log| service.sandbox.trace(log));
+    assert!(leaves.complete("leaf") > 0 && past.calls("inner").len() == 1);
+    assert!(
+        own.cuts("outer").is_empty()
+            && own.complete("inner") == 1
+            && own.complete("outer") >= past.complete("outer")
+    );
+}
+
+#[test]
+fn what_a_client_turned_on_is_undone_when_it_dies_or_hangs_and_the_service_never_waits() {
+    let mut service = Service::listening(|| {
+        serve(|| {
+            let start = Instant::now();
+            leaves(10_000);
+            assert!(start.elapsed() < Duration::from_millis(950), "the service was held up");
+        });
+    });
+    let killed =
+        Running(service.command("slow leaf 1h -F leaf").stderr(Stdio::null()).spawn().unwrap());
+    service.wait_until_patched("leaf");
+    drop(killed);
+    service.wait_until_patched("");
+
+    let filter = |functions: &str| Filter { functions: functions.into(), ..Filter::default() };
+    let requests = [Request::Record(filter("leaf"), u64::MAX), Request::Sample(filter("outer"))];
+    let _silent = requests.map(|request| {
+        let mut socket = service.connect();
+        write!(socket, "{request}").unwrap();
+        assert_eq!(Reply::receive(&socket, &mut Vec::new()).unwrap(), Reply::Begun);
+        socket
+    });
+    assert_eq!(service.patched(), "leaf outer");
+    service.wait_until_patched("");
+    service.stop();
+}
+
+#[test]
+fn requests_and_clients_have_limits() {
+    let service = Service::listening(|| serve(gently));
+    let _turn = turn_at_all_listeners();
+    let refusal = |socket: UnixStream| {
+        let mut text = Vec::new();
+        assert_eq!(Reply::receive(socket, &mut text).unwrap(), Reply::Failed);
+        String::from_utf8(text).unwrap()
+    };
+    for (request, reason) in
+        [(vec![b'x'; MAX_REQUEST], "at most 65536 bytes"), (b"hello\n".into(), "does not know")]
+    {
+        let mut socket = service.connect();
+        socket.write_all(&request).unwrap();
+        assert!(refusal(socket).contains(reason));
+    }
+    sleep_ms(200);
+    let silent = [(); 4].map(|()| service.connect());
+    assert!(service.refusal("list").contains("as many clients as it can"));
+    assert_eq!(silent.map(refusal), ["the request took too long"; 4]);
+}
+
+#[test]
+fn an_idle_listener_never_wakes() {
+    let service = Service::listening(|| serve(gently));
+    let _turn = turn_at_all_listeners();
+    let tasks = Path::new("/proc").join(service.pid()).join("task").read_dir().unwrap();
+    sleep_ms(200);
+    let status = |task: &Path| std::fs::read_to_string(task.join("status")).unwrap();
+    let listener =
+        tasks.map(|it| it.unwrap().path()).find(|it| status(it).contains("xray-listen")).unwrap();
+    let switches = || {
+        String::from_iter(status(&listener).lines().filter(|line| line.contains("ctxt_switches")))
+    };
+    let before = switches();
+    sleep_ms(1_200);
+    assert_eq!(switches(), before);
+}
+
+#[test]
+fn a_process_that_does_not_listen_is_left_alone_and_the_message_says_how_to_opt_in() {
+    let mut service = Service::start("", || serve(gently));
+    assert!(
+        service
+            .refusal("record 1s")
+            .contains("call `xray_rt::listen()`, or start it with XRAY_OPTIONS=listen=true")
+    );
+    assert_eq!(service.sandbox.traces().count(), 0);
+    service.stop();
+}
+
+#[test]
+#[ignore = "needs root, to be a second user"]
+fn another_user_is_refused() {
+    use std::os::unix::fs::PermissionsExt;
+    let (service, workshop) = (Service::listening(|| serve(gently)), Workshop::default());
+    succeed(workshop.command("cp").args([xray_command(), "."]));
+    std::fs::set_permissions(workshop.path(""), PermissionsExt::from_mode(0o755)).unwrap();
+    let mut nobody = workshop.command(workshop.path("xray"));
+    let output = nobody.args(["attach", &service.pid(), "on"]).uid(65_534).output().unwrap();
+    assert!(stderr(&output).contains("only its own user and root"), "{}", stderr(&output));
+    assert_eq!(service.patched(), "");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_shows_a_live_table_that_sorts_and_takes_snapshots() {
+    let service = Service::listening(|| serve(gently));
+    let tmux = |arguments: &[&str]| {
+        let mut tmux = Command::new("tmux");
+        tmux.current_dir(service.sandbox.path("")).args(["-S", "tmux"]).args(arguments);
+        String::from_utf8(succeed(&mut tmux).stdout).unwrap()
+    };
+    let wait_for = |holds: &dyn Fn(&str) -> bool| {
+        let shows =
+            (0..200).inspect(|_| sleep_ms(50)).any(|_| holds(&tmux(&["capture-pane", "-p"])));
+        assert!(shows, "{}", tmux(&["capture-pane", "-p"]));
+    };
+    let in_order = |screen: &str, names: [&str; 2]| {
+        names.map(|it| screen.find(it)).is_sorted() && screen.contains(names[0])
+    };
+    tmux(&[
+        "new",
+        "-d",
+        "-x",
+        "120",
+        &format!("{} top {} -d 200ms", xray_command(), service.pid()),
+    ]);
+    tmux(&["send-keys", "1"]);
+    wait_for(&|screen| in_order(screen, ["::leaf", "::outer"]));
+    tmux(&["send-keys", "r", "s"]);
+    wait_for(&|screen| in_order(screen, ["::outer", "::leaf"]) && screen.contains("wrote attach."));
+    tmux(&["send-keys", "q"]);
+    service.wait_until_patched("");
+    assert!(service.sandbox.traces().next().unwrap().complete("leaf") > 0);
+}
+
+/// As `docs/live.md` tells it.
+#[test]
+fn three_commands_find_why_the_shop_is_sometimes_slow() {
+    let (workshop, shop, load) = (Workshop::default(), built("shop"), built("shop_load"));
+    let xray = |arguments: &str| {
+        String::from_utf8(
+            succeed(workshop.command(xray_command()).args(arguments.split(' '))).stdout,
+        )
+        .unwrap()
+    };
+    let mut server = Running(Command::new(&shop).arg("0").stdout(Stdio::piped()).spawn().unwrap());
+    let address =
+        BufReader::new(server.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    let load =
+        Running(Command::new(load).arg(address.rsplit(':').next().unwrap()).spawn().unwrap());
+    let pid = server.0.id();
+
+    assert!(
+        ps()
+            .lines()
+            .any(|line| line.contains(&pid.to_string()) && line.ends_with(&format!(" 0  {shop}")))
+    );
+    // A busy test machine can hold any request up for longer than the guide's 10 ms.
+    let limit = if cfg!(debug_assertions) { "300ms" } else { "15ms" };
+    let found_it = (0..5).any(|_| {
+        xray(&format!("attach {pid} slow checkout {limit} --timeout 60s -o slow.xray"));
+        let report = xray("slowest slow.xray -F checkout -n 1");
+        [
+            "shop::checkout(customer=",
+            "rank_bestsellers",
+            "INFO shop: the ledger is full orders=8000",
+        ]
+        .iter()
+        .all(|it| report.contains(it))
+    });
+    drop(load);
+    assert!(
+        found_it
+            && Trace::open(&workshop.path("slow.xray"), shop.as_ref()).complete("rank_bestsellers")
+                > 0
+    );
+}
