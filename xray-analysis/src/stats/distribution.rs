@@ -14,7 +14,9 @@ pub(crate) struct Resolution {
 }
 
 impl Resolution {
-    /// If there are no more durations than this in all, every series is kept whole.
+    /// Many series get coarse histograms, which leave much to a second pass. They are better kept
+    /// whole, if they have few enough values in all.
+    const MANY_SERIES: usize = 1000;
     const FEW_VALUES: u64 = 12 << 20;
     /// Otherwise, the cells for all series together.
     const BUDGET: usize = 4 << 20;
@@ -24,7 +26,11 @@ impl Resolution {
     /// The finest that keeps this many series, with up to this many values, within the budget.
     pub(crate) fn new(series: usize, values: u64) -> Self {
         let share = (Self::BUDGET / series.max(1)).max(64);
-        let whole = if values <= Self::FEW_VALUES { usize::MAX } else { share / 2 };
+        let whole = if series >= Self::MANY_SERIES && values <= Self::FEW_VALUES {
+            usize::MAX
+        } else {
+            share / 2
+        };
         Self { whole, bits: (share / Self::OCTAVES).ilog2().min(8) }
     }
 
