@@ -2,11 +2,10 @@
 
 use std::io::Read;
 use std::sync::Barrier;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use xray_fmt::{Cut, Loss};
-use xray_rt::{Error, Recorder, xray_custom_event};
+use xray_rt::{Error, Recorder};
 use xray_tests::Sandbox;
 use xray_tests::workload::*;
 
@@ -65,8 +64,14 @@ fn a_busy_thread_does_not_push_out_threads_that_are_blocked_or_have_ended() {
         let (recorder, barrier) = (small_flight(), Barrier::new(2));
         on_thread("ended", || leaves(7));
         std::thread::scope(|scope| {
-            let blocked = || inner(|| (leaves(3), barrier.wait(), barrier.wait()));
-            scope.spawn(move || on_thread("blocked", || _ = blocked()));
+            let blocked = || {
+                inner(|| {
+                    leaves(3);
+                    barrier.wait();
+                    barrier.wait();
+                })
+            };
+            scope.spawn(move || on_thread("blocked", blocked));
             barrier.wait();
             leaves(500_000);
             recorder.snapshot("all.xray").unwrap();
@@ -100,43 +105,14 @@ fn a_thread_that_filled_the_memory_gives_a_later_one_its_share() {
 }
 
 #[test]
-fn snapshots_under_busy_threads_have_no_torn_or_repeated_record() {
-    let sandbox = Sandbox::run(|| {
-        let (recorder, next) = (small_flight(), AtomicU64::new(0));
-        let step = || {
-            let number = next.fetch_add(1, Relaxed);
-            let copies = number.to_le_bytes().repeat(1 + number as usize % 5);
-            recurse(1 + number as usize % 7, &mut || {
-                xray_custom_event!(&copies[..copies.len() - 1])
-            });
-        };
-        while_busy(3, step, || {
-            (0..25).for_each(|number| _ = recorder.snapshot(format!("{number}.xray")).unwrap());
-        });
-    });
-    assert_eq!(sandbox.traces().count(), 25);
-    for trace in sandbox.traces() {
-        let mut numbers = std::collections::HashSet::new();
-        for (mut payload, _) in trace.events() {
-            payload.push(0);
-            let number = u64::from_le_bytes(*payload.first_chunk().unwrap());
-            assert_eq!(payload, number.to_le_bytes().repeat(1 + number as usize % 5));
-            assert!(numbers.insert(number), "event {number} is repeated");
-        }
-        assert!(!numbers.is_empty());
-    }
-}
-
-#[test]
 fn a_snapshot_to_a_slow_output_is_whole_though_threads_lap_the_ring_meanwhile() {
     let sandbox = Sandbox::run(|| {
         let recorder = small_flight();
         leaves(20_000);
         let (mut pipe, to_pipe) = std::io::pipe().unwrap();
-        let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&to_pipe));
         on_thread("last", || outer(|| leaves(1)));
         std::thread::scope(|scope| {
-            scope.spawn(|| (recorder.snapshot(path).unwrap(), drop(to_pipe)));
+            scope.spawn(|| recorder.snapshot_to(to_pipe).unwrap());
             let mut log = vec![0];
             pipe.read_exact(&mut log).unwrap();
             leaves(500_000);
@@ -167,7 +143,10 @@ fn of_a_deep_stack_that_outlives_the_ring_the_outermost_calls_keep_their_start()
 fn a_new_recorder_has_nothing_of_the_one_before() {
     let sandbox = Sandbox::run(|| {
         let first = small_flight();
-        outer(|| (leaves(9), first.finish().unwrap()));
+        outer(|| {
+            leaves(9);
+            first.finish().unwrap();
+        });
         let second = small_flight();
         leaves(2);
         second.snapshot("second.xray").unwrap();
@@ -186,8 +165,8 @@ fn misuse_gets_an_error_that_names_the_remedy() {
         );
         let stream = Recorder::stream("run.xray").start().unwrap();
         assert!(matches!(stream.snapshot("a.xray"), Err(Error::NotFlight)));
-        let flights: Vec<_> = (0..7).map(|_| small_flight()).collect();
-        assert!(matches!(Recorder::flight().start(), Err(Error::Limit { most: 8, .. })));
+        let flights: Vec<_> = (0..15).map(|_| small_flight()).collect();
+        assert!(matches!(Recorder::flight().start(), Err(Error::Limit { most: 16, .. })));
         assert!(matches!(flights[0].snapshot("missing/a.xray"), Err(Error::Log { .. })));
     });
 }

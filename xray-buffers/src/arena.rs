@@ -3,13 +3,14 @@
 use std::fs::File;
 use std::io;
 use std::mem::offset_of;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
-use xray_fmt::{FunctionId, Loss};
+use xray_fmt::{FunctionId, Loss, Moment};
 
 use crate::Clock;
-use crate::layout::{BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, Slot, Tag, VERSION};
+use crate::atomic::AtomicU64;
+use crate::layout::{BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, Slot, Tag, VERSION, mode};
 
 /// The memory that the threads of one process record into.
 ///
@@ -17,6 +18,9 @@ use crate::layout::{BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, Slot, Tag, 
 pub struct Arena {
     mapping: MmapRaw,
     clock: Clock,
+    /// The model checker's atomics cannot be made of zeroes.
+    #[cfg(all(test, loom))]
+    model: Box<Layout>,
 }
 
 impl Arena {
@@ -61,15 +65,29 @@ impl Arena {
         let arena = Self::new(mapping, clock)?;
         arena.header().version.store(VERSION, Relaxed);
         arena.header().clock.store(clock as u32, Relaxed);
+        let Moment { ticks, unix_nanos } = clock.moment();
+        arena.header().made[0].store(ticks, Relaxed);
+        arena.header().made[1].store(unix_nanos, Relaxed);
         Ok(arena)
     }
 
     fn new(mapping: MmapRaw, clock: Clock) -> io::Result<Self> {
         // A core dump would fill in all the pages that are only reserved.
         mapping.advise(Advice::DontDump)?;
-        Ok(Self { mapping, clock })
+        Ok(Self {
+            mapping,
+            clock,
+            #[cfg(all(test, loom))]
+            model: Box::default(),
+        })
     }
 
+    #[cfg(all(test, loom))]
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.model
+    }
+
+    #[cfg(not(all(test, loom)))]
     #[inline(always)]
     pub(crate) fn layout(&self) -> &Layout {
         // SAFETY: the mapping has the size of a `Layout`, is page-aligned, and lives as long as
@@ -79,6 +97,10 @@ impl Arena {
 
     pub(crate) fn header(&self) -> &Header {
         &self.layout().header
+    }
+
+    pub(crate) fn block(&self, block: u32) -> &[AtomicU64] {
+        &self.layout().blocks[block as usize % BLOCKS].0
     }
 
     pub(crate) fn tag(&self, block: u32) -> &Tag {
@@ -97,24 +119,44 @@ impl Arena {
         self.clock
     }
 
+    pub(crate) fn made(&self) -> Moment {
+        let [ticks, unix_nanos] = self.header().made.each_ref().map(|it| it.load(Relaxed));
+        Moment { ticks, unix_nanos }
+    }
+
+    /// The ticks under which no reader needs a call.
+    pub(crate) fn threshold(&self) -> u64 {
+        let readers =
+            self.header().readers.iter().filter(|it| it.mode.load(Acquire) != mode::VACANT);
+        readers.map(|reader| reader.threshold.load(Relaxed)).min().unwrap_or(0)
+    }
+
+    /// Calls that threads have dropped for being under the threshold.
+    pub(crate) fn short_calls(&self) -> u64 {
+        let heads = &self.layout().heads[..self.slots().len()];
+        heads.iter().map(|head| head.short_calls.load(Relaxed)).sum()
+    }
+
     /// Counts a record that could not be written.
     pub fn count_loss(&self, cause: Loss) {
         self.header().losses[cause as usize].fetch_add(1, Relaxed);
     }
 
-    /// Says that all the sleds of `function` are patched. `epoch` is not 0 and rises with each toggle.
-    #[inline]
-    pub fn mark_patched(&self, function: FunctionId, epoch: u64) {
-        let since = &self.layout().patched_since[function.get() as usize];
-        if since.load(Relaxed) == 0 {
-            since.store(epoch, Release);
+    /// Says, by id, of which functions all the sleds are patched. `epoch` is not 0, and rises with
+    /// each toggle. Threads must be told of it only after this.
+    pub fn mark_patched(&self, functions: impl Iterator<Item = bool>, epoch: u64) {
+        for (since, _) in self.layout().patched_since.iter().zip(functions).filter(|it| it.1) {
+            if since.load(Relaxed) == 0 {
+                since.store(epoch, Relaxed);
+            }
         }
     }
 
-    /// Says that the sleds of `function` are about to be unpatched.
-    #[inline]
-    pub fn mark_unpatched(&self, function: FunctionId) {
-        self.layout().patched_since[function.get() as usize].store(0, Release);
+    /// Says, by id, of which functions the sleds are about to be unpatched.
+    pub fn mark_unpatched(&self, functions: impl Iterator<Item = bool>) {
+        for (since, _) in self.layout().patched_since.iter().zip(functions).filter(|it| it.1) {
+            since.store(0, Relaxed);
+        }
     }
 
     /// Whether `function` is patched, and has been ever since `epoch`.
@@ -130,7 +172,7 @@ impl Arena {
         let used = self.header().blocks_used.load(Relaxed) as usize * BLOCK_BYTES;
         let start = offset_of!(Layout, blocks);
         // SAFETY: this sets atomics to zero, which any other thread may do, and the range lies in
-        // `blocks`. Threads never read a block back.
+        // `blocks`. Threads follow no pointer or length in a block.
         unsafe { self.mapping.unchecked_advise_range(UncheckedAdvice::DontNeed, start, used) }
     }
 }

@@ -1,5 +1,7 @@
 //! The clock of a log: the TSC where that is steady, or else the monotonic clock.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use xray_fmt::Moment;
@@ -75,16 +77,39 @@ impl Clock {
         Moment { ticks: self.now(), unix_nanos: since_1970.as_nanos() as u64 }
     }
 
-    /// Ticks in a second. Many machines do not publish the TSC's, so this takes 2 ms to measure it.
+    /// Ticks in a second. Many machines do not publish the TSC's, so the first call takes 2 ms to
+    /// measure it.
     pub fn frequency(self) -> u64 {
+        static TSC: AtomicU64 = AtomicU64::new(0);
+        self.measure_once(&TSC, CALIBRATION)
+    }
+
+    /// Turns a time into ticks, to about a part in a thousand.
+    pub fn ticks_in(self, time: Duration) -> u64 {
+        static ROUGH_TSC: AtomicU64 = AtomicU64::new(0);
+        let frequency =
+            if time.is_zero() { 0 } else { self.measure_once(&ROUGH_TSC, CALIBRATION / 40) };
+        // The bound keeps any sum of a time and this from overflowing.
+        (time.as_secs_f64() * frequency as f64).ceil().min((1_u64 << 60) as f64) as u64
+    }
+
+    /// No lock, since this can run in the handler of a fatal signal.
+    fn measure_once(self, known: &AtomicU64, period: Duration) -> u64 {
         if self == Self::Monotonic {
             return NANOS_PER_SECOND;
         }
+        if known.load(Relaxed) == 0 {
+            known.store(self.measure(period), Relaxed);
+        }
+        known.load(Relaxed)
+    }
+
+    fn measure(self, period: Duration) -> u64 {
         let (first_ticks, first_nanos) = self.beside_monotonic();
-        std::thread::sleep(CALIBRATION);
+        std::thread::sleep(period);
         let (ticks, nanos) = self.beside_monotonic();
         let scaled = u128::from(ticks.saturating_sub(first_ticks)) * u128::from(NANOS_PER_SECOND);
-        (scaled / u128::from(nanos - first_nanos).max(1)).max(1) as u64
+        (scaled / u128::from(nanos.saturating_sub(first_nanos)).max(1)).max(1) as u64
     }
 
     /// Reads both clocks at once. The quickest of several tries is one that nothing interrupted.

@@ -10,32 +10,38 @@
 //! A slot numbers its blocks without a gap, through all the threads that ever have it. A
 //! *position* is that number times [`BLOCK_WORDS`] plus an offset, so positions only rise.
 
-use std::sync::atomic::{AtomicU32, AtomicU64};
-
 use xray_fmt::Loss;
+
+use crate::atomic::{AtomicU32, AtomicU64};
 
 /// `xray`, then the layout's number.
 pub(crate) const VERSION: u64 = u64::from_le_bytes(*b"xray\x01\0\0\0");
 
+/// The model checker needs all of it tiny.
+const fn or_in_model(real: usize, in_model: usize) -> usize {
+    if cfg!(all(test, loom)) { in_model } else { real }
+}
+
 /// Threads that can record at once.
-pub const MAX_THREADS: usize = 16_384;
+pub const MAX_THREADS: usize = or_in_model(16_384, 2);
 /// Streams and flight recorders that can share an arena.
-pub const MAX_READERS: usize = 8;
+pub const MAX_READERS: usize = or_in_model(16, 1);
 /// The highest function id.
-pub const MAX_FUNCTIONS: usize = 1 << 20;
+pub const MAX_FUNCTIONS: usize = or_in_model((1 << 20) - 1, 1);
 /// Traced calls that can be open on one thread.
 pub const MAX_DEPTH: usize = 1 << 20;
 /// Bytes of an event's payload that are kept.
 pub const MAX_PAYLOAD: usize = 8 << 10;
 
 /// Large enough that changing blocks costs a call about 1%, and small enough for 1,000 threads.
-pub(crate) const BLOCK_WORDS: usize = 4096;
+pub(crate) const BLOCK_WORDS: usize = or_in_model(4096, 12);
 pub(crate) const BLOCK_BYTES: usize = BLOCK_WORDS * 8;
-pub(crate) const MAX_MEMORY: usize = 2 << 30;
+pub(crate) const MAX_MEMORY: usize = or_in_model(2 << 30, 5 * BLOCK_BYTES);
 pub(crate) const BLOCKS: usize = MAX_MEMORY / BLOCK_BYTES;
 /// The outermost open calls of a thread, which each block repeats, at two words a call.
-pub(crate) const SHALLOW_DEPTH: usize = 1023;
+pub(crate) const SHALLOW_DEPTH: usize = or_in_model(1023, 1);
 
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C)]
 pub(crate) struct Layout {
     pub header: Header,
@@ -43,15 +49,20 @@ pub(crate) struct Layout {
     pub heads: [Head; MAX_THREADS],
     /// By function id: the epoch since which it has been patched without a break, or 0.
     pub patched_since: [AtomicU64; MAX_FUNCTIONS + 1],
+    /// By function id: the ticks after which a call counts as slow, or 0.
+    pub limits: [AtomicU64; MAX_FUNCTIONS + 1],
     pub tags: [Tag; BLOCKS],
     pub stacks: [Stack; MAX_THREADS],
     pub blocks: [Block; BLOCKS],
 }
 
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C)]
 pub(crate) struct Header {
     pub version: AtomicU64,
     pub clock: AtomicU32,
+    /// When the arena was made, in ticks and in nanoseconds since 1970.
+    pub made: [AtomicU64; 2],
     /// Slots from this one on have never been used.
     pub slots_used: AtomicU32,
     pub live_threads: AtomicU32,
@@ -68,11 +79,14 @@ pub(crate) struct Header {
     /// Counts the readers that have joined. Threads begin a new block for each.
     pub readers_joined: AtomicU64,
     pub readers: [Demand; MAX_READERS],
+    /// Times that the clock of a thread has jumped back.
+    pub clock_steps: AtomicU64,
     /// Records that threads could not write.
     pub losses: [AtomicU64; Loss::ALL.len()],
 }
 
 /// What one reader asks of the threads.
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C)]
 pub(crate) struct Demand {
     pub mode: AtomicU32,
@@ -80,6 +94,8 @@ pub(crate) struct Demand {
     pub capacity: AtomicU32,
     /// Blocks to keep, even when no reader waits for them.
     pub history: AtomicU32,
+    /// Ticks under which it does not need a call.
+    pub threshold: AtomicU64,
     /// Rises as the reader gets on, so that waiting threads can tell slow from stalled.
     pub progress: AtomicU32,
 }
@@ -94,6 +110,7 @@ pub(crate) mod mode {
 }
 
 /// The part of a thread's state that changes once a block at most, and that other threads scan.
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C, align(64))]
 pub(crate) struct Slot {
     /// [`Slot::FREE`], [`Slot::LIVE`], or the serial of the thread's end.
@@ -116,15 +133,27 @@ impl Slot {
 }
 
 /// The part that changes with each record, on a cache line of its own.
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C, align(64))]
 pub(crate) struct Head {
-    /// The end of the last whole record.
+    /// The end of the last record that is there to stay.
     pub position: AtomicU64,
+    /// Under a threshold, the end of the entries after `position`, which are taken back if their
+    /// calls turn out short.
+    pub tail: AtomicU64,
     /// Entries, exits and events written, by all the threads that have had the slot.
     pub records: AtomicU64,
+    /// Calls that they have taken back. This rises before their words are written again.
+    pub short_calls: AtomicU64,
+    /// When the first of the open calls passes its limit, or 0.
+    pub deadline: AtomicU64,
+    pub deadline_function: AtomicU32,
+    /// Deadlines up to this one have been reported. The one field here that is not the thread's.
+    pub reported: AtomicU64,
 }
 
 /// What is known of a block from outside.
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C)]
 pub(crate) struct Tag {
     /// One for its chain, and one for each reader that has pinned it. It is reused only at 0.
@@ -136,19 +165,24 @@ pub(crate) struct Tag {
 }
 
 /// An open call.
+#[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C)]
 pub(crate) struct Frame {
-    /// The function's id. Flags in the upper half make a plain comparison with an id fail.
-    pub key: AtomicU64,
+    /// The function's id. Flags above it make a plain comparison with an id fail.
+    pub key: AtomicU32,
+    /// The low half of the position of its entry.
+    pub position: AtomicU32,
     pub entered: AtomicU64,
 }
 
 /// The first frame stays zero, so an exit on an empty stack fails that comparison too.
-#[repr(C, align(4096))]
+#[cfg_attr(all(test, loom), derive(Default))]
+#[cfg_attr(not(all(test, loom)), repr(C, align(4096)))]
 pub(crate) struct Stack(pub [Frame; SHALLOW_DEPTH + 1]);
 
 /// A checkpoint, then FDR records. Each payload is padded to a whole word.
-#[repr(C, align(4096))]
+#[cfg_attr(all(test, loom), derive(Default))]
+#[cfg_attr(not(all(test, loom)), repr(C, align(4096)))]
 pub(crate) struct Block(pub [AtomicU64; BLOCK_WORDS]);
 
 /// A block's number in its slot and its index in the pool, in one word.

@@ -23,6 +23,11 @@ impl LogFile {
         Self::with(OpenOptions::new().create(true), path)
     }
 
+    /// Creates `path`, and fails if it exists.
+    pub fn create_new(path: &Path) -> io::Result<Self> {
+        Self::with(OpenOptions::new().create_new(true), path)
+    }
+
     /// Creates a file that did not exist, named like `path` with `tag` before the extension and, if
     /// that is taken, a number too. Returns the last path tried.
     pub fn create_beside(path: &Path, tag: &str) -> (PathBuf, io::Result<Self>) {
@@ -31,11 +36,16 @@ impl LogFile {
             let tag = if attempt == 1 { tag.to_owned() } else { format!("{tag}-{attempt}") };
             let tagged =
                 path.with_extension(tag).with_added_extension(path.extension().unwrap_or_default());
-            match Self::with(OpenOptions::new().create_new(true), &tagged) {
+            match Self::create_new(&tagged) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
                 result => return (tagged, result),
             }
         }
+    }
+
+    /// Whether nothing has been written, so that the path is as it was but for a new, empty file.
+    pub fn is_empty(&self) -> bool {
+        self.written == 0
     }
 
     fn with(options: &mut OpenOptions, path: &Path) -> io::Result<Self> {

@@ -8,7 +8,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 
+use std::time::Duration;
+
 use crate::Arena;
+use crate::atomic::AtomicU64;
 use crate::layout::{BLOCK_BYTES, BLOCK_WORDS, Demand, Link, mode};
 
 /// How far a slot had got at some moment.
@@ -21,7 +24,8 @@ pub(crate) struct Mark {
 /// One of an arena's places for a reader, given up on drop.
 pub(crate) struct Reader {
     pub arena: Arc<Arena>,
-    index: usize,
+    /// `None` for a visitor.
+    index: Option<usize>,
     /// By slot, where this reader's records begin. Later slots begin at zero.
     start: Vec<Mark>,
 }
@@ -32,6 +36,17 @@ pub(crate) struct Pin {
     link: Link,
     /// The words in it that are to be read.
     words: Range<usize>,
+}
+
+impl Pin {
+    /// The position after the words that are to be read.
+    pub fn end(&self) -> u64 {
+        self.link.start() + self.words.end as u64
+    }
+
+    pub fn rest_of_block<'a>(&self, arena: &'a Arena) -> &'a [AtomicU64] {
+        arena.block(self.link.index()).get(self.words.end..).unwrap_or_default()
+    }
 }
 
 /// Words of one block, copied.
@@ -59,6 +74,7 @@ impl Reader {
         first_mode: u32,
         capacity: usize,
         history: usize,
+        threshold: Duration,
     ) -> Option<Self> {
         let header = arena.header();
         let index = header.readers.iter().position(|reader| {
@@ -68,7 +84,9 @@ impl Reader {
         header.readers[index].capacity.store(blocks(capacity), Relaxed);
         header.readers[index].history.store(blocks(history), Relaxed);
 
-        let mut reader = Self { arena, index, start: Vec::new() };
+        header.readers[index].threshold.store(arena.clock().ticks_in(threshold), Relaxed);
+
+        let mut reader = Self { arena, index: Some(index), start: Vec::new() };
         // Everything is held first, so that nothing after the start can go before its cursor is set.
         reader.rewind(first_mode);
         let slots = 0..reader.arena.slots().len();
@@ -79,6 +97,15 @@ impl Reader {
         reader.rewind(first_mode);
         reader.arena.header().readers_joined.fetch_add(1, AcqRel);
         Some(reader)
+    }
+
+    /// A reader of all that others have had the threads keep. It takes no place and asks nothing.
+    pub fn visit(arena: Arc<Arena>) -> Self {
+        Self { arena, index: None, start: Vec::new() }
+    }
+
+    pub fn is_visitor(&self) -> bool {
+        self.index.is_none()
     }
 
     pub fn start(&self, slot: usize) -> Mark {
@@ -98,13 +125,15 @@ impl Reader {
     }
 
     pub fn set_mode(&self, mode: u32) {
-        self.demand().mode.store(mode, SeqCst);
+        self.demand().inspect(|demand| demand.mode.store(mode, SeqCst));
     }
 
     /// Says that nothing of `slot` before `position` is needed any more.
     fn release(&self, slot: usize, position: u64) {
-        self.arena.layout().slots[slot].cursors[self.index].store(position, Release);
-        self.demand().progress.fetch_add(1, Relaxed);
+        if let (Some(index), Some(demand)) = (self.index, self.demand()) {
+            self.arena.layout().slots[slot].cursors[index].store(position, Release);
+            demand.progress.fetch_add(1, Relaxed);
+        }
     }
 
     /// Pins what is left of `slot` between two positions, oldest first.
@@ -112,7 +141,7 @@ impl Reader {
         let arena = &self.arena;
         let oldest = || Link(arena.layout().slots[slot].oldest.load(Acquire));
         let mut link = oldest();
-        while !wanted.is_empty() && link.start() < wanted.end {
+        while wanted.start <= wanted.end && link.start() < wanted.end {
             let (tag, index) = (arena.tag(link.index()), link.index());
             let held = index != Link::NO_BLOCK && arena.hold(index);
             // Only now is it certain whose block that was.
@@ -130,7 +159,8 @@ impl Reader {
             let end = last.unwrap_or_else(|| tag.words.load(Relaxed).into());
             let words = wanted.start.saturating_sub(link.start()) as usize..end as usize;
             let next = Link::new(link.number() + 1, tag.next.load(Relaxed));
-            if words.is_empty() {
+            // The last block is kept even with nothing new in it, since a tail may follow.
+            if words.is_empty() && last.is_none() {
                 arena.let_go(index);
             } else {
                 pins.push_back(Pin { slot, link, words });
@@ -140,8 +170,7 @@ impl Reader {
     }
 
     pub fn copy<'a>(&self, pin: Pin, scratch: &'a mut [[u8; 8]; BLOCK_WORDS]) -> Chunk<'a> {
-        let block = self.arena.layout().blocks.get(pin.link.index() as usize);
-        let words = block.and_then(|block| block.0.get(pin.words.clone())).unwrap_or_default();
+        let words = self.arena.block(pin.link.index()).get(pin.words.clone()).unwrap_or_default();
         let copy = &mut scratch[..words.len()];
         for (bytes, word) in copy.iter_mut().zip(words) {
             *bytes = word.load(Relaxed).to_le_bytes();
@@ -156,15 +185,18 @@ impl Reader {
         self.arena.let_go(pin.link.index());
     }
 
-    fn demand(&self) -> &Demand {
-        &self.arena.header().readers[self.index]
+    fn demand(&self) -> Option<&Demand> {
+        Some(&self.arena.header().readers[self.index?])
     }
 }
 
 impl Drop for Reader {
     fn drop(&mut self) {
-        self.demand().capacity.store(0, Relaxed);
-        self.demand().history.store(0, Relaxed);
+        if let Some(demand) = self.demand() {
+            demand.capacity.store(0, Relaxed);
+            demand.history.store(0, Relaxed);
+            demand.threshold.store(0, Relaxed);
+        }
         self.set_mode(mode::VACANT);
     }
 }

@@ -4,8 +4,9 @@
 //! however they end.
 
 mod child;
+mod flags;
 mod listener;
-mod outputs;
+pub mod outputs;
 mod recording;
 
 use std::ffi::OsString;
@@ -18,10 +19,12 @@ use std::thread;
 use anyhow::ensure;
 use bytesize::ByteSize;
 use clap::Parser;
-use xray_buffers::Stream;
+use xray_buffers::Arena;
 
 use self::child::Child;
+pub use self::flags::{FilterArgs, MaxSizeArgs};
 use self::listener::Listener;
+pub use self::listener::first_readable;
 use self::outputs::Outputs;
 use self::recording::Written;
 
@@ -32,14 +35,19 @@ use self::recording::Written;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   xray record -o run.xray -- ./server --port 8080
+  xray record --last 64MB --threshold 50us -F 'db::*, !ping' -- ./server
   xray record --account -- cargo run --release")]
 pub struct Args {
     /// The log to write
     #[arg(short, long, value_name = "LOG", default_value = "run.xray")]
     output: PathBuf,
-    /// Stop each log before it passes this size; a call takes 16 bytes
-    #[arg(long, value_name = "SIZE", default_value_t = ByteSize(Stream::DEFAULT_MAX_SIZE))]
-    max_size: ByteSize,
+    #[command(flatten)]
+    size: MaxSizeArgs,
+    /// Keep only the recent past, about this much of it, and write that when the process ends
+    #[arg(long, value_name = "SIZE", conflicts_with = "max_size")]
+    last: Option<ByteSize>,
+    #[command(flatten)]
+    filter: FilterArgs,
     /// Then print the table of `xray account` for each log
     #[arg(long)]
     account: bool,
@@ -50,8 +58,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let least = ByteSize(Stream::LEAST_MAX_SIZE);
-        ensure!(self.max_size >= least, "--max-size must be at least {least}");
+        let (least, most) = (*Arena::MEMORY.start() as u64 / 2, *Arena::MEMORY.end() as u64 / 2);
+        ensure!(
+            self.last.is_none_or(|size| (least..=most).contains(&size.0)),
+            "--last must be from {} to {}",
+            ByteSize(least),
+            ByteSize(most)
+        );
         let outputs = Outputs::open(&self.output)?;
         let listener = Listener::bind()?;
         let mut child = match Child::spawn(&self.command, listener.name()) {
