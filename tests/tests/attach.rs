@@ -41,7 +41,8 @@ fn gently() {
 
 /// `xray ps` connects to every listener, so it takes turns with the tests that count connections.
 fn turn_at_all_listeners() -> std::fs::File {
-    let file = std::fs::File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("listeners.lock")).unwrap();
+    let file = std::fs::File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("listeners.lock"))
+        .unwrap();
     file.lock().unwrap();
     file
 }
@@ -322,8 +323,7 @@ fn three_commands_find_why_the_shop_is_sometimes_slow() {
     let pid = server.0.id();
 
     assert!(
-        ps()
-            .lines()
+        ps().lines()
             .any(|line| line.contains(&pid.to_string()) && line.ends_with(&format!(" 0  {shop}")))
     );
     // A busy test machine can hold any request up for longer than the guide's 10 ms.

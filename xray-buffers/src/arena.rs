@@ -11,7 +11,9 @@ use xray_fmt::{FunctionId, Loss, Moment};
 
 use crate::Clock;
 use crate::atomic::AtomicU64;
-use crate::layout::{BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, Slot, Tag, UNPATCHED, VERSION, mode};
+use crate::layout::{
+    BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, Slot, Tag, UNPATCHED, VERSION, mode,
+};
 
 /// The memory that the threads of one process record into.
 ///
@@ -199,7 +201,9 @@ impl Arena {
     #[inline(always)]
     pub(crate) fn patched_in(&self, function: FunctionId, epoch: u64) -> bool {
         let since = self.layout().patched_since.get(function.get() as usize);
-        since.map(|it| it.load(Acquire)).is_some_and(|it| (1..=epoch).contains(&it) || it > UNPATCHED | epoch)
+        since
+            .map(|it| it.load(Acquire))
+            .is_some_and(|it| (1..=epoch).contains(&it) || it > UNPATCHED | epoch)
     }
 
     /// Gives the memory of all blocks back to the system, for when no reader is left. A thread

@@ -189,7 +189,10 @@ impl Control {
         // that through the gate before they can miss one.
         let rewriting = Epoch::next(self.flags() | Epoch::REWRITING);
         if let Some(arena) = self.process.arena() {
-            arena.mark_unpatched(before.iter().zip(&wanted).map(|(&was, &is)| was & !is), rewriting.0);
+            arena.mark_unpatched(
+                before.iter().zip(&wanted).map(|(&was, &is)| was & !is),
+                rewriting.0,
+            );
         }
         GATE.set(rewriting);
         let result = self.rewrite(&wanted);
