@@ -342,7 +342,8 @@ fn three_commands_find_why_the_shop_is_sometimes_slow() {
     drop(load);
     assert!(
         found_it
-            && Trace::open(&workshop.path("slow.xray"), shop.as_ref()).complete("rank_bestsellers")
-                > 0
+            && Trace::open(&workshop.path("slow.xray"), shop.as_ref())
+                .called()
+                .contains(&"shop::Ledger::rank_bestsellers")
     );
 }

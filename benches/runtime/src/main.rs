@@ -1,9 +1,11 @@
 //! Runs xray beside its peers, and prints the tables of `docs/benchmarks.md`.
 //!
-//! An argument limits the run to the rows whose names contain it, or to the `footprint` table.
+//! An argument limits the run to the `footprint` or the `service` table, or to the costs whose
+//! names contain it.
 
 mod footprint;
 mod programs;
+mod service;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -55,9 +57,15 @@ const TARGETS: &[(&str, &str, f64)] = &[
 
 fn main() -> Result<()> {
     let filter = std::env::args().nth(1).unwrap_or_default();
-    if "footprint".contains(&filter) {
-        footprint::print()?;
+    match filter.as_str() {
+        "" => footprint::print().and_then(|()| service::print()).and_then(|()| print_costs("")),
+        "footprint" => footprint::print(),
+        "service" => service::print(),
+        _ => print_costs(&filter),
     }
+}
+
+fn print_costs(filter: &str) -> Result<()> {
     let (rust, twin) = (programs::rust()?, programs::twin()?);
     let (ours, peers) = (rust.join("ours"), rust.join("peers"));
     let (toggle, llvm_toggle) = programs::many_functions()?;
@@ -91,7 +99,7 @@ fn main() -> Result<()> {
         (LLVM_PATCH, &llvm_toggle, "patch", "µs"),
         (LLVM_UNPATCH, &llvm_toggle, "unpatch", "µs"),
     ];
-    cases.retain(|case| case.0.contains(&filter) || [RDTSC, FLIGHT].contains(&case.0));
+    cases.retain(|case| case.0.contains(filter) || [RDTSC, FLIGHT].contains(&case.0));
 
     let mut best = HashMap::new();
     for round in 1..=ROUNDS {

@@ -37,6 +37,17 @@ pub fn rust() -> Result<PathBuf> {
     build(Path::new(HERE), &["--bin", "ours", "--bin", "peers"])
 }
 
+/// The example service with its sleds compiled out, and the directory with the ordinary one.
+pub fn shops() -> Result<(PathBuf, PathBuf)> {
+    let (workspace, without_sleds) =
+        (Path::new(HERE).join("../.."), scratch().join("shop-without-sleds"));
+    let directory = build(&workspace, &["-p", "xray-shop", "--features", "compile-out"])?;
+    std::fs::create_dir_all(scratch())?;
+    std::fs::copy(directory.join("shop"), &without_sleds)?;
+    build(&workspace, &["-p", "xray-shop"])?;
+    Ok((without_sleds, rust()?))
+}
+
 /// Writes a package with this benchmark's dependencies, at their locked versions.
 pub fn package(name: &str, main: &str) -> Result<PathBuf> {
     let directory = scratch().join(name);

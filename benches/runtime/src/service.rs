@@ -1,0 +1,103 @@
+//! What tracing costs the example service, under one client on loopback.
+
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result};
+
+use crate::programs::{self, output_of};
+
+/// The states take turns, and each round's figures are divided by those of the first state.
+const ROUNDS: usize = 41;
+/// Two of the shop's slow requests.
+const REQUESTS: &str = "16000";
+
+/// A name, and what `xray attach` does before the load and beside it.
+const STATES: [(&str, &str, &str); 5] = [
+    ("compiled out", "", ""),
+    ("compiled out, again", "", ""),
+    ("off", "", ""),
+    ("on", "on", ""),
+    ("attaching, and a snapshot", "", "on,snapshot -o shop.xray"),
+];
+
+struct Shop(Child, String);
+
+impl Shop {
+    fn start(program: &Path) -> Result<Self> {
+        let mut shop = Command::new(program);
+        let mut shop = shop.arg("0").stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+        let mut address = String::new();
+        BufReader::new(shop.stdout.as_mut().context("no output")?).read_line(&mut address)?;
+        let port = address.trim().rsplit(':').next().context("no port")?.to_owned();
+        Ok(Self(shop, port))
+    }
+
+    fn attach(&self, xray: &Path, actions: &str) -> Result<()> {
+        for action in actions.split_terminator(',') {
+            let mut attach = Command::new(xray);
+            attach.args(["attach", &self.0.id().to_string()]).args(action.split(' '));
+            output_of(attach.current_dir(programs::scratch()))?;
+        }
+        Ok(())
+    }
+
+    /// Requests a second, and the p99 in microseconds.
+    fn load(&self, load: &Path) -> Result<[f64; 2]> {
+        let line = output_of(Command::new(load).args([&self.1, REQUESTS]))?;
+        let words = Vec::from_iter(line.split(' '));
+        Ok([words[0].parse()?, words[3].parse()?])
+    }
+}
+
+impl Drop for Shop {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+pub fn print() -> Result<()> {
+    let (without_sleds, directory) = programs::shops()?;
+    let [shop, load, xray] = ["shop", "shop_load", "xray"].map(|name| directory.join(name));
+    let mut figures = STATES.map(|_| Vec::new());
+    for round in 0..ROUNDS {
+        for index in (0..STATES.len()).map(|turn| (turn + round) % STATES.len()) {
+            let (name, before, beside) = STATES[index];
+            // A new process each time, so that no state keeps a lucky layout of memory.
+            let shop =
+                Shop::start(if name.starts_with("compiled out") { &without_sleds } else { &shop })?;
+            shop.attach(&xray, before)?;
+            shop.load(&load)?;
+            std::thread::scope(|scope| {
+                let attach = scope.spawn(|| shop.attach(&xray, beside));
+                figures[index].push(shop.load(&load)?);
+                attach.join().expect("attaching does not panic")
+            })?;
+        }
+    }
+
+    println!("| tracing | requests a second | ratio | p99 | ratio |\n|---|--:|--:|--:|--:|");
+    for ((name, ..), own) in STATES.iter().zip(&figures) {
+        let value = |which: usize| median(own.iter().map(|it| it[which]));
+        let ratio = |which: usize| {
+            median(own.iter().zip(&figures[0]).map(|(it, base)| it[which] / base[which]))
+        };
+        println!(
+            "| {name} | {:.0} | {:.3} | {:.1} µs | {:.2} |",
+            value(0),
+            ratio(0),
+            value(1),
+            ratio(1)
+        );
+    }
+    println!();
+    Ok(())
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
