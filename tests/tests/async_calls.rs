@@ -191,6 +191,17 @@ fn async_trait_methods_are_traced_by_poll_in_either_order() {
 }
 
 #[test]
+fn a_function_that_is_one_async_block_is_traced_by_poll() {
+    #[xray]
+    #[expect(clippy::manual_async_fn)]
+    fn desugared(pauses: u64) -> impl Future<Output = u64> + Send {
+        async move { pausing(pauses).await + 1 }
+    }
+    let trace = Sandbox::streamed(|| assert_eq!(block_on(desugared(2)), 4));
+    assert_eq!(trace.async_calls("desugared")[0].polls, 3);
+}
+
+#[test]
 fn tokio_main_works_in_either_order() {
     #[xray]
     #[tokio::main]

@@ -304,7 +304,7 @@ fn a_clock_that_steps_back_costs_no_later_call_its_length() {
         trace.call("outer").duration.as_secs() == 0
             && trace.call("inner").duration.as_millis() >= 20
     );
-    assert!(trace.log.remarks().any(|remark| remark.contains("clock jumped back 1 times")));
+    assert!(trace.log.remarks().any(|remark| remark.contains("clock jumped back (times: 1)")));
 }
 
 #[test]

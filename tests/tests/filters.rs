@@ -62,7 +62,9 @@ fn record_filters() {
         assert_filtered(&sandbox.trace("run.xray"));
     }
     let mistyped = succeed(&mut sandbox.record(&["-F", "leef"]));
-    assert!(stderr(&mistyped).contains("no traced function matches `leef`"));
+    assert!(stderr(&mistyped).contains(
+        "no traced function matches `leef`; the nearest names are `xray_tests::workload::leaf`"
+    ));
 }
 
 /// Runs the program with these variables, and takes the log that it leaves, if any.

@@ -185,7 +185,7 @@ fn misuse_gets_an_error_that_names_the_remedy() {
     Sandbox::run(|| {
         let error = Recorder::flight().memory(1_000).start().unwrap_err().to_string();
         assert!(
-            error.ends_with("`memory` must be from 524288 to 2147483648, but is 1000"),
+            error.ends_with("`memory`, in bytes, must be from 524288 to 2147483648, but is 1000"),
             "{error}"
         );
         let stream = Recorder::stream("run.xray").start().unwrap();

@@ -102,7 +102,12 @@ fn a_missed_exit_and_a_missed_entry_are_two_cut_calls() {
     });
     let trace = sandbox.trace("run.xray");
     assert_eq!(trace.cuts("outer"), [Cut::Toggle, Cut::Start]);
-    assert!(trace.log.remarks().any(|remark| remark.contains("unpatched sleds 1 times")));
+    assert!(
+        trace
+            .log
+            .remarks()
+            .any(|remark| remark.contains("unpatched sleds while this was recorded (times: 1)"))
+    );
     assert_eq!((trace.complete("outer"), trace.complete("leaf")), (1, 1));
 }
 

@@ -61,6 +61,7 @@ fn the_log_is_whole_and_the_status_is_passed_on_however_the_program_ends() {
             sandbox.command(&["env", "--default-signal=INT", xray_command(), "record", "--"]);
         let output = command.env("ENDING", ending).process_group(0).output().unwrap();
         assert_eq!(output.status.code(), Some(status), "{ending}: {}", stderr(&output));
+        assert_eq!(stderr(&output).contains("killed by SIG"), ending != "exit");
         let trace = sandbox.trace("run.xray");
         assert_eq!((trace.complete("leaf"), trace.call("outer").cut), (50_000, Some(Cut::End)));
     }
@@ -139,12 +140,17 @@ fn when_nothing_was_recorded_both_commands_say_why() {
 }
 
 #[test]
-fn a_command_that_cannot_start_leaves_an_earlier_log_alone() {
+fn a_run_that_fails_to_record_leaves_an_earlier_log_alone() {
     let sandbox = Sandbox::new(|| {});
     std::fs::write(sandbox.path("run.xray"), "earlier").unwrap();
     let output = sandbox.command(&[xray_command(), "record", "./missing"]).output().unwrap();
     assert_eq!(output.status.code(), Some(127));
     assert!(stderr(&output).contains("cannot run ./missing"));
+    for mut command in
+        [sandbox.command(&[xray_command(), "record", "false"]), sandbox.record(&["-F", "leef"])]
+    {
+        assert!(stderr(&command.output().unwrap()).contains("still the earlier log"));
+    }
     assert_eq!(std::fs::read(sandbox.path("run.xray")).unwrap(), b"earlier");
 }
 

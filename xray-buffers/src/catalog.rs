@@ -8,7 +8,8 @@ use xray_fmt::Note;
 /// Ends each part of a catalog. No path or name from the system can contain it.
 const END: char = '\0';
 
-/// A process, and the notes that each log of it opens with.
+/// A process, and the notes that each log of it opens with. One that has a remark first is of a
+/// process that could not be traced, and says why.
 #[derive(Clone, Debug)]
 pub struct Catalog {
     /// The process.

@@ -262,12 +262,12 @@ impl Drain {
         }
         if let pauses @ 1.. = now.pauses.saturating_sub(at_start.pauses) {
             log.remark(format_args!(
-                "the program unpatched sleds {pauses} times while this was recorded; calls that were not patched are missing"
+                "the program unpatched sleds while this was recorded (times: {pauses}); calls that were not patched are missing"
             ));
         }
         if let steps @ 1.. = now.clock_steps.saturating_sub(at_start.clock_steps) {
             log.remark(format_args!(
-                "a thread's clock jumped back {steps} times; each jump counts as no time, and threads may be out of step after it"
+                "a thread's clock jumped back (times: {steps}); each jump counts as no time, and threads may be out of step after it"
             ));
         }
         summary.losses().for_each(|(cause, records)| log.log_note(Note::Loss { cause, records }));

@@ -15,12 +15,13 @@ pub struct Filter {
 
 impl Filter {
     /// Reads a threshold such as `5us` or `1.5 ms`.
-    pub fn parse_threshold(text: &str) -> Result<Duration, humantime::DurationError> {
+    pub fn parse_threshold(text: &str) -> Result<Duration, &'static str> {
         humantime::parse_duration(text.trim())
+            .or(Err("expected a number and a unit, such as 250us, 10ms or 1.5s"))
     }
 
     /// For each of `names`, whether [`Filter::functions`] chooses it. Fails with a pattern that
-    /// matches none, which is most likely mistyped.
+    /// should choose some and matches none, which is most likely mistyped.
     pub fn choose<'a>(patterns: &'a str, names: &[String]) -> Result<Vec<bool>, &'a str> {
         let patterns = split(patterns).map(str::trim).filter(|pattern| !pattern.is_empty());
         let (excluding, including): (Vec<_>, Vec<_>) = patterns.partition(|it| it.starts_with('!'));
@@ -29,7 +30,9 @@ impl Filter {
             let excluded = written.strip_prefix('!');
             let pattern = NamePattern::new(excluded.unwrap_or(written).trim_start());
             let matching = names.iter().zip(&mut chosen).filter(|(name, _)| pattern.matches(name));
-            if matching.map(|(_, chosen)| *chosen = excluded.is_none()).count() == 0 {
+            if matching.map(|(_, chosen)| *chosen = excluded.is_none()).count() == 0
+                && excluded.is_none()
+            {
                 return Err(written);
             }
         }
@@ -61,7 +64,7 @@ mod tests {
             (" Map::get , db::*,", Ok([false, true, false, true])),
             ("app::Map<_, _>::get", Ok([false, true, false, false])),
             ("!*get, *", Ok([false, false, false, true])),
-            ("! open", Ok([true, true, true, false])),
+            ("! open, !gone", Ok([true, true, true, false])),
             ("get,opne", Err("opne")),
         ] {
             assert_eq!(Filter::choose(patterns, &names), expected.map(Vec::from), "{patterns}");

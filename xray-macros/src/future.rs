@@ -44,27 +44,29 @@ pub fn from_async_fn(tracing: &Tracing, signature: &Signature, body: &Body) -> T
     quote!(#signature #body)
 }
 
-/// The new contents of a body that is just `Box::pin(async move { ... })`, as async-trait makes.
-pub fn from_boxed(tracing: &Tracing, body: &Group) -> Option<TokenStream> {
+/// The new contents of a body that is just `async move { ... }`, or that in a `Box::pin`, as
+/// async-trait makes.
+pub fn from_async_block(tracing: &Tracing, body: &Group) -> Option<TokenStream> {
     let contents = Vec::from_iter(body.stream());
-    let (call, path) = contents.split_last()?;
-    let (call, [.., boxed, _, _, pin]) = (tokens::delimited(call, Delimiter::Parenthesis)?, path)
-    else {
-        return None;
-    };
-    let is_path = path.iter().all(|it| matches!(it, TokenTree::Ident(_)) || is_punct(it, ':'));
-    let [first, second, block] = &Vec::from_iter(call.stream())[..] else { return None };
-    let words = [(boxed, "Box"), (pin, "pin"), (first, "async"), (second, "move")];
-    if !is_path || !words.iter().all(|(token, word)| is_word(token, word)) {
+    if let [path @ .., call] = &contents[..]
+        && let [.., boxed, _, _, pin] = path
+        && is_word(boxed, "Box")
+        && is_word(pin, "pin")
+        && path.iter().all(|it| matches!(it, TokenTree::Ident(_)) || is_punct(it, ':'))
+    {
+        let future = from_async_block(tracing, tokens::delimited(call, Delimiter::Parenthesis)?)?;
+        return Some(quote!(#(#path)*({ #future })));
+    }
+    let [first, second, block] = &contents[..] else { return None };
+    if !is_word(first, "async") || !is_word(second, "move") {
         return None;
     }
     // These tokens' edition decides how much of a variable the future captures.
     let block = tokens::braces(block)?;
-    let future = traced(tracing, &TokenStream::new(), &hold::labelled(&block), |inside| {
+    Some(traced(tracing, &TokenStream::new(), &hold::labelled(&block), |inside| {
         let block = tokens::regroup(&block, inside);
         quote!(#first #second #block)
-    });
-    Some(quote!(#(#path)*({ #future })))
+    }))
 }
 
 /// The first poll's entry is logged from inside the future, where the arguments are.

@@ -27,6 +27,12 @@ pub struct Argument {
 
 impl Options {
     pub fn parse(tokens: TokenStream) -> syn::Result<Self> {
+        if let Ok(name) = syn::parse2::<LitStr>(tokens.clone()) {
+            return Err(Error::new_spanned(
+                &name,
+                format_args!("expected `name = {}`", name.token()),
+            ));
+        }
         let (mut options, mut seen) = (Self::default(), Vec::new());
         let each = |option: ParseNestedMeta<'_>| {
             let word = option.path.to_token_stream().to_string();
@@ -45,6 +51,9 @@ impl Options {
         let usage =
             |usage: &str| Error::new_spanned(&option.path, format_args!("expected `{usage}`"));
         match word {
+            "skip" if option.input.peek(syn::token::Paren) => {
+                return Err(option.error("no argument is logged unless it is in `args(...)`; `skip` alone leaves out the function"));
+            }
             "skip" => self.skip = true,
             "crate" => {
                 self.runtime = Some(option.value().map_err(|_| usage("crate = path"))?.parse()?)

@@ -38,7 +38,7 @@ pub fn expand(options: TokenStream, input: TokenStream) -> syn::Result<Option<To
         let function = future::from_async_fn(&tracing, signature, &body);
         quote!(#visibility #function)
     } else {
-        let traced = future::from_boxed(&tracing, &body.block).unwrap_or_else(|| {
+        let traced = future::from_async_block(&tracing, &body.block).unwrap_or_else(|| {
             tracing.around(&hold::function_result(&tracing.runtime, &signature.output, &body.block))
         });
         let body = body.replace(traced);

@@ -48,10 +48,15 @@ macro_rules! xray_typed_event {
 pub type EventType = (u16, &'static str);
 
 #[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "an event's payload must be a format string, or something that is `AsRef<[u8]>`",
+    note = "to log a value as text, write `\"{{}}\", value`"
+)]
 pub trait Payload {
     fn log(self, event_type: Option<EventType>);
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: AsRef<[u8]> + ?Sized> Payload for &T {
     #[inline(always)]
     fn log(self, event_type: Option<EventType>) {

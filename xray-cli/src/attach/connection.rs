@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::net::sockopt::socket_peercred;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use xray_buffers::remote::{MAX_REQUEST, PATIENCE, Prompt, Reply, Request, SOCKET_PREFIX};
@@ -39,6 +39,10 @@ pub fn listeners() -> Result<Vec<Listener>> {
         Vec::from_iter(String::from_utf8_lossy(&sockets).lines().filter_map(listener));
     listeners.sort_by_key(|listener| listener.pid);
     Ok(listeners)
+}
+
+pub fn parse_pid(text: &str) -> Result<u32, &'static str> {
+    text.parse().or(Err("the pid of a process comes first; `xray ps` lists them"))
 }
 
 pub struct Connection {
@@ -137,9 +141,10 @@ impl Connection {
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 bail!("process {pid} does not answer; is it stopped?")
             }
-            Err(error) => {
-                Err(anyhow!("process {pid} has ended, or has closed the connection ({error})"))
-            }
+            Err(_) => bail!(
+                "process {pid} has ended, or gave up on this command while it was stopped; to keep \
+                 the calls before a crash, use `xray record` or `Triggers::crash`"
+            ),
         }
     }
 }

@@ -39,6 +39,7 @@ Examples:
 )]
 pub struct Args {
     /// The process; `xray ps` lists those that listen
+    #[arg(value_parser = connection::parse_pid)]
     pid: u32,
     #[command(subcommand)]
     action: Option<Action>,
@@ -139,7 +140,13 @@ fn list(pid: u32) -> Result<()> {
 
 fn turn(pid: u32, request: &Request) -> Result<()> {
     let count = Connection::open(pid, request)?.answer(&mut io::sink())?[0].parse()?;
-    tell("xray", format_args!("`on` now covers {} of process {pid}", Count(count, "function")));
+    tell(
+        "xray",
+        format_args!(
+            "process {pid} now keeps the recent past of {} for `snapshot`",
+            Count(count, "function")
+        ),
+    );
     Ok(())
 }
 
@@ -155,12 +162,12 @@ fn follow(
     limit: Option<Duration>,
     file: &mut LogFile,
 ) -> Result<Vec<String>> {
+    let mut connection = Connection::open(pid, request)?;
+    connection.begun()?;
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, interrupted.clone())?;
     }
-    let mut connection = Connection::open(pid, request)?;
-    connection.begun()?;
     tell("xray", format_args!("{doing}; Ctrl-C ends that"));
     let start = Instant::now();
     connection.answer_until(file, || {

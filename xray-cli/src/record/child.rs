@@ -43,6 +43,10 @@ impl Child {
     /// The command's exit status, as a shell would give it.
     pub fn wait(&mut self) -> io::Result<u8> {
         let status = self.process.wait()?;
+        // The shell would have said this.
+        if let Some(signal) = status.signal().and_then(signal_hook::low_level::signal_name) {
+            say(format_args!("the command was killed by {signal}"));
+        }
         Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
     }
 }

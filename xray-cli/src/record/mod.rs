@@ -26,7 +26,13 @@ pub use self::flags::{FilterArgs, MaxSizeArgs};
 use self::listener::Listener;
 pub use self::listener::first_readable;
 use self::outputs::Outputs;
-use self::recording::Written;
+use self::recording::{Outcome, Written};
+
+const NOTHING_TRACED: &str = "nothing was recorded, since the command ran no program with a traced \
+    function: add xray-rt to it, put #[xray] on some functions that it uses, and pass XRAY_RECORD on \
+    if it clears the environment";
+const FAILED_FIRST: &str =
+    "nothing was recorded, since the command failed and ran no program with a traced function";
 
 /// Runs a command and records its traced functions
 ///
@@ -43,7 +49,7 @@ pub struct Args {
     output: PathBuf,
     #[command(flatten)]
     size: MaxSizeArgs,
-    /// Keep only the recent past, about this much of it, and write that when the process ends
+    /// Keep only the recent past, from 256KiB to 1GiB of it, and write that when the process ends
     #[arg(long, value_name = "SIZE", conflicts_with = "max_size")]
     last: Option<ByteSize>,
     #[command(flatten)]
@@ -75,10 +81,34 @@ impl Args {
             }
         };
 
-        let mut logs = self.record_all(&listener, &outputs, &child)?;
+        let outcomes = self.record_all(&listener, &outputs, &child)?;
         let status = child.wait()?;
-        if logs.is_empty() {
-            logs.push(recording::record_nothing(&self, child.pid(), outputs.next(child.pid())?));
+
+        let (mut logs, mut untraced) = (Vec::new(), None);
+        for outcome in outcomes {
+            match outcome {
+                Ok(Outcome::Written(log)) => logs.push(Ok(log)),
+                Ok(Outcome::Untraced(reason)) => untraced = Some(reason),
+                Err(error) => logs.push(Err(error)),
+            }
+        }
+        if logs.is_empty() && (status != 0 || untraced.is_some()) && outputs.has_earlier_log() {
+            say(format_args!(
+                "nothing was recorded, so {} is still the earlier log",
+                self.output.display()
+            ));
+        } else if logs.is_empty() {
+            let reason = untraced.as_deref().unwrap_or(if status == 0 {
+                NOTHING_TRACED
+            } else {
+                FAILED_FIRST
+            });
+            logs.push(recording::record_nothing(
+                &self,
+                child.pid(),
+                reason,
+                outputs.next(child.pid())?,
+            ));
         }
 
         let mut complete = true;
@@ -97,13 +127,12 @@ impl Args {
         listener: &Listener,
         outputs: &Outputs,
         child: &Child,
-    ) -> io::Result<Vec<anyhow::Result<Written>>> {
+    ) -> io::Result<Vec<anyhow::Result<Outcome>>> {
         let ended = child.ended();
         thread::scope(|scope| {
             let mut recordings = Vec::new();
             while let Some(peer) = listener.accept_until(ended)? {
-                let output = outputs.next(peer.pid);
-                recordings.push(scope.spawn(move || recording::record(self, peer, output?, ended)));
+                recordings.push(scope.spawn(move || recording::record(self, peer, outputs, ended)));
             }
             Ok(recordings.into_iter().map(|it| it.join().expect("a recording panicked")).collect())
         })

@@ -17,7 +17,7 @@ use xray_buffers::{Arena, Catalog, Clock, Flight, Stream, Summary};
 use xray_fmt::{Loss, Note};
 
 use super::listener::{Peer, first_readable};
-use super::outputs::{Output, cannot_write};
+use super::outputs::{Output, Outputs, cannot_write};
 use super::{Args, say};
 
 /// How long a process that has been stopped can keep us waiting for its function names.
@@ -35,13 +35,19 @@ pub struct Written {
     outlives_command: bool,
 }
 
+pub enum Outcome {
+    Written(Written),
+    /// The process could not be traced, for this reason, which has been told.
+    Untraced(String),
+}
+
 /// Records `peer` until it ends, or the command does.
 pub fn record(
     args: &Args,
     peer: Peer,
-    output: Output,
+    outputs: &Outputs,
     command_ended: BorrowedFd<'_>,
-) -> anyhow::Result<Written> {
+) -> anyhow::Result<Outcome> {
     let Peer { pid, mut socket, ended } = peer;
     let (reader, memory) = new_reader(args)?;
     let mut greet = || {
@@ -56,24 +62,29 @@ pub fn record(
     };
     let catalog = greet().with_context(|| format!("process {pid} did not get as far as `main`"))?;
     drop((socket, memory));
+    if let Some(Note::Remark(reason)) = catalog.notes().next() {
+        say(format_args!("{} (pid {pid}): {}", Text(&catalog.program), Text(reason)));
+        return Ok(Outcome::Untraced(reason.into()));
+    }
 
     let mut outlives_command = false;
-    let written = write(reader, catalog, output, |wait| {
+    let written = write(reader, catalog, outputs.next(pid)?, |wait| {
         let first = first_readable([ended.as_fd(), command_ended], Some(wait));
         outlives_command = matches!(first, Ok(Some(1)));
         !matches!(first, Ok(None))
     })?;
-    Ok(Written { outlives_command, ..written })
+    Ok(Outcome::Written(Written { outlives_command, ..written }))
 }
 
 /// Writes a log that says why it is empty.
-pub fn record_nothing(args: &Args, pid: u32, output: Output) -> anyhow::Result<Written> {
+pub fn record_nothing(
+    args: &Args,
+    pid: u32,
+    reason: &str,
+    output: Output,
+) -> anyhow::Result<Written> {
     let mut catalog = Catalog::new(pid, args.command[0].to_string_lossy().into_owned());
-    catalog.add(Note::Remark(
-        "nothing was recorded, since the command ran no program with a traced function: add \
-         xray-rt to it, put #[xray] on some functions that it uses, and pass XRAY_RECORD on if \
-         it clears the environment",
-    ));
+    catalog.add(Note::Remark(reason));
     write(new_reader(args)?.0, catalog, output, |_| true)
 }
 
@@ -135,7 +146,9 @@ impl Written {
         {
             let functions = catalog.notes().filter(|note| matches!(note, Note::Function { .. }));
             let functions = Count(functions.count() as u64, "traced function");
-            say(format_args!("nothing was recorded: the program has {functions}, and ran none"));
+            say(format_args!(
+                "nothing was recorded: the program has {functions}, and ran none that was asked for"
+            ));
         }
     }
 }

@@ -63,7 +63,7 @@ pub enum Error {
         source: io::Error,
     },
     /// A setting or a count is outside the tracer's limits.
-    #[error("{what} must be from {least} to {most}, but is {found}")]
+    #[error("{what} must be {}, but is {found}", range(*least, *most))]
     Limit {
         /// The setting or count.
         what: &'static str,
@@ -78,13 +78,19 @@ pub enum Error {
     #[error("cannot write the snapshot ({0})")]
     Writer(io::Error),
     /// An id or a pattern, which this describes, is of no traced function.
-    #[error(
-        "no traced function {0}; check its name against `xray_rt::functions`, `xray attach PID list` or a log of all functions"
-    )]
+    #[error("no traced function {0}")]
     NoSuchFunction(String),
     /// [`crate::Recorder::trigger`] was called on a recorder without triggers.
     #[error("this recorder has no triggers; give it some with `Recorder::flight().triggers(...)`")]
     NoTriggers,
+    /// The directory of some triggers cannot be used.
+    #[error("cannot put snapshots in {} ({source}); choose a directory that this user can write to", path.display())]
+    Directory {
+        /// Its path.
+        path: PathBuf,
+        /// The system's answer.
+        source: io::Error,
+    },
     /// Triggers have written all that they may.
     #[error(
         "no snapshot was taken, as those in {} already take {max_bytes} bytes; remove some, or \
@@ -138,6 +144,10 @@ pub enum Error {
     /// A recorder was used in a child of the process that started it.
     #[error("this recorder belongs to the parent process; start another after `fork`")]
     Forked,
+}
+
+fn range(least: u64, most: u64) -> String {
+    if most == u64::MAX { format!("at least {least}") } else { format!("from {least} to {most}") }
 }
 
 /// The message, with its remedy, is what `unwrap` and a `main` that fails should show.

@@ -15,7 +15,7 @@ use crate::{Error, FlightBuilder, StreamBuilder, system};
 /// Starting one patches the sleds, and ending the last one unpatches them. Recorders share the
 /// threads' buffers, with each other and with `xray record`, so a second one adds nothing to the
 /// cost of a call. The buffers hold what any of them asks for.
-#[must_use = "recording stops when the recorder is dropped"]
+#[must_use = "recording stops when the recorder is dropped: keep it with `let _recorder = ...`"]
 pub struct Recorder(Running);
 
 pub(super) enum Running {

@@ -153,7 +153,7 @@ impl Control {
     pub fn matching(&self, patterns: &str) -> Result<Vec<bool>, Error> {
         let mut set = self.nothing();
         let chosen = Filter::choose(patterns, &self.table.names)
-            .map_err(|pattern| Error::NoSuchFunction(format!("matches `{pattern}`")))?;
+            .map_err(|pattern| self.table.no_match(pattern))?;
         self.table.ids().zip(chosen).for_each(|(id, chosen)| set[id.get() as usize] = chosen);
         Ok(set)
     }
@@ -167,7 +167,11 @@ impl Control {
             Choice::One(id) if self.table.ids().any(|it| it == id) => {
                 Vec::from_iter((0..self.table.id_limit()).map(|it| it == id.get() as usize))
             }
-            Choice::One(id) => return Err(Error::NoSuchFunction(format!("has the id {id}"))),
+            Choice::One(id) => {
+                return Err(Error::NoSuchFunction(format!(
+                    "has the id {id}; `xray_rt::functions` lists them"
+                )));
+            }
         })
     }
 

@@ -26,6 +26,9 @@ extern "C" fn before_main() {
     if !sled_table::has_sleds() {
         return;
     }
+    if variable("XRAY_CLOCK").is_some_and(|clock| !clock.is_empty() && clock != "monotonic") {
+        warn("XRAY_CLOCK is ignored, since it can only be `monotonic`");
+    }
     let Startup { patch, listen, mode, .. } = Startup::from_environment(warn);
     if listen && let Err(error) = crate::listen() {
         warn(error);
@@ -33,7 +36,7 @@ extern "C" fn before_main() {
     if let Some(mode) = mode {
         match logging::select(&mode).and_then(|()| logging::init("")) {
             Ok(()) => STARTED_IN.store(std::process::id(), Relaxed),
-            Err(error) => return warn(format_args!("XRAY_OPTIONS: {error}")),
+            Err(error) => return warn(format_args!("cannot start xray_mode={mode}: {error}")),
         }
     }
     if patch && let Err(error) = crate::patch() {

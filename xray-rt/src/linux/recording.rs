@@ -40,7 +40,12 @@ impl Stream {
     ) -> Result<Self, Error> {
         use xray_buffers::Stream;
         let max_size = max_size.unwrap_or(Stream::DEFAULT_MAX_SIZE);
-        check_limit("a stream's `max_size`", max_size, Stream::LEAST_MAX_SIZE, u64::MAX)?;
+        check_limit(
+            "a stream's `max_size`, in bytes,",
+            max_size,
+            Stream::LEAST_MAX_SIZE,
+            u64::MAX,
+        )?;
         let file = LogFile::open(&path).map_err(log_error(&path))?;
         let (stream, claim) =
             start(filter(selection), |arena, filter| Stream::join(arena, max_size, filter))?;
@@ -75,7 +80,12 @@ impl Flight {
     ) -> Result<Self, Error> {
         let memory = memory.unwrap_or(Arena::DEFAULT_MEMORY);
         let (least, most) = Arena::MEMORY.into_inner();
-        check_limit("a flight recorder's `memory`", memory as u64, least as u64, most as u64)?;
+        check_limit(
+            "a flight recorder's `memory`, in bytes,",
+            memory as u64,
+            least as u64,
+            most as u64,
+        )?;
         let ((reader, second), claim) = start(filter(selection), |arena, filter| {
             let join = || xray_buffers::Flight::join(arena.clone(), memory, filter.clone());
             // Triggers have their own, since the program can crash in the middle of a snapshot.

@@ -184,6 +184,27 @@ impl Table {
         catalog
     }
 
+    /// The error for a pattern that matches nothing, with the names that are most like it.
+    pub fn no_match(&self, pattern: &str) -> Error {
+        let wanted =
+            pattern.trim_matches(['*', ':']).rsplit("::").next().unwrap_or_default().to_lowercase();
+        let likeness = |name: &&String| {
+            let shared =
+                |part: &str| part.chars().zip(wanted.chars()).take_while(|(a, b)| a == b).count();
+            std::cmp::Reverse(name.to_lowercase().split("::").map(shared).max())
+        };
+        let mut names = Vec::from_iter(&self.names);
+        names.sort_by_cached_key(likeness);
+        let nearest =
+            Vec::from_iter(names.iter().take(3).map(|name| format!("`{name}`"))).join(", ");
+        let hint = if names.is_empty() {
+            "the program has none".into()
+        } else {
+            format!("the nearest names are {nearest}")
+        };
+        Error::NoSuchFunction(format!("matches `{pattern}`; {hint}"))
+    }
+
     /// The functions as users see them. `patched` is by id.
     pub fn list(&self, patched: &[bool]) -> Vec<crate::Function> {
         let function = |(&Function { id, ref description }, name): (_, &String)| {

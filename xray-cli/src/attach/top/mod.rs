@@ -28,6 +28,7 @@ Examples:
   xray top 4711 -F 'db::*' --interval 3s")]
 pub struct Args {
     /// The process; `xray ps` lists those that listen
+    #[arg(value_parser = super::connection::parse_pid)]
     pid: u32,
     /// How long each table covers
     #[arg(short = 'd', long, value_name = "DURATION", default_value = "1s", value_parser = Filter::parse_threshold)]

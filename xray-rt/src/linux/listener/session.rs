@@ -1,7 +1,7 @@
 //! Serves one request. Whatever it turns on is held by a [`Claim`], so any way out undoes it.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::{Arc, MutexGuard, OnceLock};
@@ -45,6 +45,16 @@ pub fn serve<'a>(
     // A client that cannot be told has gone.
     let _ = match answer {
         Ok(text) => Reply::Done.send(&client.socket, text.as_bytes()),
+        Err(failure)
+            if failure
+                .downcast_ref()
+                .is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::WouldBlock) =>
+        {
+            Reply::Failed.send(
+                &client.socket,
+                b"it gave up on this command, which took nothing for 5 s; run it again",
+            )
+        }
         Err(failure) => Reply::Failed.send(&client.socket, failure.to_string().as_bytes()),
     };
 }

@@ -1,6 +1,6 @@
 //! The files that triggers write: how they are named, how often, and how much in all.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::{CString, OsStr, OsString};
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -64,10 +64,9 @@ impl Snapshots {
         let program = Path::new(&catalog.program).file_name().unwrap_or("program".as_ref());
         let prefix = OsString::from_iter([program, ".".as_ref()]);
         // The program may change its working directory.
-        let create = |it: PathBuf| std::fs::create_dir_all(&it).map(|()| it);
         let directory = std::path::absolute(&triggers.directory)
-            .and_then(create)
-            .map_err(log_error(&triggers.directory))?;
+            .and_then(|it| prepare(&it).map(|()| it))
+            .map_err(|source| Error::Directory { path: triggers.directory.clone(), source })?;
         let mut path = directory.join(&prefix).into_os_string().into_vec();
         path.reserve(64);
         let mut snapshots = Self {
@@ -90,6 +89,8 @@ impl Snapshots {
 
     /// In a container each run can have the same pid.
     fn create(&mut self) -> io::Result<LogFile> {
+        // A cleaner of temporary files may have removed it. If this fails, so does the next step.
+        let _ = std::fs::create_dir_all(&self.directory);
         loop {
             self.number += 1;
             self.path.truncate(self.path_prefix_size);
@@ -109,6 +110,17 @@ impl Snapshots {
         let snapshots = entries.filter(|entry| is_snapshot(entry.file_name().as_bytes()));
         snapshots.filter_map(|entry| entry.metadata().ok()).map(|it| it.len()).sum()
     }
+}
+
+/// A crash is too late to find out that nothing can be written.
+fn prepare(directory: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(directory)?;
+    let path = CString::new(directory.as_os_str().as_bytes())?;
+    // SAFETY: the path is a C string.
+    let result = unsafe {
+        libc::faccessat(libc::AT_FDCWD, path.as_ptr(), libc::W_OK | libc::X_OK, libc::AT_EACCESS)
+    };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
 impl Sink for Snapshots {
