@@ -3,7 +3,8 @@
 use crate::pairing::PartVisitor;
 use crate::stats::{self, Distribution, Resolution, Sieve};
 use crate::{
-    Call, Callers, Entry, Error, Function, FunctionIndex, Log, Statistic, Summary, View, Visitor,
+    Call, Callers, Entry, Error, Function, FunctionIndex, Histogram, Log, Statistic, Summary, View,
+    Visitor,
 };
 
 /// Counts and latencies by function.
@@ -22,6 +23,8 @@ pub struct AccountRow {
     pub function: FunctionIndex,
     /// The durations of the complete calls. Each level of a recursion counts.
     pub complete: Summary,
+    /// Their shape, in an account [`Account::with_histograms`].
+    pub histogram: Histogram,
     /// How many calls were cut.
     pub cut: u64,
     /// Time inside the function, with a recursion counted once. It has what was seen of cut calls.
@@ -75,6 +78,15 @@ impl Account {
 
     /// The account of all calls in `view`.
     pub fn of(view: &View<'_>) -> Result<Self, Error> {
+        Self::new(view, false)
+    }
+
+    /// The same, with a histogram in each row.
+    pub fn with_histograms(view: &View<'_>) -> Result<Self, Error> {
+        Self::new(view, true)
+    }
+
+    fn new(view: &View<'_>, has_histograms: bool) -> Result<Self, Error> {
         let functions = view.log().functions().len();
         let resolution =
             Resolution::new(view.log().called_functions() * view.workers(), view.most_calls());
@@ -87,14 +99,19 @@ impl Account {
                 durations.push(tally.durations);
             }
         }
+        let histogram = |(_, parts): &(_, Vec<_>)| {
+            if has_histograms { Histogram::of(parts, resolution) } else { Histogram::default() }
+        };
+        let histograms: Vec<_> = all.values.iter().map(histogram).collect();
         let durations = all.values.iter_mut().map(|(_, parts)| std::mem::take(parts)).collect();
         let summaries = stats::settle(durations, resolution, view.workers(), |sieve| {
             let sifters = view.visit_in_parallel(|| Sifter(sieve.clone(), &all.places))?;
             Ok(sifters.into_iter().map(|sifter| sifter.0).collect())
         })?;
-        let rows = all.into_values().zip(summaries).map(|((function, (times, _)), complete)| {
+        let rows = all.into_values().zip(summaries.into_iter().zip(histograms));
+        let rows = rows.map(|((function, (times, _)), (complete, histogram))| {
             let Times { total_time, self_time, unknown_time, cut } = times;
-            AccountRow { function, complete, cut, total_time, self_time, unknown_time }
+            AccountRow { function, complete, histogram, cut, total_time, self_time, unknown_time }
         });
         let mut rows: Vec<_> = rows.collect();
         rows.sort_by_key(|row| row.function);

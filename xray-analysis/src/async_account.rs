@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::stats::{self, Distribution, Resolution, Sieve};
-use crate::{AsyncSpan, Error, FunctionIndex, Log, Outcome, SortKey, Summary, View};
+use crate::{AsyncSpan, Error, FunctionIndex, Histogram, Log, Outcome, SortKey, Summary, View};
 
 /// Elapsed and busy time by async function.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub struct AsyncRow {
     pub function: FunctionIndex,
     /// For the complete calls, the time from the first poll to the result.
     pub elapsed: Summary,
+    /// Its shape, in an account [`AsyncAccount::with_histograms`].
+    pub histogram: Histogram,
     /// For the same calls, the time inside polls.
     pub busy: Summary,
     /// Their polls.
@@ -43,6 +45,15 @@ impl AsyncAccount {
 
     /// The account of all async calls in `view`.
     pub fn of(view: &View<'_>) -> Result<Self, Error> {
+        Self::new(view, false)
+    }
+
+    /// The same, with a histogram in each row.
+    pub fn with_histograms(view: &View<'_>) -> Result<Self, Error> {
+        Self::new(view, true)
+    }
+
+    fn new(view: &View<'_>, has_histograms: bool) -> Result<Self, Error> {
         let functions = view.log().functions().iter();
         let series = 2 * functions.filter(|function| function.is_async).count() * view.workers();
         let resolution = Resolution::new(series, 2 * view.unfiltered().most_calls());
@@ -55,11 +66,12 @@ impl AsyncAccount {
         {
             tallies.entry(function).or_default().push(part);
         }
-        let (mut rows, mut distributions) = (Vec::new(), Vec::new());
+        let (mut rows, mut distributions) = (Vec::<AsyncRow>::new(), Vec::new());
         for (function, parts) in tallies {
             let sum = |of: fn(&Tally) -> u64| parts.iter().map(of).sum();
-            rows.push(AsyncRow {
+            let row = rows.push_mut(AsyncRow {
                 function,
+                histogram: Histogram::default(),
                 elapsed: Summary::default(),
                 busy: Summary::default(),
                 polls: sum(|part| part.polls),
@@ -67,7 +79,11 @@ impl AsyncAccount {
                 cancelled: sum(|part| part.cancelled),
                 cut: sum(|part| part.cut),
             });
-            let (elapsed, busy) = parts.into_iter().map(|part| (part.elapsed, part.busy)).unzip();
+            let (elapsed, busy): (Vec<_>, _) =
+                parts.into_iter().map(|part| (part.elapsed, part.busy)).unzip();
+            if has_histograms {
+                row.histogram = Histogram::of(&elapsed, resolution);
+            }
             distributions.extend([elapsed, busy]);
         }
         let sift = |sieve: &mut Sieve, span: &AsyncSpan| {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::collections::hash_map::Entry as Slot;
 
 use foldhash::HashMap;
-use xray_fmt::{Argument, AsyncCall};
+use xray_fmt::{Argument, AsyncCall, Cut};
 
 use crate::stats::lot;
 use crate::view::Collector;
@@ -63,6 +63,13 @@ impl AsyncSpan {
             Some(wait) => wait.1 = wait.1.saturating_add(ticks),
             None => self.waits.push((function, ticks)),
         }
+    }
+
+    /// Which end of it the log lacks, if either.
+    pub fn cut(&self) -> Option<Cut> {
+        (self.outcome == Outcome::Unfinished)
+            .then_some(Cut::End)
+            .or(self.id.joined.then_some(Cut::Start))
     }
 
     /// Whether the log has both its true start and its result.

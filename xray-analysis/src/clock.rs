@@ -25,16 +25,17 @@ impl Clock {
         ticks as f64 / self.frequency.max(1) as f64
     }
 
-    /// `ticks` in nanoseconds, rounded down. Without a frequency, a tick counts as one.
+    /// `ticks` to the nearest nanosecond. Without a frequency, a tick counts as one.
     #[inline]
     pub fn nanos(&self, ticks: u64) -> u64 {
-        scale(ticks, NANOS_PER_SECOND, self.rate())
+        let halves = u128::from(ticks) * u128::from(2 * NANOS_PER_SECOND) / u128::from(self.rate());
+        halves.div_ceil(2).try_into().unwrap_or(u64::MAX)
     }
 
-    /// The same in two parts, which cannot overflow.
+    /// The same, rounded down, in two parts that cannot overflow.
     #[inline]
     pub(crate) fn seconds_and_nanos(&self, ticks: u64) -> (u64, u32) {
-        (ticks / self.rate(), self.nanos(ticks % self.rate()) as u32)
+        (ticks / self.rate(), scale(ticks % self.rate(), NANOS_PER_SECOND, self.rate()) as u32)
     }
 
     /// `nanos` in ticks, rounded down. Without a frequency, a tick counts as one.

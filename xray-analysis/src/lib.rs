@@ -24,6 +24,7 @@ mod diff;
 mod error;
 pub mod export;
 mod filter;
+mod flame;
 mod graph;
 mod log;
 mod map;
@@ -61,6 +62,6 @@ pub use slowest::{
     CallSite, Concurrent, Ending, InnerCall, LongCall, Place, Rank, Share, SlowCall, Typical,
 };
 pub use stacks::{StackNode, StackTree};
-pub use stats::{Statistic, Summary};
+pub use stats::{Histogram, Statistic, Summary};
 pub use view::View;
 pub use xray_fmt::{Argument, AsyncCall, Cut, FunctionId, Loss};

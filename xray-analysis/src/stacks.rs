@@ -93,7 +93,15 @@ impl StackTree {
 
     /// The depth and place of each node, with callees after their caller in the order of names.
     pub fn depth_first(&self, log: &Log) -> Vec<(usize, usize)> {
-        let mut by_name: Vec<_> = (0..self.nodes.len()).collect();
+        self.depth_first_among(log, (0..self.nodes.len()).collect())
+    }
+
+    /// The same for the nodes at some places, among which are all their callers.
+    pub(crate) fn depth_first_among(
+        &self,
+        log: &Log,
+        mut by_name: Vec<usize>,
+    ) -> Vec<(usize, usize)> {
         by_name.sort_by_key(|&place| {
             let StackNode { caller, function, .. } = self.nodes[place];
             (caller, &log.function(function).name, function)

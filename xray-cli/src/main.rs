@@ -18,8 +18,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use xray_analysis::render::Text;
 
 use crate::commands::{
-    account, completions, convert, diff, events, extract, fdr_dump, graph, graph_diff, info,
-    replay, slowest, stack,
+    account, completions, convert, diff, events, extract, fdr_dump, flamegraph, graph, graph_diff,
+    info, replay, report, slowest, stack,
 };
 
 /// Records the function calls of a program, and shows why one was slow
@@ -55,6 +55,8 @@ enum Command {
     Events(events::Args),
     Info(info::Args),
     Diff(diff::Args),
+    Report(report::Args),
+    Flamegraph(flamegraph::Args),
     Stack(stack::Args),
     Graph(graph::Args),
     GraphDiff(graph_diff::Args),
@@ -81,6 +83,8 @@ impl Command {
             Self::Events(args) => args.run()?,
             Self::Info(args) => args.run()?,
             Self::Diff(args) => return args.run(),
+            Self::Report(args) => args.run()?,
+            Self::Flamegraph(args) => args.run()?,
             Self::Stack(args) => args.run()?,
             Self::Graph(args) => args.run()?,
             Self::GraphDiff(args) => args.run()?,

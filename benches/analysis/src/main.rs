@@ -3,6 +3,8 @@
 mod measure;
 mod workload;
 
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,13 +12,12 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
-use crate::measure::{best_seconds, output, peak_heap_megabytes};
+use crate::measure::{ENOUGH_SECONDS, best_seconds, output, seconds_and_heap};
 use crate::workload::Workload;
 
-/// `llvm-xray` takes 200 bytes of memory for each record.
-const MOST_RECORDS_FOR_LLVM: u64 = 20_000_000;
-/// In place of a longer log, it gets one of this many records.
-const FEWER_RECORDS_FOR_LLVM: u64 = 5_000_000;
+/// `llvm-xray` takes 200 bytes of memory for each record, so longer logs are compared with the
+/// peers' rates on one of this length.
+const MOST_RECORDS_FOR_PEERS: u64 = 20_000_000;
 
 /// Our arguments, and those of `llvm-xray` for the same job or the nearest one. Its `graph` works
 /// out every statistic, whichever is asked for.
@@ -27,6 +28,9 @@ const JOBS: &[(&str, &str)] = &[
     ("graph -e med", "graph -e sum"),
     ("slowest", "account"),
     ("convert -f trace_event", "convert -f trace_event"),
+    ("convert -f perfetto", "convert -f trace_event"),
+    ("convert -f parquet", "convert -f trace_event"),
+    ("report", "account"),
 ];
 
 /// Times the xray command beside llvm-xray and uftrace
@@ -43,7 +47,7 @@ struct Args {
     #[arg(long, default_value = "")]
     job: String,
     /// Runs of each xray command, of which the fastest counts
-    #[arg(long, default_value_t = 5)]
+    #[arg(long, default_value_t = 10)]
     runs: u32,
     /// The same for the peers; 0 leaves them out
     #[arg(long, default_value_t = 2)]
@@ -56,9 +60,9 @@ struct Args {
 fn main() -> Result<()> {
     let args = Args::parse();
     let mut workloads = Vec::new();
-    for &records in &args.records {
-        for &threads in &args.threads {
-            workloads.extend(args.functions.iter().map(|&functions| Workload {
+    for &threads in &args.threads {
+        for &functions in &args.functions {
+            workloads.extend(args.records.iter().map(|&records| Workload {
                 records,
                 threads,
                 functions,
@@ -76,12 +80,13 @@ fn main() -> Result<()> {
         "| records | threads | functions | job | ms | million records/s | heap, MB | × uftrace | × llvm-xray |"
     );
     println!("|--:|--:|--:|---|--:|--:|--:|--:|--:|");
-    workloads.into_iter().try_for_each(|workload| compare(&args, &xray, workload))
+    let mut peers = HashMap::new();
+    workloads.into_iter().try_for_each(|workload| compare(&args, &xray, workload, &mut peers))
 }
 
 fn build_xray() -> Result<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let build = "build --release --package xray-cli --target-dir target";
+    let build = "build --release --package xray-cli --features parquet --target-dir target";
     output(Command::new(env!("CARGO")).args(build.split(' ')).current_dir(&root))?;
     Ok(root.join("target/release/xray"))
 }
@@ -92,31 +97,60 @@ fn command(program: impl AsRef<Path>, job: &str, log: &Path) -> Command {
     command
 }
 
-fn compare(args: &Args, xray: &Path, workload: Workload) -> Result<()> {
+/// The records a second of `uftrace`, and of `llvm-xray` for each job.
+#[derive(Default)]
+struct PeerRates {
+    uftrace: Option<f64>,
+    llvm: HashMap<&'static str, f64>,
+}
+
+impl Args {
+    fn jobs(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        JOBS.iter().copied().filter(|(job, _)| job.contains(&self.job))
+    }
+}
+
+fn peer_rates(args: &Args, workload: Workload) -> Result<PeerRates> {
+    let mut rates = PeerRates::default();
+    if args.peer_runs == 0 {
+        return Ok(rates);
+    }
+    let folder = tempfile::tempdir()?;
+    let log = folder.path().join("log.xray");
+    let records = workload.write_log(&log)?;
+    rates.uftrace = Some(uftrace_rate(workload, folder.path(), args.peer_runs)?);
+    for job in args.jobs().map(|(_, job)| job).collect::<BTreeSet<_>>() {
+        let seconds = best_seconds(&mut command("llvm-xray-22", job, &log), args.peer_runs)?;
+        rates.llvm.insert(job, records as f64 / seconds);
+    }
+    Ok(rates)
+}
+
+fn compare(
+    args: &Args,
+    xray: &Path,
+    workload: Workload,
+    peers: &mut HashMap<Workload, PeerRates>,
+) -> Result<()> {
+    let peers = match peers
+        .entry(Workload { records: workload.records.min(MOST_RECORDS_FOR_PEERS), ..workload })
+    {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(new) => {
+            let rates = peer_rates(args, *new.key())?;
+            new.insert(rates)
+        }
+    };
     let folder = tempfile::tempdir()?;
     let log = folder.path().join("log.xray");
     let records = workload.write_log(&log)?;
     let account = output(&mut command(xray, "account --format csv", &log))?;
     ensure!(2 * sum_of_column(&account, ',', 1)? == records, "xray missed calls");
 
-    let has_peers = args.peer_runs > 0;
-    let uftrace =
-        has_peers.then(|| uftrace_rate(workload, folder.path(), args.peer_runs)).transpose()?;
-    let (llvm_log, llvm_records) = if has_peers && workload.records > MOST_RECORDS_FOR_LLVM {
-        let path = folder.path().join("shorter.xray");
-        let records = Workload { records: FEWER_RECORDS_FOR_LLVM, ..workload }.write_log(&path)?;
-        (path, records)
-    } else {
-        (log.clone(), records)
-    };
-    let mut llvm_rates = std::collections::HashMap::new();
-    for &(job, llvm_job) in JOBS.iter().filter(|(job, _)| job.contains(&args.job)) {
-        let seconds = best_seconds(&mut command(xray, job, &log), args.runs)?;
-        let heap = peak_heap_megabytes(&mut command(xray, job, &log))?;
-        if has_peers && !llvm_rates.contains_key(llvm_job) {
-            let seconds =
-                best_seconds(&mut command("llvm-xray-22", llvm_job, &llvm_log), args.peer_runs)?;
-            llvm_rates.insert(llvm_job, llvm_records as f64 / seconds);
+    for (job, llvm_job) in args.jobs() {
+        let (mut seconds, heap) = seconds_and_heap(&mut command(xray, job, &log))?;
+        if seconds < ENOUGH_SECONDS {
+            seconds = seconds.min(best_seconds(&mut command(xray, job, &log), args.runs)?);
         }
         let rate = records as f64 / seconds;
         let ratio =
@@ -128,8 +162,8 @@ fn compare(args: &Args, xray: &Path, workload: Workload) -> Result<()> {
             workload.functions,
             seconds * 1e3,
             rate / 1e6,
-            ratio(uftrace),
-            ratio(llvm_rates.get(llvm_job).copied()),
+            ratio(peers.uftrace),
+            ratio(peers.llvm.get(llvm_job).copied()),
         );
     }
     Ok(())

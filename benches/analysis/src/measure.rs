@@ -6,6 +6,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
+/// A command is not run again once its runs have taken this long.
+pub const ENOUGH_SECONDS: f64 = 6.0;
+
 /// What `command` prints. It must succeed.
 pub fn output(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
@@ -14,12 +17,12 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-/// The seconds of the fastest of `runs` runs, with the output thrown away. No run is begun after
-/// the first ten seconds.
+/// The seconds of the fastest of `runs` runs, with the output thrown away.
 pub fn best_seconds(command: &mut Command, runs: u32) -> Result<f64> {
     command.stdout(Stdio::null());
     let first_start = Instant::now();
-    let mut runs = (0..runs).take_while(|&run| run == 0 || first_start.elapsed().as_secs() < 10);
+    let mut runs = (0..runs)
+        .take_while(|&run| run == 0 || first_start.elapsed().as_secs_f64() < ENOUGH_SECONDS);
     runs.try_fold(f64::INFINITY, |best, _| {
         let start = Instant::now();
         output(command)?;
@@ -27,8 +30,10 @@ pub fn best_seconds(command: &mut Command, runs: u32) -> Result<f64> {
     })
 }
 
-/// The most megabytes that `command` had in memory besides mapped files, sampled every 0.2 ms.
-pub fn peak_heap_megabytes(command: &mut Command) -> Result<f64> {
+/// The seconds of one run, and the most megabytes that it had in memory besides mapped files, which
+/// is sampled every 0.2 ms.
+pub fn seconds_and_heap(command: &mut Command) -> Result<(f64, f64)> {
+    let start = Instant::now();
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     let mut peak = 0.0_f64;
     loop {
@@ -39,7 +44,7 @@ pub fn peak_heap_megabytes(command: &mut Command) -> Result<f64> {
         }
         if let Some(status) = child.try_wait()? {
             ensure!(status.success(), "{command:?} failed");
-            return Ok(peak);
+            return Ok((start.elapsed().as_secs_f64(), peak));
         }
         std::thread::sleep(Duration::from_micros(200));
     }

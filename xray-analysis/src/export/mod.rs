@@ -4,15 +4,23 @@
 //! otherwise write one thread after another.
 
 mod basic;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod perfetto;
 mod trace_event;
 mod yaml;
 
 use std::io::{self, Write};
 
+use foldhash::{HashMap, HashSet};
+
 pub use self::basic::basic;
+#[cfg(feature = "parquet")]
+pub use self::parquet::parquet;
+pub use self::perfetto::perfetto;
 pub use self::trace_event::trace_event;
 pub use self::yaml::{yaml, yaml_map};
-use crate::{Function, Log};
+use crate::{Function, Log, Thread};
 
 /// Gathers many small writes, which a `dyn Write` would make slow.
 struct Output<'a> {
@@ -76,4 +84,20 @@ fn header(log: &Log) -> xray_fmt::Header {
         nonstop_tsc: headers().all(|header| header.nonstop_tsc),
         ..xray_fmt::Header::new(log.clock().frequency)
     }
+}
+
+/// For each thread, the pid to show a viewer. The processes of two logs can have the same one, as
+/// those of containers do; the later then gets one that Linux never gives out.
+fn viewer_pids(log: &Log) -> Vec<u32> {
+    const FIRST_SPARE_PID: u32 = 1 << 22;
+    let (mut given, mut taken) = (HashMap::default(), HashSet::default());
+    let pid = |thread: &Thread| {
+        let spare = FIRST_SPARE_PID + given.len() as u32;
+        // llvm-xray has 1 for a process that the log does not name.
+        let own = thread.pid.max(1);
+        *given
+            .entry((thread.source, own))
+            .or_insert_with(|| if taken.insert(own) { own } else { spare })
+    };
+    log.threads().iter().map(pid).collect()
 }

@@ -5,20 +5,18 @@ use std::io::{self, Write};
 
 use xray_fmt::Argument;
 
-use super::{Output, quoted_names};
+use super::{Output, quoted_names, viewer_pids};
 use crate::render::json;
 use crate::timeline::What;
-use crate::{Clock, Error, Event, StackTree, View};
+use crate::{Clock, Error, Event, StackTree, Thread, View};
 
 /// Writes a begin and an end for each call, and an instant for each event.
 pub fn trace_event(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), Error> {
     let (log, mut out) = (view.log(), Output::new(out));
     let names = quoted_names(log, json::string);
-    // llvm-xray has 1 for a process that the log does not name.
-    let ids = |thread: &crate::Thread| {
-        format!(r#""tid" : "{}", "pid" : "{}""#, thread.id, thread.pid.max(1))
-    };
-    let ids: Vec<_> = log.threads().iter().map(ids).collect();
+    // llvm-xray quotes these, and Perfetto then takes them for names.
+    let ids = |(thread, pid): (&Thread, u32)| format!(r#""tid" : {}, "pid" : {pid}"#, thread.id);
+    let ids: Vec<_> = log.threads().iter().zip(viewer_pids(log)).map(ids).collect();
     let mut separator = "\n    { \"name\" : ";
     let mut begin = |out: &mut Output<'_>| {
         _ = out.put(std::mem::replace(&mut separator, ",\n    { \"name\" : "))

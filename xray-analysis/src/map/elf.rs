@@ -102,7 +102,11 @@ pub(super) fn symbols(bytes: &[u8], addresses: impl Iterator<Item = u64>) -> Opt
     let symbol = |address: u64| {
         let candidate = table[..table.partition_point(|symbol| symbol.0 <= address)].last();
         let name = candidate.filter(|&&(start, size, _)| address - start < size.max(1));
-        let location = lines.as_ref().and_then(|lines| lines.find_location(address).ok()?);
+        // addr2line adds 1 to the address.
+        let location = lines
+            .as_ref()
+            .filter(|_| address < u64::MAX)
+            .and_then(|lines| lines.find_location(address).ok()?);
         let (file, line, column) =
             location.map_or((None, None, None), |at| (at.file, at.line, at.column));
         Symbol {

@@ -41,11 +41,15 @@ pub(crate) fn write_line(out: &mut dyn Write, value: &impl Serialize) -> io::Res
     writeln!(out)
 }
 
+pub(crate) fn to_bytes(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    write(&mut bytes, value).expect("writing our values to memory cannot fail");
+    bytes
+}
+
 /// `text` in quotes.
 pub(crate) fn string(text: &str) -> Vec<u8> {
-    let mut quoted = Vec::new();
-    write(&mut quoted, &text).expect("writing a string to memory cannot fail");
-    quoted
+    to_bytes(&text)
 }
 
 pub(super) fn thread(log: &Log, thread: ThreadIndex) -> Value {

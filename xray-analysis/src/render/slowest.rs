@@ -44,7 +44,7 @@ pub fn text(
             ("Its events", events(log, call)),
             ("Meanwhile", meanwhile(log, call)),
         ];
-        for (title, table) in tables.iter().filter(|(_, table)| !table.is_empty()) {
+        for (title, table) in tables.into_iter().filter(|(_, table)| !table.is_empty()) {
             writeln!(out, "   {title}:")?;
             table.write(out, INDENT, palette)?;
         }

@@ -5,10 +5,12 @@ use std::io::{self, Write};
 
 use super::table::{Table, count, unless_zero};
 use super::{Count, Palette};
-use crate::{Log, StackNode, StackTree};
+use crate::{FunctionIndex, Log, StackNode, StackTree};
 
 /// The frames that are listed of one stack, from the innermost.
 const LISTED_FRAMES: usize = 40;
+
+pub(super) const UNKNOWN_FRAME: &str = "[unknown]";
 
 /// What a folded stack is weighed by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -106,19 +108,25 @@ pub fn folded(
         let node = &tree.nodes()[place];
         ends.truncate(depth + 1);
         line.truncate(ends[depth]);
-        // The format has no escape for `;`, which Rust's array types have.
-        let frame = frames
-            .entry(node.function)
-            .or_insert_with(|| log.function_label(node.function).replace(';', ",") + ";");
-        line += frame;
+        line += frames.entry(node.function).or_insert_with(|| frame(log, node.function) + ";");
         ends.push(line.len());
         // llvm-xray leaves the last `;` in, which flame graph tools take for one more frame.
         if weight.of(node) > 0 {
             writeln!(out, "{} {}", &line[..line.len() - 1], weight.of(node))?;
         }
         if weight == Weight::SelfTime && node.unknown_time > 0 {
-            writeln!(out, "{line}[unknown] {}", node.unknown_time)?;
+            writeln!(out, "{line}{UNKNOWN_FRAME} {}", node.unknown_time)?;
         }
     }
     Ok(())
+}
+
+/// A function's name in a folded stack. The format has no escapes: so `;`, which Rust's array types
+/// have, is replaced, and so is a space that would make the last word pass for a weight.
+pub(super) fn frame(log: &Log, function: FunctionIndex) -> String {
+    let name = log.function_label(function).replace(';', ",");
+    match name.rsplit_once(' ') {
+        Some((rest, last)) if last.parse::<f64>().is_ok() => format!("{rest}\u{a0}{last}"),
+        _ => name,
+    }
 }

@@ -39,9 +39,19 @@ impl Table {
         self.rows.len() == 1
     }
 
-    /// Writes the columns that have something below their heading.
+    /// The headings and the rows, without the columns that have nothing below their heading.
+    pub(super) fn into_rows(mut self) -> Vec<Vec<String>> {
+        for column in (0..self.rows[0].len() - 1).rev() {
+            if self.rows[1..].iter().all(|row| row[column].is_empty()) {
+                self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
+            }
+        }
+        self.rows
+    }
+
+    /// Writes nothing if there is no row.
     pub(super) fn write(
-        &self,
+        self,
         out: &mut dyn Write,
         indent: usize,
         palette: &Palette,
@@ -49,20 +59,19 @@ impl Table {
         if self.is_empty() {
             return Ok(());
         }
-        let figures = self.rows[0].len() - 1;
-        let width = |column: usize| {
-            let widest = self.rows[1..].iter().map(|row| row[column].chars().count()).max();
-            Some((column, widest.filter(|&width| width > 0)?.max(self.rows[0][column].len())))
-        };
-        let widths: Vec<_> = (0..figures).filter_map(width).collect();
-        for (place, row) in self.rows.iter().enumerate() {
+        let rows = self.into_rows();
+        let figures = rows[0].len() - 1;
+        let width =
+            |column: usize| rows.iter().map(|row| row[column].chars().count()).fold(0, usize::max);
+        let widths: Vec<_> = (0..figures).map(width).collect();
+        for (place, row) in rows.iter().enumerate() {
             let (line, name) = match place {
                 0 => (palette.heading, Style::new()),
                 _ => (Style::new(), palette.name),
             };
             write!(out, "{:indent$}{line}", "")?;
-            for &(column, width) in &widths {
-                write!(out, "{:>width$}  ", row[column])?;
+            for (cell, width) in row.iter().zip(&widths) {
+                write!(out, "{cell:>width$}  ")?;
             }
             writeln!(out, "{name}{}{name:#}{line:#}", row[figures])?;
         }

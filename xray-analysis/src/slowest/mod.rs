@@ -11,6 +11,7 @@ mod watch;
 
 use xray_fmt::{Argument, Cut};
 
+pub(crate) use self::ranking::Baselines;
 use self::ranking::Ranking;
 use crate::{Entry, Error, Event, FunctionIndex, ThreadIndex, View};
 
@@ -190,7 +191,16 @@ impl SlowCall<'_> {
 impl<'log> View<'log> {
     /// The `count` slowest calls in view, the slowest first. No filter limits what explains them.
     pub fn slowest(&self, count: usize, rank: Rank) -> Result<Vec<SlowCall<'log>>, Error> {
-        let ranking = Ranking::of(self, count, rank)?;
+        self.slowest_beyond(&Baselines::of(self, rank)?, count, rank)
+    }
+
+    pub(crate) fn slowest_beyond(
+        &self,
+        baselines: &Baselines,
+        count: usize,
+        rank: Rank,
+    ) -> Result<Vec<SlowCall<'log>>, Error> {
+        let ranking = Ranking::of(self, baselines, count, rank)?;
         let (watched, details) = watch::watch(self, &ranking)?;
         Ok(explain::explain(&ranking, watched, details))
     }

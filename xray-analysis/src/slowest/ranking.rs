@@ -43,6 +43,29 @@ pub(super) struct Candidate {
     pub(super) span: Option<Box<AsyncSpan>>,
 }
 
+/// For each function, the time that is taken off the durations of its calls to rank them.
+pub(crate) struct Baselines(Vec<u64>);
+
+impl Baselines {
+    pub(crate) fn of(view: &View<'_>, rank: Rank) -> Result<Self, Error> {
+        let all = view.unfiltered();
+        Ok(match rank {
+            Rank::Excess => {
+                Self::medians(view.log(), &Account::of(&all)?, &AsyncAccount::of(&all)?)
+            }
+            Rank::Duration | Rank::SelfTime => Self(vec![0; view.log().functions().len()]),
+        })
+    }
+
+    /// The median of an async function is that of its whole calls.
+    pub(crate) fn medians(log: &Log, account: &Account, asyncs: &AsyncAccount) -> Self {
+        let mut medians = vec![0; log.functions().len()];
+        account.rows.iter().for_each(|row| medians[row.function.get()] = row.complete.median);
+        asyncs.rows.iter().for_each(|row| medians[row.function.get()] = row.elapsed.median);
+        Self(medians)
+    }
+}
+
 pub(super) struct Ranking {
     /// The slowest first.
     pub(super) slowest: Vec<Candidate>,
@@ -83,22 +106,17 @@ fn sample(samples: &mut AsyncSamples, span: &AsyncSpan) {
 }
 
 impl Ranking {
-    pub(super) fn of(view: &View<'_>, count: usize, rank: Rank) -> Result<Self, Error> {
+    pub(super) fn of(
+        view: &View<'_>,
+        Baselines(baselines): &Baselines,
+        count: usize,
+        rank: Rank,
+    ) -> Result<Self, Error> {
         let log = view.log();
-        let mut baselines = vec![0; log.functions().len()];
-        if rank == Rank::Excess {
-            let all = view.unfiltered();
-            let calls = Account::of(&all)?.rows.into_iter().map(|row| (row.function, row.complete));
-            let spans =
-                AsyncAccount::of(&all)?.rows.into_iter().map(|row| (row.function, row.elapsed));
-            calls
-                .chain(spans)
-                .for_each(|(function, summary)| baselines[function.get()] = summary.median);
-        }
         let start = || Ranker {
             log,
             rank,
-            baselines: &baselines,
+            baselines,
             best: Best::new(count),
             counts: vec![0; baselines.len()],
         };
@@ -191,10 +209,8 @@ impl Ranker<'_> {
         let score = span.elapsed().saturating_sub(self.baselines[span.function.get()]);
         if score >= self.best.least_score {
             let ending = match span.outcome {
-                Outcome::Finished if span.id.joined => Ending::Cut(Cut::Start),
-                Outcome::Finished => Ending::Complete,
                 Outcome::Cancelled => Ending::Cancelled,
-                Outcome::Unfinished => Ending::Cut(Cut::End),
+                _ => span.cut().map_or(Ending::Complete, Ending::Cut),
             };
             let &AsyncSpan { function, thread, start, end, id, .. } = span;
             let (id, span) = (CallId::Async(function, id), Some(Box::new(span.clone())));

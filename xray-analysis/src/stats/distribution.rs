@@ -14,6 +14,8 @@ pub(crate) struct Resolution {
 }
 
 impl Resolution {
+    /// Every other resolution's buckets are parts of this one's.
+    pub(super) const COARSEST: Self = Self { whole: 4, bits: 2 };
     /// Many series get coarse histograms, which leave much to a second pass. They are better kept
     /// whole, if they have few enough values in all.
     const MANY_SERIES: usize = 1000;
@@ -31,21 +33,16 @@ impl Resolution {
         } else {
             share / 2
         };
-        Self { whole, bits: (share / Self::OCTAVES).ilog2().min(8) }
-    }
-
-    #[cfg(test)]
-    pub(super) fn coarsest() -> Self {
-        Self { whole: 4, bits: 1 }
+        Self { whole, bits: (share / Self::OCTAVES).ilog2().clamp(Self::COARSEST.bits, 8) }
     }
 
     #[inline(always)]
-    fn bucket(self, value: u64) -> usize {
+    pub(super) const fn bucket(self, value: u64) -> usize {
         let shift = (value | 1 << self.bits).ilog2() - self.bits;
         ((shift as usize) << self.bits) + (value >> shift) as usize
     }
 
-    fn values(self, bucket: usize) -> RangeInclusive<u64> {
+    pub(super) fn values(self, bucket: usize) -> RangeInclusive<u64> {
         let shift = (bucket >> self.bits).saturating_sub(1);
         let first = ((bucket - (shift << self.bits)) as u64) << shift;
         first..=first + ((1 << shift) - 1)
@@ -197,6 +194,17 @@ impl Distribution {
             (other.first_bucket as usize..).zip(other.cells).filter(|cell| cell.1 > 0)
         {
             self.count_in(bucket, count);
+        }
+    }
+
+    /// Gives `each` every duration with 1, or the first value of every bucket with its count.
+    pub(super) fn for_each(&self, resolution: Resolution, mut each: impl FnMut(u64, u64)) {
+        for (bucket, &cell) in (self.first_bucket as usize..).zip(&self.cells) {
+            if self.is_histogram {
+                each(*resolution.values(bucket).start(), cell.into())
+            } else {
+                each(cell.into(), 1)
+            }
         }
     }
 

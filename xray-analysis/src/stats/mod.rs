@@ -5,9 +5,11 @@
 //! reads the log again, and keeps only what falls in those buckets.
 
 mod distribution;
+mod histogram;
 mod settle;
 
 pub(crate) use self::distribution::{Distribution, Resolution};
+pub use self::histogram::Histogram;
 pub(crate) use self::settle::{Sieve, settle};
 use crate::Clock;
 

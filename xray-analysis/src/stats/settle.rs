@@ -174,7 +174,7 @@ mod tests {
         ) {
             let mut values: Vec<_> =
                 values.into_iter().map(|(value, shift)| value >> shift.max(least_shift)).collect();
-            let resolution = Resolution::coarsest();
+            let resolution = Resolution::COARSEST;
             let halves = <[_; 2]>::from(values.split_at(values.len() / 3));
             let parts = halves.map(|half| {
                 let mut distribution = Distribution::default();

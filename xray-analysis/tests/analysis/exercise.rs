@@ -77,6 +77,9 @@ fn reports(view: &View<'_>) -> Result<(), Error> {
     export::trace_event(out, view, true)?;
     export::yaml(out, view, false)?;
     export::basic(&mut sink(), view, true)?;
+    export::perfetto(&mut sink(), view)?;
+    render::report::html(out, view)?;
+    render::flamegraph::svg(&mut sink(), log, &tree, "title")?;
 
     let text = String::from_utf8(text).expect("reports are UTF-8");
     assert!(!text.contains(|character: char| character.is_control() && character != '\n'));

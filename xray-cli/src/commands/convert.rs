@@ -1,6 +1,6 @@
 //! `xray convert`.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{ArgAction, ValueEnum};
 use xray_analysis::export;
 
@@ -11,7 +11,8 @@ use crate::reading::ReportArgs;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  xray convert run.xray -o run.json                      For chrome://tracing
+  xray convert run.xray -o run.pftrace                   For ui.perfetto.dev
+  xray convert run.xray -o run.parquet                   For DuckDB, ClickHouse or Spark
   xray convert xray-log.app.* -m app -f yaml | less      Every record as text")]
 pub struct Args {
     /// What to write [default: by the output's extension, or else raw]
@@ -31,6 +32,10 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Format {
+    /// Perfetto's protobuf trace, for ui.perfetto.dev (.pftrace)
+    Perfetto,
+    /// A table with a row for each call (.parquet)
+    Parquet,
     /// Chrome's trace event JSON (.json)
     #[value(name = "trace_event")]
     TraceEvent,
@@ -44,18 +49,25 @@ impl Args {
     pub fn run(mut self) -> Result<()> {
         let extension = self.common.output.file().and_then(|path| path.extension()?.to_str());
         let format = self.output_format.unwrap_or(match extension {
+            Some("pftrace" | "perfetto-trace") => Format::Perfetto,
+            Some("parquet") => Format::Parquet,
             Some("json") => Format::TraceEvent,
             Some("yaml" | "yml") => Format::Yaml,
             _ => Format::Raw,
         });
-        ensure!(
-            matches!(format, Format::TraceEvent | Format::Yaml)
-                || !self.common.output.is_terminal(),
-            "the format is binary, and would garble the terminal; give a file with -o, or -f yaml for text"
-        );
+        if !matches!(format, Format::TraceEvent | Format::Yaml) {
+            self.common.output.refuse_terminal("run.pftrace")?;
+        }
         self.common.keeps_mangled_names = self.names.no_demangle;
         self.common.report(|out, view, _| {
             Ok(match format {
+                Format::Perfetto => export::perfetto(out, view),
+                #[cfg(feature = "parquet")]
+                Format::Parquet => export::parquet(out, view),
+                #[cfg(not(feature = "parquet"))]
+                Format::Parquet => anyhow::bail!(
+                    "this xray cannot write Parquet; install it with `--features parquet`"
+                ),
                 Format::TraceEvent => export::trace_event(out, view, self.sort),
                 Format::Yaml => export::yaml(out, view, self.sort),
                 Format::Raw => export::basic(out, view, self.sort),

@@ -22,7 +22,7 @@ fn every_report_passes_on_remarks_and_losses_and_takes_the_filters() {
         );
         // Filters do not limit what `slowest` says that other threads were in.
         assert!(
-            (report.starts_with("slowest") || !stdout.contains("flush"))
+            (report.starts_with("slowest") || *report == "report" || !stdout.contains("flush"))
                 && !stdout.contains("GET /2")
                 && !stdout.is_empty(),
             "{report}: {stdout}"

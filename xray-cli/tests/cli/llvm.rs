@@ -118,7 +118,7 @@ fn trace_events(text: &str) -> Vec<(Vec<String>, f64)> {
             .into_iter()
             .chain(stack.map(|frame| &frame["name"]));
         (
-            facts.map(Value::to_string).collect::<Vec<_>>(),
+            facts.map(|fact| fact.to_string().replace('"', "")).collect::<Vec<_>>(),
             event["ts"].as_str().unwrap().parse().unwrap(),
         )
     };

@@ -10,6 +10,7 @@ mod clang;
 mod hostile_text;
 mod llvm;
 mod reports;
+mod viewers;
 
 use std::fs;
 use std::path::PathBuf;
@@ -39,6 +40,8 @@ const TEXT_REPORTS: &[&str] = &[
     "graph -v sum",
     "convert -f yaml",
     "convert -f trace_event",
+    "report",
+    "flamegraph",
 ];
 
 /// A folder of its own to run commands in.

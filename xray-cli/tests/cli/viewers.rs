@@ -1,0 +1,240 @@
+//! The page, the picture and the exports, each judged by the program that people open it with.
+
+use serde_json::{Value, json};
+use xray_fmt::{Argument, Moment};
+
+use crate::builder::{Builder, UNIX_NANOS};
+use crate::{Folder, server};
+
+const MARKUP: &str = "</script><img src=x onerror=\"document.title='run'\"><!--&amp;";
+
+fn marked_up() -> Builder {
+    let name = MARKUP.replace('/', "");
+    let mut log = Builder::ours(&["main", &name, "quick"]);
+    log.thread(1, MARKUP).enter(10, "main");
+    for (start, duration) in [(100, 10), (200, 12), (300, 5000)] {
+        log.enter_with(start, &name, &[Argument::Unsigned(start)]).event(start + 1, MARKUP);
+        log.call(start + 2, start + 3, "quick")
+            .call(start + 4, start + 5, "quick")
+            .exit(start + duration, &name);
+    }
+    log.exit(10_010, "main");
+    log
+}
+
+/// The data in a report's page.
+fn data(page: &str) -> Value {
+    let (_, rest) = page.split_once("type=\"application/json\">").unwrap();
+    serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
+}
+
+#[test]
+fn a_report_has_histograms_of_every_complete_call_and_passes_on_the_notes() {
+    let data = data(&Folder::with_log(server(2_000_000).bytes()).xray("report log"));
+    for row in data["functions"].as_array().unwrap() {
+        let counts = row[11].as_array().unwrap().iter().skip(1).step_by(2);
+        assert_eq!(json!(counts.map(|count| count.as_u64().unwrap()).sum::<u64>()), row[3]);
+    }
+    assert_eq!(
+        (data["functions"].as_array().unwrap().len(), &data["notes"][0]),
+        (5, &json!("only some functions"))
+    );
+}
+
+#[test]
+fn a_report_stays_small_however_many_functions_and_however_long_their_names() {
+    let names: Vec<_> =
+        (0..9000).map(|number| format!("{number}{}{number}", "::long".repeat(100))).collect();
+    let mut log = Builder::ours(&names.iter().map(String::as_str).collect::<Vec<_>>());
+    log.thread(1, "");
+    for id in (1..=9000).filter_map(xray_fmt::FunctionId::new) {
+        for (action, delta) in [(xray_fmt::Action::Entry, 1), (xray_fmt::Action::Exit, id.get())] {
+            log.record(xray_fmt::Record::Function { action, function: id, delta });
+        }
+    }
+    let page = Folder::with_log(log.bytes()).xray("report log");
+    assert!(
+        page.len() < 2_000_000
+            && data(&page)["notes"][0].as_str().unwrap().contains("only the 4,000 costliest")
+    );
+}
+
+#[test]
+fn a_flame_graph_has_each_stacks_time_and_no_markup_from_the_log() {
+    let picture = Folder::with_log(marked_up().bytes()).xray("flamegraph log");
+    assert!(
+        picture.contains("<title>main (10,000 ns, 100.00%)</title>")
+            && picture.contains("<title>quick (6 ns, 0.06%)</title>")
+    );
+    assert!(picture.contains("&lt;img src=x") && !picture.contains("<img"));
+    assert!(
+        Folder::with_log(Builder::ours(&[]).bytes())
+            .xray("flamegraph log")
+            .contains("no time in calls")
+    );
+}
+
+/// Uses the page as a person would, and leaves what it saw in a last element.
+const BROWSING: &str = r##"<script>
+const texts = selector => [...document.querySelectorAll(selector)].map(found => found.textContent);
+const press = (selector, text) => [...document.querySelectorAll(selector)].find(found => found.textContent.startsWith(text)).click();
+const seen = { byTotal: texts(".function .name"), events: texts("details[open] td.name"), inTimeline: texts("details[open] .box").length };
+press("th button", "calls");
+seen.byCalls = texts(".function .name");
+press(".function", "quick");
+seen.bars = [...document.querySelectorAll(".large i")].map(bar => bar.title);
+press("#flames .box", "<script>");
+seen.widths = [...document.querySelectorAll("#flames .box")].map(box => box.style.width);
+byId("search").value = "IMG";
+byId("search").dispatchEvent(new Event("input"));
+Object.assign(seen, { found: texts(".function .name"), images: document.images.length, title: document.title });
+const escaped = JSON.stringify(seen).replace(/[<>&]/g, found => `\\u00${found.charCodeAt(0).toString(16)}`);
+document.body.append(element("output", "", escaped));
+</script>"##;
+
+#[test]
+#[ignore = "needs chromium"]
+fn the_report_sorts_searches_and_zooms_in_a_browser_and_shows_markup_as_text() {
+    let folder = Folder::with_log(marked_up().bytes());
+    folder.write("page.html", folder.xray("report log") + BROWSING);
+    let page = folder.output("chromium", "--headless --no-sandbox --disable-background-networking --user-data-dir=profile --dump-dom page.html");
+    let seen = page.split_once("<output class=\"\">").unwrap().1.split_once("</output>").unwrap().0;
+    let (seen, name): (Value, _) = (serde_json::from_str(seen).unwrap(), MARKUP.replace('/', ""));
+    assert_eq!(
+        (&seen["byTotal"], &seen["byCalls"]),
+        (&json!(["main", name, "quick"]), &json!(["quick", name, "main"]))
+    );
+    assert_eq!((&seen["found"], &seen["bars"]), (&json!([name]), &json!(["1 ns to 2 ns: 6"])));
+    assert_eq!(seen["widths"], json!(["100%", "100%", "100%", "0.119%"]));
+    assert!(seen["events"].as_array().unwrap().contains(&json!(MARKUP)));
+    assert_eq!(
+        (&seen["inTimeline"], &seen["images"], &seen["title"]),
+        (&json!(1), &json!(0), &json!("program · xray"))
+    );
+}
+
+impl Folder {
+    /// The rows that Perfetto's engine gives for `query` on `trace`, without the heading.
+    fn perfetto(&self, trace: &str, query: &str) -> Vec<String> {
+        let tool = std::env::var("XRAY_PERFETTO_SQL").expect(
+            "XRAY_PERFETTO_SQL names a command that takes a trace and a query, and prints CSV",
+        );
+        let output = self.command(&tool, trace).arg(query).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout)
+            .unwrap()
+            .lines()
+            .skip(1)
+            .filter(|row| !row.is_empty())
+            .map(str::to_owned)
+            .collect()
+    }
+}
+
+/// A second process with the same pid, which began 1 µs later and makes calls at equal times.
+fn with_second_log() -> Folder {
+    let folder = Folder::with_log(server(9000).bytes());
+    let mut other = Builder::ours_from(
+        Moment { ticks: 500_000, unix_nanos: UNIX_NANOS + 1000 },
+        &["outer", "db::query"],
+    );
+    other.thread(10, "other").enter(500_100, "outer").call(500_100, 500_100, "db::query");
+    folder.write("other", other.call(500_100, 500_400, "db::query").exit(500_400, "outer").bytes());
+    folder
+}
+
+#[test]
+#[ignore = "needs XRAY_PERFETTO_SQL"]
+fn perfetto_reads_both_exports_with_threads_nesting_arguments_events_and_cuts() {
+    let folder = with_second_log();
+    let slices = "select thread.name as thread_name, ts - (select min(ts) from slice), dur, depth, slice.name, \
+        coalesce(extract_arg(slice.arg_set_id, 'debug.id'), extract_arg(slice.arg_set_id, 'args.id'), \
+        extract_arg(slice.arg_set_id, 'debug.cut'), extract_arg(slice.arg_set_id, 'args.cut'), '') \
+        from slice join thread_track on track_id = thread_track.id join thread using (utid) order by 1, 2, 4, 3";
+    let server = [
+        "server,0,18000,0,app::serve,end",
+        "server,1000,1500,1,app::handle,1",
+        "server,1100,0,2,GET /1,",
+        "server,1200,1000,2,db::query,",
+        "server,4000,9500,1,app::handle,2",
+        "server,4100,0,2,GET /2,",
+        "server,4200,9000,2,db::query,",
+    ];
+    let other =
+        ["other,100,300,0,outer,", "other,100,0,1,db::query,", "other,100,300,1,db::query,"];
+    for trace in ["trace.pftrace", "trace.json"] {
+        folder.xray(&format!("convert log other -T server -T other -o {trace}"));
+        assert_eq!(folder.perfetto(trace, slices), [&other[..], &server].concat(), "{trace}");
+        let faults =
+            "select name from stats where severity in ('error', 'data_loss') and value > 0";
+        assert_eq!(folder.perfetto(trace, faults), [""; 0], "{trace}");
+    }
+}
+
+#[test]
+#[ignore = "needs XRAY_PERFETTO_SQL"]
+fn perfetto_has_overlapping_async_calls_on_tracks_of_their_own_with_sources_and_the_wall_clock() {
+    let mut log = Builder::ours(&["async fetch"]);
+    log.thread(1, "")
+        .poll(10, "fetch", 10, 0)
+        .tail_exit(11, "fetch")
+        .poll(20, "fetch", 20, 0)
+        .tail_exit(22, "fetch");
+    log.poll(30, "fetch", 10, 1).exit(31, "fetch").poll(40, "fetch", 20, 1).exit(42, "fetch");
+    let folder = Folder::with_log(log.poll(50, "fetch", 50, 0).tail_exit(53, "fetch").bytes());
+    folder.xray("convert log -o trace.pftrace");
+    let query = format!(
+        "select ts - {UNIX_NANOS}, dur, depth, extract_arg(slice.arg_set_id, 'debug.busy_ns'), \
+        coalesce(extract_arg(slice.arg_set_id, 'debug.cut'), ''), extract_arg(slice.arg_set_id, 'source.file_name') \
+        from slice join process_track on track_id = process_track.id order by ts"
+    );
+    assert_eq!(
+        folder.perfetto("trace.pftrace", &query),
+        ["10,21,0,2,,src/main.rs", "20,22,0,4,,src/main.rs", "50,3,0,3,end,src/main.rs"]
+    );
+}
+
+#[test]
+#[cfg(feature = "parquet")]
+#[ignore = "needs python3 with duckdb"]
+fn duckdb_reads_each_call_with_its_parent_and_runs_the_manuals_query() {
+    let folder = with_second_log();
+    folder.xray("convert log -o a.parquet");
+    folder.xray("convert other -o b.parquet");
+    let rows = |query: &str| -> Value {
+        let script =
+            "import duckdb, json, sys; print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))";
+        let output = folder.command("python3", "-c").args([script, query]).output().unwrap();
+        serde_json::from_slice(&output.stdout)
+            .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)))
+    };
+    let with_parents = "select c.host, c.pid, c.thread_name, epoch_us(c.time) % 1000, c.duration_ns, c.self_ns, c.arguments, p.function, p.cut \
+        from 'a.parquet' c join 'a.parquet' p on c.parent = p.id where c.function = 'app::handle' order by c.id";
+    let handle = |micros, duration, id| {
+        json!([
+            "host",
+            77,
+            "server",
+            micros,
+            duration,
+            500,
+            format!("{{\"id\":{id}}}"),
+            "app::serve",
+            "end"
+        ])
+    };
+    assert_eq!(rows(with_parents), json!([handle(2, 1500, 1), handle(5, 9500, 2)]));
+    let flush = "select kind, duration_ns, self_ns from 'a.parquet' where function = 'app::flush' order by 2";
+    assert_eq!(rows(flush), json!([["poll", 100, 100], ["poll", 200, 200], ["async", 5200, 300]]));
+
+    let manual = include_str!("../../../docs/commands.md");
+    let query = manual.split_once("```sql\n").unwrap().1.split_once("```").unwrap().0;
+    assert_eq!(rows(query), json!([["host", 4, 9000]]));
+}
+
+#[test]
+#[cfg(not(feature = "parquet"))]
+fn parquet_without_its_feature_says_how_to_get_it() {
+    let outcome = with_second_log().run(crate::XRAY, "convert log -o a.parquet");
+    assert!(outcome.status == Some(1) && outcome.stderr.contains("--features parquet"));
+}
