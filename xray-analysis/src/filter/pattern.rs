@@ -1,6 +1,7 @@
 //! Finds the functions and threads that a user names.
 
 use wildmatch::WildMatch;
+use xray_fmt::NamePattern;
 
 use crate::{Error, Function, Log, ThreadIndex};
 
@@ -9,18 +10,12 @@ pub(super) fn functions(log: &Log, patterns: &[String]) -> Result<Option<Vec<boo
     if patterns.is_empty() {
         return Ok(None);
     }
-    let bare_names: Vec<_> = log.functions().iter().map(|function| bare(&function.name)).collect();
-    let mut chosen = vec![false; bare_names.len()];
+    let mut chosen = vec![false; log.functions().len()];
     for pattern in patterns {
-        // A space comes before the name of a C++ function that has its return type.
-        let globs = ["", "*::", "* "].map(|prefix| WildMatch::new(&format!("{prefix}{pattern}")));
-        let id = pattern.trim_start_matches('#').parse().ok();
+        let (names, id) = (NamePattern::new(pattern), pattern.trim_start_matches('#').parse().ok());
         let mut has_match = false;
-        for ((function, bare_name), chosen) in
-            log.functions().iter().zip(&bare_names).zip(&mut chosen)
-        {
-            let is_match = Some(function.id.get()) == id
-                || globs.iter().any(|glob| glob.matches(&function.name) || glob.matches(bare_name));
+        for (function, chosen) in log.functions().iter().zip(&mut chosen) {
+            let is_match = Some(function.id.get()) == id || names.matches(&function.name);
             *chosen |= is_match;
             has_match |= is_match;
         }
@@ -30,21 +25,6 @@ pub(super) fn functions(log: &Log, patterns: &[String]) -> Result<Option<Vec<boo
         }
     }
     Ok(Some(chosen))
-}
-
-/// `name` without its generic arguments and parameters.
-fn bare(name: &str) -> String {
-    let (mut bare, mut depth) = (String::new(), 0_usize);
-    for character in name.chars() {
-        let follows_name = bare.ends_with(|last: char| last.is_alphanumeric() || last == '_');
-        match character {
-            '<' | '(' if depth > 0 || follows_name => depth += 1,
-            '>' | ')' if depth > 0 => depth -= 1,
-            _ if depth == 0 => bare.push(character),
-            _ => {}
-        }
-    }
-    bare.trim_end_matches(" const").to_owned()
 }
 
 fn similar(functions: &[Function], pattern: &str) -> Option<String> {
