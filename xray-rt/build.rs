@@ -1,4 +1,4 @@
-//! Names two conditions on the target that would otherwise be spelt out many times.
+//! Names two conditions on the target, and the table of sleds.
 
 fn main() {
     let cfg = |name| std::env::var(format!("CARGO_CFG_{name}")).unwrap_or_default();
@@ -11,6 +11,7 @@ fn main() {
         && !is_set("CARGO_FEATURE_COMPILE_OUT");
     let has_std = !cfg("TARGET_FAMILY").is_empty() && cfg("TARGET_OS") != "none";
 
+    name_the_table();
     println!("cargo::rerun-if-changed=build.rs");
     for (name, holds) in [("has_sleds", has_sleds), ("has_std", has_std)] {
         println!("cargo::rustc-check-cfg=cfg({name})");
@@ -18,4 +19,19 @@ fn main() {
             println!("cargo::rustc-cfg={name}");
         }
     }
+}
+
+/// Two versions of this crate can be in one program, and each must have a table of its own.
+fn name_the_table() {
+    let copy = env!("CARGO_PKG_VERSION")
+        .bytes()
+        .fold(0_u32, |hash, byte| hash.wrapping_mul(131).wrapping_add(byte.into()));
+    let source = format!(
+        "#[doc(hidden)] pub const COPY: u32 = {copy};
+        #[linkme::distributed_slice]
+        static XRAY_SLEDS_{copy}: [Entry];
+        use XRAY_SLEDS_{copy} as SLEDS;"
+    );
+    let directory = std::env::var("OUT_DIR").expect("cargo sets it");
+    std::fs::write(format!("{directory}/table.rs"), source).expect("`OUT_DIR` is writable");
 }

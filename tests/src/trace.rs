@@ -31,11 +31,17 @@ pub struct Trace {
 impl Trace {
     /// Opens the log at `path`, which `program` wrote.
     pub fn open(path: &Path, program: &Path) -> Self {
+        let trace = Self::without_program(path);
+        crate::judge::judge_if_asked(path, program, &trace.log);
+        trace
+    }
+
+    /// Opens a log that `llvm-xray` cannot be asked about.
+    pub fn without_program(path: &Path) -> Self {
         let bytes =
             std::fs::read(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         let trace = Self { log: Log::open(path).unwrap(), bytes };
         trace.assert_balanced();
-        crate::judge::judge_if_asked(path, program, &trace.log);
         trace
     }
 

@@ -133,6 +133,22 @@ fn a_call_whose_first_poll_was_overwritten_keeps_its_elapsed_time() {
     assert!(call.lacks_polls && trace.time(call.elapsed()) > Duration::from_millis(49));
 }
 
+#[test]
+fn a_call_whose_last_poll_was_overwritten_is_not_shown_as_still_pending() {
+    let sandbox = Sandbox::run(|| {
+        let recorder = Recorder::flight().memory(1 << 20).start().unwrap();
+        let mut call = pin!(pausing(1));
+        on_thread("quiet", || assert!(!poll(call.as_mut())));
+        assert!(poll(call));
+        leaves(200_000);
+        recorder.snapshot("run.xray").unwrap();
+    });
+    let [call] = &sandbox.trace("run.xray").async_calls("pausing")[..] else {
+        panic!("not one call")
+    };
+    assert_eq!((call.cut(), call.elapsed()), (Some(xray_fmt::Cut::Lost), call.busy));
+}
+
 #[async_trait]
 trait Service {
     async fn first(&self, id: u8) -> u8;

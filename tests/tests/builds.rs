@@ -153,12 +153,44 @@ fn llvms_own_runtime_works_beside_ours_in_one_program() {
     assert_has_library_calls(&record(&workshop, "./a.out", "a.out")[0], "");
 }
 
-/// Runs cargo on `builds/renamed`, whose name for `xray-rt` is `tracer`.
-fn renamed(arguments: &str) -> std::process::Command {
-    let (from, package) = (source("builds/renamed"), build_cache("renamed"));
-    static COPIED: std::sync::Once = std::sync::Once::new();
-    COPIED.call_once(|| {
-        let manifest = std::fs::read_to_string(from.join("manifest.toml")).unwrap();
+#[test]
+fn two_versions_of_the_runtime_in_one_program_each_trace_their_own_functions() {
+    // Inside the checkout, cargo would give the copy this workspace's version.
+    let (package, next) = (build_cache("two_versions"), Workshop::default());
+    let mut copy = std::process::Command::new("cp");
+    copy.current_dir(source("..")).args([
+        "-rp",
+        "xray-buffers",
+        "xray-fmt",
+        "xray-macros",
+        "xray-rt",
+    ]);
+    succeed(copy.arg(next.path("")));
+    let workspace =
+        std::fs::read_to_string(source("../Cargo.toml")).unwrap().replace("0.1.0\"", "0.999.0\"");
+    let members = workspace.lines().find(|line| line.starts_with("members")).unwrap();
+    std::fs::write(next.path("Cargo.toml"), workspace.replace(members, "members = [\"xray-*\"]"))
+        .unwrap();
+
+    succeed(&mut cargo_in("two_versions", &[("$NEXT", &next.path(""))], "build"));
+    let (workshop, program) = (Workshop::default(), package.join("target/debug/two_versions"));
+    let program = program.to_str().unwrap();
+    let mut called =
+        Vec::from_iter(record(&workshop, program, program).iter().map(|it| it.called().join(" ")));
+    called.sort();
+    assert_eq!(called, ["two_versions::with_next", "two_versions::with_this"]);
+}
+
+/// Runs cargo on a copy of the package in `builds/NAME`, with `paths` put in its manifest.
+fn cargo_in(name: &str, paths: &[(&str, &Path)], arguments: &str) -> std::process::Command {
+    static COPIED: std::sync::Mutex<Vec<String>> = std::sync::Mutex::new(Vec::new());
+    let (package, mut copied) = (build_cache(name), COPIED.lock().unwrap());
+    if !copied.iter().any(|it| it == name) {
+        let manifest =
+            std::fs::read_to_string(source(&format!("builds/{name}/manifest.toml"))).unwrap();
+        let manifest = paths
+            .iter()
+            .fold(manifest, |text, (name, path)| text.replace(name, path.to_str().unwrap()));
         std::fs::create_dir_all(&package).unwrap();
         std::fs::write(
             package.join("Cargo.toml"),
@@ -166,13 +198,19 @@ fn renamed(arguments: &str) -> std::process::Command {
         )
         .unwrap();
         std::fs::copy(source("../Cargo.lock"), package.join("Cargo.lock")).unwrap();
-    });
+        copied.push(name.into());
+    }
     let mut command = cargo();
     command
         .current_dir(&package)
         .env("CARGO_TARGET_DIR", package.join("target"))
         .args(arguments.split(' '));
     command
+}
+
+/// Its name for `xray-rt` is `tracer`.
+fn renamed(arguments: &str) -> std::process::Command {
+    cargo_in("renamed", &[], arguments)
 }
 
 #[test]

@@ -35,7 +35,8 @@ pub struct AsyncSpan {
     pub thread: ThreadIndex,
     /// When its first recorded poll began.
     pub start: u64,
-    /// When its last poll ended, or it was cancelled; if it is unfinished, when the log ends.
+    /// When its last poll ended, or it was cancelled; if it is surely still pending, when the
+    /// log ends.
     pub end: u64,
     /// Time inside the polls that the log has.
     pub busy: u64,
@@ -50,6 +51,8 @@ pub struct AsyncSpan {
     /// The time between its polls, by the innermost async function that was pending. Of several
     /// futures that are awaited together, that is the last to be polled.
     pub waits: Vec<(FunctionIndex, u64)>,
+    /// Why the log does not have its end, if it is unfinished.
+    unfinished_by: Cut,
 }
 
 impl AsyncSpan {
@@ -68,7 +71,7 @@ impl AsyncSpan {
     /// Which end of it the log lacks, if either.
     pub fn cut(&self) -> Option<Cut> {
         (self.outcome == Outcome::Unfinished)
-            .then_some(Cut::End)
+            .then_some(self.unfinished_by)
             .or(self.id.joined.then_some(Cut::Start))
     }
 
@@ -86,7 +89,7 @@ struct Step {
     number: u16,
     /// The length of the poll.
     busy: Option<u64>,
-    is_cut: bool,
+    cut: Option<Cut>,
     outcome: Outcome,
     waits_in: FunctionIndex,
     arguments: Vec<Argument>,
@@ -140,7 +143,7 @@ impl Visitor<'_> for Polls {
             thread: call.thread,
             number,
             busy: Some(call.duration()),
-            is_cut: call.cut.is_some(),
+            cut: call.cut,
             outcome: if is_last { Outcome::Finished } else { Outcome::Unfinished },
             waits_in,
             arguments: call.arguments().to_vec(),
@@ -166,7 +169,7 @@ impl Visitor<'_> for Polls {
             thread,
             number: next_poll,
             busy: None,
-            is_cut: false,
+            cut: None,
             outcome: Outcome::Cancelled,
             waits_in: function,
             arguments: Vec::new(),
@@ -212,6 +215,7 @@ impl Pending {
             outcome: Outcome::Unfinished,
             arguments: std::mem::take(&mut step.arguments),
             waits: Vec::new(),
+            unfinished_by: Cut::End,
         };
         Self { span, next_poll: 0, waits_in: function, is_in_view: false }
     }
@@ -230,7 +234,8 @@ impl Pending {
         span.end = span.end.max(time);
         span.busy = span.busy.saturating_add(step.busy.unwrap_or(0));
         span.polls += u64::from(step.busy.is_some());
-        span.lacks_polls |= step.number != self.next_poll || step.is_cut;
+        span.lacks_polls |= step.number != self.next_poll || step.cut.is_some();
+        span.unfinished_by = step.cut.unwrap_or(Cut::End);
         span.outcome = step.outcome;
         (self.next_poll, self.waits_in) = (Argument::next_poll(step.number), step.waits_in);
     }
@@ -314,7 +319,12 @@ impl View<'_> {
         let mut unfinished: Vec<_> = open.into_values().collect();
         unfinished.sort_by_key(|Pending { span, .. }| (span.start, span.thread, span.function));
         for mut pending in unfinished {
-            pending.wait_until(log.end_for(pending.span.thread));
+            // Its last poll may have been on a busy thread, whose past is shorter than this one's.
+            if log.has_gap_after(pending.span.thread, pending.span.end) {
+                pending.span.unfinished_by = Cut::Lost;
+            } else if pending.span.unfinished_by == Cut::End {
+                pending.wait_until(log.end_for(pending.span.thread));
+            }
             finish(&pending);
         }
         Ok(())

@@ -313,7 +313,9 @@ impl Output {
         // Each entry may need an exit to be added.
         let fits = room(opening)? / 2;
         match resume {
-            Some((checkpoint, calls)) => track.thread.resume(&checkpoint, calls, &mut self.log),
+            Some((checkpoint, calls)) => {
+                track.thread.resume(&checkpoint, !follows, calls, &mut self.log)
+            }
             None => track.thread.go_on(&mut self.log),
         }
 

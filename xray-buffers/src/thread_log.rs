@@ -65,6 +65,7 @@ impl ThreadLog {
     pub fn resume(
         &mut self,
         checkpoint: &Checkpoint,
+        after_loss: bool,
         calls: impl Iterator<Item = OpenCall> + Clone,
         log: &mut LogWriter,
     ) {
@@ -79,7 +80,7 @@ impl ThreadLog {
             let ticks = calls.clone().next().map_or(checkpoint.stamp.ticks, |call| call.entered);
             self.stamp = Stamp { ticks, ..checkpoint.stamp };
             log.begin_thread(&self.thread, self.stamp);
-            if checkpoint.depth == 0 {
+            if checkpoint.depth == 0 && !after_loss {
                 return;
             }
         }

@@ -169,6 +169,12 @@ impl Log {
         source.shared_time(source.clock.end)
     }
 
+    /// Whether any thread of the log of `thread` has records missing after `time`.
+    pub(crate) fn has_gap_after(&self, thread: ThreadIndex, time: u64) -> bool {
+        let source = &self.sources[self.thread(thread).source];
+        source.whole_from != 0 && source.shared_time(source.whole_from) > time
+    }
+
     fn recordings(&self) -> impl Iterator<Item = &Recording> {
         self.sources.iter().filter_map(|source| source.recording.as_ref())
     }

@@ -55,6 +55,7 @@ pub(super) struct Scan<'a> {
     pub(super) repeated_buffers: u64,
     pub(super) short_buffers: u64,
     pub(super) steps_back: u64,
+    pub(super) whole_from: u64,
 }
 
 impl Scan<'_> {

@@ -59,6 +59,7 @@ pub(super) fn scan<'a>(
         whole.notes.extend(part.notes);
         whole.short_buffers += part.short_buffers;
         whole.steps_back += part.steps_back;
+        whole.whole_from = whole.whole_from.max(part.whole_from);
     }
     whole.damage.sort_by_key(|damage| damage.bytes.start);
     whole
@@ -232,6 +233,10 @@ impl<'a> Scanner<'a> {
                                 Ok(Note::Thread(name)) => break Stop::NewThread(name),
                                 Ok(Note::Cancelled { function, .. }) => {
                                     scan.note_action(function, Action::Exit);
+                                    run.cover(after);
+                                }
+                                Ok(Note::Known) => {
+                                    scan.whole_from = scan.whole_from.max(after);
                                     run.cover(after);
                                 }
                                 _ => run.cover(after),

@@ -57,6 +57,8 @@ pub struct Source {
     pub short_buffers: u64,
     /// Times that a thread's clock went backwards.
     pub steps_back: u64,
+    /// The end of the last stretch in which some thread's records are missing, on its own clock.
+    pub(crate) whole_from: u64,
     /// When it begins and ends, on its own clock.
     pub(crate) clock: Clock,
     pub(crate) input: Input,
@@ -123,6 +125,7 @@ impl Source {
             repeated_buffers: scan.repeated_buffers,
             short_buffers: scan.short_buffers,
             steps_back: scan.steps_back,
+            whole_from: scan.whole_from,
             damage: scan.damage,
             clock: Clock { frequency: header.frequency, start, end, anchor },
             input,

@@ -41,6 +41,12 @@ pub enum Error {
         /// The function's source file.
         file: &'static str,
     },
+    /// One executable or library has this version of the crate twice, and so their sleds in one table.
+    #[error(
+        "cannot trace, because this version of xray-rt is linked twice; have all crates take it \
+         from one source, as `cargo tree -d` shows"
+    )]
+    LinkedTwice,
     /// The system refused something that recording needs.
     #[error("cannot {action} ({source}); {remedy}")]
     System {

@@ -7,7 +7,7 @@
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use region::Protection;
 
@@ -126,9 +126,18 @@ unsafe fn while_writable(code: Range<usize>, write: impl FnOnce()) -> Result<(),
         unsafe { region::protect(start, code.len(), protection) }
             .map_err(|error| Error::PatchingForbidden(io::Error::from(error)))
     };
-    protect(Protection::READ_WRITE_EXECUTE)?;
-    write();
-    protect(Protection::READ_EXECUTE)
+    // Another version of this crate must not take the permission away meanwhile. The lock holds a
+    // pid, so that a forked child can tell that its holder is not there.
+    let (lock, pid) = (arch::patch_lock(), std::process::id());
+    while lock.swap(pid, Acquire) == pid {
+        std::thread::yield_now();
+    }
+    let result = protect(Protection::READ_WRITE_EXECUTE).and_then(|()| {
+        write();
+        protect(Protection::READ_EXECUTE)
+    });
+    lock.store(0, Release);
+    result
 }
 
 fn membarrier(command: libc::c_int) {

@@ -1,13 +1,12 @@
 //! Finds the sleds and functions that the linker has collected.
 //!
 //! Inlining and generics copy a sled, so the assembly of each copy adds its own entry to
-//! [`XRAY_SLEDS_1`]. Each function also has one entry in LLVM's `xray_instr_map`. Its place there
+//! a linkme slice. Each function also has one entry in LLVM's `xray_instr_map`. Its place there
 //! is its id, which is how `llvm-xray -m` arrives at the same ids.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use linkme::distributed_slice;
 use xray_buffers::{Catalog, MAX_FUNCTIONS};
 use xray_fmt::{FunctionId, Note};
 
@@ -29,9 +28,8 @@ struct Entry {
     target: i32,
 }
 
-/// The number is the version of [`Entry`]. [`crate::__sled`] names this slice's section.
-#[distributed_slice]
-static XRAY_SLEDS_1: [Entry];
+// `SLEDS`, a distributed slice of entries, and `COPY`, which is in the name of its section.
+include!(concat!(env!("OUT_DIR"), "/table.rs"));
 
 /// An entry of `xray_instr_map`, version 2. Clang does not align the section.
 #[repr(C, packed)]
@@ -112,13 +110,16 @@ pub struct Sled {
 }
 
 pub fn has_sleds() -> bool {
-    !XRAY_SLEDS_1.is_empty()
+    arch::copies() > 1 || !SLEDS.is_empty()
 }
 
 pub fn read() -> Result<Table, Error> {
+    if arch::copies() > 1 {
+        return Err(Error::LinkedTwice);
+    }
     let map = arch::instrumentation_map();
     let (ids, mut table) = (llvm_ids(map), Table::default());
-    for entry in XRAY_SLEDS_1 {
+    for entry in SLEDS {
         let (description, mut function) = (entry.describe(), None);
         if description.map_entry.is_null() {
             if let Some(id) = description.id {

@@ -20,7 +20,7 @@ pub use super::arch::{event_sled, hold};
 pub use super::dispatch::{enter_first_poll, enter_with};
 pub(crate) use super::dispatch::{log_bytes, log_text};
 use super::gate::GATE;
-pub use super::sled_table::{Description, ENTRY_SLED, EXIT_SLED};
+pub use super::sled_table::{COPY, Description, ENTRY_SLED, EXIT_SLED};
 pub use crate::{
     __call as call, __call_with_arguments as call_with_arguments, __event_type as event_type,
     __traced_sled as sled,

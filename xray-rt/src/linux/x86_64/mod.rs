@@ -21,5 +21,5 @@ mod tests;
 mod trampoline;
 
 pub use code::{Instruction, STUB_SIZE, stub};
-pub use sled::{event_sled, hold, instrumentation_map, stub_room};
+pub use sled::{copies, event_sled, hold, instrumentation_map, patch_lock, stub_room};
 pub use trampoline::Settings;

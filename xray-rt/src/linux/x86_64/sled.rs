@@ -3,9 +3,10 @@
 use std::arch::asm;
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::atomic::AtomicU32;
 
 use crate::system::gate::GATE;
-use crate::system::sled_table::MapEntry;
+use crate::system::sled_table::{COPY, MapEntry};
 
 /// A sled, its entry in the table, and room for its stub.
 ///
@@ -19,14 +20,15 @@ macro_rules! __sled {
         ::core::arch::asm!(
             ".p2align 3, , 4",
             "2: .byte 0x0F, 0x1F, 0x44, 0x00, 0x00",
-            ".pushsection linkme_XRAY_SLEDS_1, \"awR\", @progbits",
+            ".pushsection linkme_XRAY_SLEDS_{copy}, \"awR\", @progbits",
             ".p2align 2",
             ::core::concat!(".long 2b - ., ", $describe, ", ", $target),
             ".popsection",
-            ".pushsection xray_stubs, \"awR\", @nobits",
+            ".pushsection xray_stubs_{copy}, \"awR\", @nobits",
             ".zero 32",
             ".popsection",
             $($operands)*,
+            copy = const $crate::__private::COPY,
             options(nostack),
         )
     };
@@ -113,7 +115,7 @@ pub fn event_sled() -> bool {
 
 /// The addresses of a section, to which this adds `$extra` bytes so that it always exists.
 macro_rules! section {
-    ($name:literal, $flags:literal, $extra:literal) => {{
+    ($name:literal, $flags:literal, $extra:literal $(, $operand:ident = const $value:expr)?) => {{
         let (start, stop): (usize, usize);
         // SAFETY: this only takes the addresses of symbols that the linker defines.
         unsafe {
@@ -126,6 +128,7 @@ macro_rules! section {
                 concat!("lea {1}, [rip + __stop_", $name, "]"),
                 out(reg) start,
                 out(reg) stop,
+                $($operand = const $value,)?
                 options(nomem, nostack, preserves_flags),
             );
         }
@@ -136,8 +139,21 @@ macro_rules! section {
 /// Whole pages with room for a stub for each sled.
 pub fn stub_room() -> Range<usize> {
     // Two pages more than the sleds reserve make up for the parts of pages at the ends.
-    let section = section!("xray_stubs", "\"awR\", @nobits", 8192);
+    let section = section!("xray_stubs_{copy}", "\"awR\", @nobits", 8192, copy = const COPY);
     section.start.next_multiple_of(4096)..section.end & !4095
+}
+
+/// How many times this version of the crate is in this module. Each adds a byte here.
+#[inline(never)]
+pub fn copies() -> usize {
+    section!("xray_copies_{copy}", "\"aR\", @progbits", 1, copy = const COPY).len()
+}
+
+/// A word that all versions of the crate in this module share.
+pub fn patch_lock() -> &'static AtomicU32 {
+    let section = section!("xray_patch_lock", "\"awR\", @nobits", 8);
+    // SAFETY: the word is aligned and within the section, is zero at first, and is only used so.
+    unsafe { &*std::ptr::with_exposed_provenance(section.start.next_multiple_of(4)) }
 }
 
 pub fn instrumentation_map() -> &'static [MapEntry] {
