@@ -8,8 +8,13 @@ use anyhow::{Context, Result, ensure};
 
 const HERE: &str = env!("CARGO_MANIFEST_DIR");
 const MANY: usize = 10_000;
-const CLANG: [&str; 4] =
-    ["-std=c++20", "-O2", "-fxray-instrument", "-fxray-instruction-threshold=10000"];
+const CLANG: [&str; 5] = [
+    "-std=c++20",
+    "-O2",
+    "-fxray-instrument",
+    "-fxray-ignore-loops",
+    "-fxray-instruction-threshold=10000",
+];
 
 /// Where the programs are built and run.
 pub fn scratch() -> PathBuf {

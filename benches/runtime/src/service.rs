@@ -26,7 +26,7 @@ struct Shop(Child, String);
 
 impl Shop {
     fn start(program: &Path) -> Result<Self> {
-        let mut shop = Command::new(program);
+        let mut shop = on_first_cpu(program);
         let mut shop = shop.arg("0").stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         let mut address = String::new();
         BufReader::new(shop.stdout.as_mut().context("no output")?).read_line(&mut address)?;
@@ -45,7 +45,7 @@ impl Shop {
 
     /// Requests a second, and the p99 in microseconds.
     fn load(&self, load: &Path) -> Result<[f64; 2]> {
-        let line = output_of(Command::new(load).args([&self.1, REQUESTS]))?;
+        let line = output_of(on_first_cpu(load).args([&self.1, REQUESTS]))?;
         let words = Vec::from_iter(line.split(' '));
         Ok([words[0].parse()?, words[3].parse()?])
     }
@@ -94,6 +94,13 @@ pub fn print() -> Result<()> {
     }
     println!();
     Ok(())
+}
+
+/// Between two CPUs, waking each other up takes most of a request's time, and varies widely.
+fn on_first_cpu(program: &Path) -> Command {
+    let mut command = Command::new("taskset");
+    command.args(["-c", "0"]).arg(program);
+    command
 }
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {

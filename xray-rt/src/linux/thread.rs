@@ -62,10 +62,10 @@ pub fn prepare() -> Result<(), Error> {
                 remedy: "the process has used up all its keys",
             });
         }
-        KEY.store(key, Relaxed);
     }
     let fixed_state = module::is_executable().then(|| STATE.with(std::ptr::from_ref));
     GATE.settings.choose(fixed_state, key);
+    KEY.store(key, Relaxed);
     Ok(())
 }
 
