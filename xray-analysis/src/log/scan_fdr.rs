@@ -1,5 +1,6 @@
 //! Scans an FDR log: puts its buffers in order, then checks their bodies on all cores.
 
+use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
 
 use xray_fmt::{
@@ -113,6 +114,7 @@ struct Scanner<'a> {
 /// Why a run ended.
 enum Stop<'a> {
     End,
+    /// It has reached [`Piece::LONG`].
     Long,
     /// The next record opens a thread of this name.
     NewThread(&'a str),
@@ -150,37 +152,42 @@ impl<'a> Scanner<'a> {
             start = run.piece.range.end;
             opens = None;
             let is_short = self.counts_short && typed_events > 0;
-            let mut outcome = Some(None);
-            match stop {
-                Stop::Long => outcome = None,
-                Stop::NewThread(name) => (opens, outcome) = (Some(name), None),
+            let next = match stop {
+                Stop::Long => Continue(()),
+                Stop::NewThread(name) => {
+                    opens = Some(name);
+                    Continue(())
+                }
                 Stop::End | Stop::Fault(Fault::CutRecord | Fault::CutPayload(_))
                     if is_short && buffer.missing == 0 =>
                 {
                     scan.short_buffers += 1;
+                    // Each event costs two function records, and the cut can go through one more.
                     run.piece.missing_after = typed_events.saturating_mul(2).saturating_add(1);
+                    Break(None)
                 }
-                Stop::End if buffer.missing == 0 => {}
+                Stop::End if buffer.missing == 0 => Break(None),
                 Stop::End => {
                     scan.skip(end..end, Fault::CutBuffer(buffer.missing));
                     run.piece.missing_after = Piece::ANY_NUMBER;
+                    Break(None)
                 }
                 Stop::Fault(Fault::Misplaced) if self.framing.opens_buffer(start) => {
-                    outcome = Some(Some(start..end));
+                    Break(Some(start..end))
                 }
                 Stop::Fault(fault) => {
                     let intact = resync::next_intact(&self.log[..end], start + 1, self.version);
                     scan.skip(start..intact, fault);
                     run.piece.missing_after = Piece::ANY_NUMBER;
                     start = intact;
-                    outcome = (intact == end).then_some(None);
+                    if intact == end { Break(None) } else { Continue(()) }
                 }
-            }
+            };
             // What comes before a thread's opening note only sets the time.
             if run.span.is_some() || opens.is_none() {
                 scan.runs.push(run);
             }
-            if let Some(swallowed) = outcome {
+            if let Break(swallowed) = next {
                 return swallowed;
             }
         }
@@ -210,7 +217,6 @@ impl<'a> Scanner<'a> {
                 Ok(record) => record,
                 Err(fault) => break Stop::Fault(fault),
             };
-
             if offset - start >= Piece::LONG && Record::decode_argument(rest).is_none() {
                 break Stop::Long;
             }

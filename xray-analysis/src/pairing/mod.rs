@@ -340,7 +340,6 @@ impl<'log> Walk<'log> {
             unknown_time: frame.unknown_time,
             cut: ending.cut,
             is_tail_exit: ending.is_tail_exit,
-
             has_exit_record: ending.has_exit_record,
         };
         if frame.is_shown {

@@ -116,3 +116,12 @@ fn zeros_and_empty_buffers_between_buffers_are_no_damage() {
     let log = open(bytes);
     assert_eq!((calls(&log.view()), notices(&log)), (vec!["#1 10..20".to_owned()], vec![]));
 }
+
+#[test]
+fn damage_to_one_name_leaves_the_others() {
+    let mut bytes =
+        Builder::ours(&["f", "g"]).thread(1, "").call(10, 20, "f").call(30, 40, "g").bytes();
+    let first_name = bytes.windows(10).position(|bytes| bytes == b"function\t1").unwrap();
+    bytes[first_name - 16] = 0xff;
+    assert_eq!(calls(&open(bytes).view()), ["#1 10..20", "g 30..40"]);
+}
