@@ -43,9 +43,9 @@ struct Args {
     threads: Vec<u32>,
     #[arg(long, value_delimiter = ',', default_value = "50,10000")]
     functions: Vec<u32>,
-    /// Time only the jobs that contain this text
-    #[arg(long, default_value = "")]
-    job: String,
+    /// Time only the jobs that contain one of these words
+    #[arg(long, value_delimiter = ',')]
+    jobs: Vec<String>,
     /// Runs of each xray command, of which the fastest counts
     #[arg(long, default_value_t = 10)]
     runs: u32,
@@ -106,7 +106,9 @@ struct PeerRates {
 
 impl Args {
     fn jobs(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        JOBS.iter().copied().filter(|(job, _)| job.contains(&self.job))
+        JOBS.iter().copied().filter(|(job, _)| {
+            self.jobs.is_empty() || self.jobs.iter().any(|word| job.contains(word))
+        })
     }
 }
 

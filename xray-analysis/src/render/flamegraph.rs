@@ -27,10 +27,12 @@ pub fn svg(out: &mut dyn Write, log: &Log, tree: &StackTree, title: &str) -> io:
         open.push(lines.len());
         lines.push((stack + &name, flame.width));
     }
-    let mut lines: Vec<_> = lines
+    let nanos = lines
         .into_iter()
-        .map(|(stack, own)| format!("{stack} {}", log.clock().nanos(own)))
-        .collect();
+        .map(|(stack, own)| (stack, log.clock().nanos(own)))
+        .filter(|&(_, nanos)| nanos > 0);
+    let mut lines: Vec<_> = nanos.map(|(stack, nanos)| format!("{stack} {nanos}")).collect();
+    // inferno refuses a graph of no width.
     if lines.is_empty() {
         lines.push("(no time in calls) 1".to_owned());
     }

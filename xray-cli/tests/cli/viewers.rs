@@ -67,11 +67,11 @@ fn a_flame_graph_has_each_stacks_time_and_no_markup_from_the_log() {
             && picture.contains("<title>quick (6 ns, 0.06%)</title>")
     );
     assert!(picture.contains("&lt;img src=x") && !picture.contains("<img"));
-    assert!(
-        Folder::with_log(Builder::ours(&[]).bytes())
-            .xray("flamegraph log")
-            .contains("no time in calls")
-    );
+    let mut instant = Builder::ours(&["f"]);
+    instant.header.frequency *= 3;
+    let picture =
+        Folder::with_log(instant.thread(1, "").call(10, 11, "f").bytes()).xray("flamegraph log");
+    assert!(picture.contains("no time in calls"));
 }
 
 /// Uses the page as a person would, and leaves what it saw in a last element.
