@@ -79,7 +79,7 @@ fn a_pattern_matches_a_whole_name_or_its_end_with_or_without_brackets() {
     let mut log = Builder::ours(&names);
     names.iter().fold(log.thread(1, ""), |log, name| log.call(10, 10, name));
     let log = open(log.bytes());
-    let cases: [(&str, &[usize]); 8] = [
+    let cases: [(&str, &[usize]); 9] = [
         ("get", &[0]),
         ("Cache::get", &[0]),
         ("*get", &[0, 3]),
