@@ -1,8 +1,8 @@
 //! The runtime where there are no sleds.
 
-pub mod sleds;
 #[cfg(has_std)]
-mod system;
+mod runtime;
+pub mod sleds;
 
 #[cfg(has_std)]
-pub use system::*;
+pub use runtime::*;

@@ -26,7 +26,8 @@ unsupported! {
     fn save(&Path, &[u8]) -> ();
 }
 
-pub const LEAST_MEMORY: usize = 0;
+/// Any will do, since no recorder starts.
+pub const LEAST_MEMORY: usize = 1;
 
 pub fn patching_status() -> PatchingStatus {
     PatchingStatus::NotInitialized
