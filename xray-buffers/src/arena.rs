@@ -12,7 +12,8 @@ use xray_fmt::{FunctionId, Loss, Moment};
 use crate::Clock;
 use crate::atomic::AtomicU64;
 use crate::layout::{
-    BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, Slot, Tag, UNPATCHED, VERSION, mode,
+    BLOCK_BYTES, BLOCKS, Header, Layout, MAX_MEMORY, MIN_MEMORY, Slot, Tag, UNPATCHED, VERSION,
+    mode,
 };
 
 /// The memory that the threads of one process record into.
@@ -28,7 +29,7 @@ pub struct Arena {
 
 impl Arena {
     /// The least and the most memory that a reader can ask for.
-    pub const MEMORY: std::ops::RangeInclusive<usize> = 16 * BLOCK_BYTES..=MAX_MEMORY;
+    pub const MEMORY: std::ops::RangeInclusive<usize> = MIN_MEMORY..=MAX_MEMORY;
     /// What a reader asks for unless it is told otherwise.
     pub const DEFAULT_MEMORY: usize = 64 << 20;
 

@@ -36,6 +36,7 @@ pub const MAX_PAYLOAD: usize = 8 << 10;
 /// Large enough that changing blocks costs a call about 1%, and small enough for 1,000 threads.
 pub(crate) const BLOCK_WORDS: usize = or_in_model(4096, 12);
 pub(crate) const BLOCK_BYTES: usize = BLOCK_WORDS * 8;
+pub(crate) const MIN_MEMORY: usize = or_in_model(16, 2) * BLOCK_BYTES;
 pub(crate) const MAX_MEMORY: usize = or_in_model(2 << 30, 5 * BLOCK_BYTES);
 pub(crate) const BLOCKS: usize = MAX_MEMORY / BLOCK_BYTES;
 /// The outermost open calls of a thread, which each block repeats, at two words a call.
