@@ -13,7 +13,7 @@ use xray_fmt::{FunctionId, Note};
 use super::{arch, check_limit};
 use crate::Error;
 
-/// The value of [`Entry::target`] for a sled at a function's entry.
+/// The value of `Entry::target` for a sled at a function's entry.
 pub const ENTRY_SLED: i32 = 0;
 /// Its value for a sled at an exit.
 pub const EXIT_SLED: i32 = 1;
