@@ -171,21 +171,26 @@ fn at_its_size_limit_a_stream_stops_and_counts_the_rest() {
 
 #[test]
 fn a_stalled_output_holds_threads_up_only_for_a_while_and_the_loss_is_counted() {
+    const EARLY_CALLS: u64 = 50_000;
     const CALLS: u64 = 5_000_000;
     let sandbox = Sandbox::run(|| {
         let (mut pipe, to_pipe) = std::io::pipe().unwrap();
         let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&to_pipe));
         let recorder = Recorder::stream(path).max_size(4 << 20).start().unwrap();
         drop(to_pipe);
+        // The stream must be stuck in the pipe first, or it would pin what follows and keep it.
+        leaves(EARLY_CALLS);
+        let mut log = vec![0; 100_000];
+        pipe.read_exact(&mut log).unwrap();
+        sleep_ms(200);
         outer(|| leaves(CALLS));
         let copier = std::thread::spawn(move || {
-            let mut log = Vec::new();
             pipe.read_to_end(&mut log).unwrap();
             std::fs::write("run.xray", log).unwrap();
         });
         let summary = recorder.finish().unwrap();
         copier.join().unwrap();
-        assert_eq!(summary.records + summary.lost, 2 * CALLS + 2);
+        assert_eq!(summary.records + summary.lost, 2 * (EARLY_CALLS + CALLS + 1));
     });
     let trace = sandbox.trace("run.xray");
     assert_eq!(trace.losses()[0].0, Loss::Stalled);
