@@ -1,6 +1,6 @@
 //! Runs xray beside its peers, and prints the tables of `docs/benchmarks.md`.
 //!
-//! An argument limits the run to the `footprint` or the `service` table, or to the costs whose
+//! An argument limits the run to the `footprint`, `service` or `costs` tables, or to the costs whose
 //! names contain it.
 
 mod footprint;
@@ -61,6 +61,7 @@ fn main() -> Result<()> {
         "" => footprint::print().and_then(|()| service::print()).and_then(|()| print_costs("")),
         "footprint" => footprint::print(),
         "service" => service::print(),
+        "costs" => print_costs(""),
         _ => print_costs(&filter),
     }
 }
