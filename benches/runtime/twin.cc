@@ -13,12 +13,7 @@
 #include <xray/xray_interface.h>
 #include <xray/xray_log_interface.h>
 
-constexpr uint64_t BATCH = 250000, BATCHES = 40, BUFFER_SIZE = 1 << 16, BUFFERS = 64;
-
-// Where the TSC's frequency is not published, XRay falls back on a slower clock. These keep it on
-// the path that it takes on bare metal.
-extern "C" bool __wrap__ZN6__xray24probeRequiredCPUFeaturesEv() { return true; }
-extern "C" uint64_t __wrap__ZN6__xray15getTSCFrequencyEv() { return 2500000000; }
+constexpr uint64_t BATCH = 250000, BATCHES = 40, BUFFER_SIZE = 1 << 16, BUFFERS = 512;
 
 using Function = uint64_t (*)(uint64_t);
 
@@ -28,6 +23,12 @@ using Function = uint64_t (*)(uint64_t);
 
 [[clang::noinline, clang::xray_always_instrument]] uint64_t with_event(uint64_t n) {
   __xray_customevent("sixteen bytes...", 16);
+  return n * 3 + 1;
+}
+
+[[clang::noinline, clang::xray_always_instrument]] uint64_t with_long_event(uint64_t n) {
+  static char page[4096];
+  __xray_customevent(page, sizeof page);
   return n * 3 + 1;
 }
 
@@ -104,4 +105,5 @@ int main(int count, char **arguments) {
   if (name == "fdr") std::printf("%f\n", in_fdr_mode(threads, traced, plain));
   if (name == "handler") std::printf("%f\n", with_empty_handler(threads));
   if (name == "event") std::printf("%f\n", in_fdr_mode(threads, with_event, traced));
+  if (name == "long-event") std::printf("%f\n", in_fdr_mode(threads, with_long_event, traced));
 }

@@ -5,7 +5,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use crate::{ROUNDS, programs};
+use crate::ROUNDS;
+use crate::programs::{self, Profile};
 
 const FUNCTIONS: usize = 1_000;
 
@@ -51,7 +52,7 @@ fn measure(on_main: &str, on_others: &str, body: &str) -> Result<(f64, u64)> {
     for round in 0..ROUNDS {
         let package = programs::package("footprint", &format!("{main} // {round}"))?;
         let start = Instant::now();
-        let program = programs::build(&package, &[])?.join("footprint");
+        let program = programs::build(&package, Profile::Release, &[])?.join("footprint");
         seconds = seconds.min(start.elapsed().as_secs_f64());
         programs::output_of(
             Command::new("strip").arg(&program).arg("-o").arg(package.join("stripped")),

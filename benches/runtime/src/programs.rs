@@ -7,16 +7,34 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 const HERE: &str = env!("CARGO_MANIFEST_DIR");
-const MANY: usize = 10_000;
 const CLANG: [&str; 5] = [
     "-std=c++20",
-    "-O2",
     "-fxray-instrument",
     "-fxray-ignore-loops",
     "-fxray-instruction-threshold=10000",
+    "-Wl,--wrap=_ZN6__xray24probeRequiredCPUFeaturesEv,--wrap=_ZN6__xray15getTSCFrequencyEv",
 ];
+/// Where the TSC's frequency is not published, XRay falls back on a slower clock. These keep it on
+/// the path that it takes on bare metal.
+const ON_THE_TSC: &str = r#"
+extern "C" bool __wrap__ZN6__xray24probeRequiredCPUFeaturesEv() { return true; }
+extern "C" unsigned long __wrap__ZN6__xray15getTSCFrequencyEv() { return 2500000000; }
+"#;
 
-/// Where the programs are built and run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Profile {
+    Debug,
+    Release,
+}
+
+impl Profile {
+    /// Where its programs go, from cargo and from clang alike.
+    fn directory(self) -> PathBuf {
+        Path::new(HERE).join(if self == Self::Debug { "target/debug" } else { "target/release" })
+    }
+}
+
+/// Where the programs are written and run.
 pub fn scratch() -> PathBuf {
     Path::new(HERE).join("target/scratch")
 }
@@ -27,30 +45,31 @@ pub fn output_of(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-/// `cargo build --release`, with everything going to one directory.
-pub fn build(package: &Path, arguments: &[&str]) -> Result<PathBuf> {
-    let target = Path::new(HERE).join("target");
+/// `cargo build`, with everything going to one directory.
+pub fn build(package: &Path, profile: Profile, arguments: &[&str]) -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(package).env("CARGO_TARGET_DIR", &target);
-    output_of(cargo.args(["build", "--release"]).args(arguments))?;
-    Ok(target.join("release"))
+    cargo.current_dir(package).env("CARGO_TARGET_DIR", Path::new(HERE).join("target"));
+    let release = (profile == Profile::Release).then_some("--release");
+    output_of(cargo.arg("build").args(release).args(arguments))?;
+    Ok(profile.directory())
 }
 
-/// The directory with `ours`, `peers` and `xray`.
-pub fn rust() -> Result<PathBuf> {
-    build(&Path::new(HERE).join("../.."), &["--bin", "xray"])?;
-    build(Path::new(HERE), &["--bin", "ours", "--bin", "peers"])
+/// The directory with `ours` and `peers`, and `xray` too if it is that of release builds.
+pub fn rust(profile: Profile) -> Result<PathBuf> {
+    build(&Path::new(HERE).join("../.."), Profile::Release, &["--bin", "xray"])?;
+    build(Path::new(HERE), profile, &["--bin", "ours", "--bin", "peers"])
 }
 
 /// The example service with its sleds compiled out, and the directory with the ordinary one.
 pub fn shops() -> Result<(PathBuf, PathBuf)> {
     let (workspace, without_sleds) =
         (Path::new(HERE).join("../.."), scratch().join("shop-without-sleds"));
-    let directory = build(&workspace, &["-p", "xray-shop", "--features", "compile-out"])?;
+    let directory =
+        build(&workspace, Profile::Release, &["-p", "xray-shop", "--features", "compile-out"])?;
     std::fs::create_dir_all(scratch())?;
     std::fs::copy(directory.join("shop"), &without_sleds)?;
-    build(&workspace, &["-p", "xray-shop"])?;
-    Ok((without_sleds, rust()?))
+    build(&workspace, Profile::Release, &["-p", "xray-shop"])?;
+    Ok((without_sleds, rust(Profile::Release)?))
 }
 
 /// Writes a package with this benchmark's dependencies, at their locked versions.
@@ -82,30 +101,11 @@ pub fn numbered(count: usize, line: &str) -> String {
     })
 }
 
-fn clang(name: &str, source: &str, arguments: &[&str]) -> Result<PathBuf> {
-    let (path, output) = (scratch().join(format!("{name}.cc")), scratch().join(name));
-    write_if_new(&path, source)?;
-    output_of(
-        Command::new("clang++-22").args(CLANG).arg(path).args(arguments).arg("-o").arg(&output),
-    )?;
+/// Builds a C++ program with LLVM XRay.
+pub fn clang(name: &str, source: &str, profile: Profile) -> Result<PathBuf> {
+    let (path, output) = (scratch().join(format!("{name}.cc")), profile.directory().join(name));
+    write_if_new(&path, &[source, ON_THE_TSC].concat())?;
+    let level = if profile == Profile::Debug { "-O0" } else { "-O2" };
+    output_of(Command::new("clang++-22").args(CLANG).args([level, "-o"]).args([&output, &path]))?;
     Ok(output)
-}
-
-pub fn twin() -> Result<PathBuf> {
-    let wrap =
-        "-Wl,--wrap=_ZN6__xray24probeRequiredCPUFeaturesEv,--wrap=_ZN6__xray15getTSCFrequencyEv";
-    clang("twin", include_str!("../twin.cc"), &[wrap])
-}
-
-/// Programs of 10,000 functions that time `patch` or `unpatch`: ours, and LLVM's.
-pub fn many_functions() -> Result<(PathBuf, PathBuf)> {
-    let functions = numbered(MANY, "#[xray_rt::xray] fn f#N(n: u64) -> u64 { n * 3 + #N }");
-    let list = format!("static ALL: [fn(u64) -> u64; {MANY}] = [{}];", numbered(MANY, "f#N,"));
-    let main = [include_str!("../toggle/main.rs"), &functions, &list].concat();
-    let ours = build(&package("toggle", &main)?, &[])?.join("toggle");
-
-    let function = "[[clang::xray_always_instrument]] long f#N(long n) { return n * 3 + #N; }";
-    let list = format!("std::vector<long (*)(long)> all = {{{}}};", numbered(MANY, "f#N,"));
-    let main = [include_str!("../toggle/main.cc"), &numbered(MANY, function), &list].concat();
-    Ok((ours, clang("toggle-llvm", &main, &[])?))
 }

@@ -3,12 +3,16 @@
 use std::arch::x86_64::_rdtsc;
 use std::hint::black_box;
 use std::pin::pin;
+use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use runtime_bench::{BATCH, BATCHES, added_nanos, nanos_per_call, plain, repeat, run_case, work};
-use xray_rt::{Recorder, xray, xray_custom_event};
+use tracing_subscriber::layer::SubscriberExt;
+use xray_rt::{
+    Recorder, TracingLayer, Triggers, xray, xray_block, xray_custom_event, xray_typed_event,
+};
 
 /// Enough for a log of more than 1 GiB.
 const STREAMED_CALLS: u64 = 68_000_000;
@@ -25,6 +29,11 @@ fn two_rdtsc(n: u64) -> u64 {
 #[inline(never)]
 fn traced(n: u64) -> u64 {
     work(n)
+}
+
+#[inline(never)]
+fn with_block(n: u64) -> u64 {
+    xray_block!("block", { work(n) })
 }
 
 #[xray(args(n))]
@@ -55,6 +64,24 @@ fn with_event(n: u64) -> u64 {
 #[inline(never)]
 fn with_formatted_event(n: u64) -> u64 {
     xray_custom_event!("request {n}");
+    work(n)
+}
+
+#[inline(never)]
+fn with_long_event(n: u64) -> u64 {
+    xray_custom_event!(black_box(&[7; 4096]));
+    work(n)
+}
+
+#[inline(never)]
+fn with_typed_event(n: u64) -> u64 {
+    xray_typed_event!("type", black_box(b"sixteen bytes..."));
+    work(n)
+}
+
+#[inline(never)]
+fn with_tracing_event(n: u64) -> u64 {
+    tracing::info!(n, "request");
     work(n)
 }
 
@@ -96,11 +123,14 @@ fn snapshot_millis(plain_write: bool) -> f64 {
     (0..15).map(time).min().unwrap().as_secs_f64() * 1e3
 }
 
+fn xray() -> Command {
+    Command::new(std::env::var_os("XRAY").unwrap())
+}
+
 fn check_stream() {
-    let log = xray_analysis::Log::open("stream.xray").unwrap();
-    let account = xray_analysis::Account::of(&log.view()).unwrap();
-    assert_eq!(account.rows[0].complete.count, STREAMED_CALLS);
-    assert!(log.losses().is_empty());
+    let info = xray().args(["info", "stream.xray"]).output().unwrap().stdout;
+    let info = String::from_utf8(info).unwrap().replace(',', "");
+    assert!(info.contains(&format!(" {STREAMED_CALLS} complete")) && !info.contains("lost"));
     std::fs::remove_file("stream.xray").unwrap();
 }
 
@@ -113,6 +143,27 @@ fn main() {
         "poll" => in_flight(threads, polled, 2),
         "event" => in_flight(threads, with_event, 1),
         "formatted-event" => in_flight(threads, with_formatted_event, 1),
+        "block" => in_flight(threads, with_block, 2),
+        "long-event" => in_flight(threads, with_long_event, 1),
+        "typed-event" => in_flight(threads, with_typed_event, 1),
+        "layer" => {
+            let subscriber = tracing_subscriber::registry().with(TracingLayer);
+            tracing::subscriber::set_global_default(subscriber).unwrap();
+            in_flight(threads, with_tracing_event, 1)
+        }
+        "watched" => {
+            let triggers = Triggers::new(".").slow_call("traced", Duration::from_secs(9));
+            let _watcher = Recorder::flight().triggers(triggers).start().unwrap();
+            in_flight(threads, traced, 2)
+        }
+        "event-handler" => {
+            xray_rt::set_custom_event_handler(|_| ()).and_then(|()| xray_rt::patch()).unwrap();
+            let nanos = added_nanos(threads, || repeat(BATCH, with_event));
+            xray_rt::set_custom_event_handler(|_| _ = HANDLED.fetch_add(1, Relaxed)).unwrap();
+            repeat(10, with_event);
+            assert_eq!(HANDLED.load(Relaxed), 10);
+            nanos
+        }
         "threshold" => {
             let recorder = Recorder::flight().threshold(Duration::from_secs(1)).start().unwrap();
             let nanos = added_nanos(threads, || repeat(BATCH, traced));
@@ -136,7 +187,7 @@ fn main() {
         }
         "under-record" => sustained(|| ()),
         "record" => {
-            let mut record = std::process::Command::new(std::env::var_os("XRAY").unwrap());
+            let mut record = xray();
             record.args(["record", "-o", "stream.xray"]).arg(std::env::current_exe().unwrap());
             let output = record.arg("under-record").output().unwrap();
             check_stream();
