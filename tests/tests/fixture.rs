@@ -4,10 +4,10 @@ use xray_analysis::{Argument, Outcome};
 use xray_fmt::Cut;
 use xray_tests::{Trace, source};
 
-/// `fixtures/version-1.rs` wrote it. Never write it again.
+/// `xray-analysis/fixtures/version-1.rs` wrote it. Never write it again.
 #[test]
 fn a_log_with_notes_of_version_1_reads_whole() {
-    let trace = Trace::without_program(&source("fixtures/version-1.xray"));
+    let trace = Trace::without_program(&source("../xray-analysis/fixtures/version-1.xray"));
     assert_eq!(
         trace.called(),
         ["fixture::leaf", "fixture::request", "fixture::waiting", "fixture::wrap"]
