@@ -3,17 +3,30 @@
 //! A [`Log`] knows its functions and threads. A [`View`] of it walks the calls and events, and
 //! every report is made from a view. Times and durations are ticks of the log's [`Clock`].
 //!
-//! ```no_run
+//! ```
 //! use xray_analysis::{Account, Log};
 //!
-//! let log = Log::open("run.xray")?;
-//! for row in Account::of(&log.view())?.rows {
-//!     let p99 = log.clock().nanos(row.complete.p99);
-//!     println!("{}: {} calls, p99 {p99} ns", log.function(row.function).name, row.complete.count);
-//! }
-//! log.view().calls(|call| assert!(call.self_time <= call.duration()))?;
+//! let log = Log::open("fixtures/version-1.xray")?;
+//! let account = Account::of(&log.view())?;
+//! let slowest = account.rows.iter().max_by_key(|row| row.complete.p99).unwrap();
+//! assert_eq!(log.function(slowest.function).name, "fixture::request");
+//! assert_eq!(log.clock().readable(slowest.complete.p99), "20.1 ms");
 //! # Ok::<(), xray_analysis::Error>(())
 //! ```
+//!
+//! # The log in the examples
+//!
+//! `fixtures/version-1.xray` is in this crate's package, beside the program that wrote it. It
+//! covers 35 ms of two threads, first `worker` and then `fixture`, and has four functions:
+//!
+//! | id | function | thread | calls |
+//! |--:|---|---|---|
+//! | 1 | `fixture::leaf` | `worker` | Three, inside `request` |
+//! | 2 | `fixture::wrap` | `fixture` | Three, cut by unpatching, at the start and at the end |
+//! | 3 | `fixture::request` | `worker` | One of 20 ms, with `id` -7 and a `name` of 3 bytes |
+//! | 4 | `fixture::waiting` | `fixture` | Two, async: one ends in two polls, one is cancelled |
+//!
+//! `request` logs three events: `id -7`, an empty one, and `select` of the type `sql`.
 
 mod account;
 mod async_account;

@@ -36,6 +36,18 @@ const SCHEMA: &str = "message call {
 const ROWS_PER_GROUP: usize = 1 << 17;
 
 /// Writes a row for each call, each poll and each whole async call.
+///
+/// ```
+/// # use xray_analysis::{Log, export};
+/// use parquet::file::reader::{FileReader, SerializedFileReader};
+///
+/// let log = Log::open("fixtures/version-1.xray")?;
+/// # let mut file = tempfile::tempfile()?;
+/// export::parquet(&mut file, &log.view())?;
+/// let rows = SerializedFileReader::new(file)?.metadata().file_metadata().num_rows();
+/// assert_eq!(rows, 7 + 3 + 2); // Calls, polls and whole async calls.
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub fn parquet(out: &mut (dyn Write + Send), view: &View<'_>) -> Result<(), Error> {
     let mut table = Table::new(out, view.log())?;
     view.visit(&mut table)?;

@@ -12,6 +12,16 @@ use xray_fmt::{Action, Cut, FunctionId, Header, Note, Record};
 pub(crate) const CUT_PREFIX: &str = "cut: ";
 
 /// What is known of a YAML trace that an FDR log has no place for.
+///
+/// ```
+/// # use xray_analysis::{Log, YamlOrigin};
+/// let log = Log::from_bytes("
+/// header: {version: 3, type: 0, constant-tsc: true, nonstop-tsc: true, cycle-frequency: 1000}
+/// records:
+/// - {type: 0, func-id: 1, cpu: 0, kind: function-enter, tsc: 0}")?;
+/// assert_eq!(log.sources()[0].yaml, Some(YamlOrigin { version: 3, mode: 0, damage: None }));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct YamlOrigin {
     /// The version of the log that it was made from.
