@@ -3,6 +3,8 @@
 use crate::{Header, Record};
 
 /// What is wrong with some bytes of a log.
+///
+/// See [`ReadError`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Fault {
@@ -50,6 +52,18 @@ pub enum Fault {
 }
 
 /// A [`Fault`] and where it is.
+///
+/// ```
+/// # use xray_fmt::{Fault, Header, ReadError, Reader, Record};
+/// let mut log = Header::new(1_000_000_000).encode().to_vec();
+/// Record::Pid { pid: 41 }.encode(&mut log);
+///
+/// let (_, mut records) = Reader::open(&log[..40])?;
+/// let error = records.next().unwrap().unwrap_err();
+/// assert_eq!(error, ReadError { offset: 32, fault: Fault::CutRecord });
+/// assert_eq!(error.to_string(), "at byte 32, the data ends inside a record");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("at byte {offset}, {fault}")]
 pub struct ReadError {
@@ -60,6 +74,18 @@ pub struct ReadError {
 }
 
 /// Yields a log's records in file order, and ends after the first error.
+///
+/// ```
+/// # use xray_fmt::{Header, Reader, Record};
+/// let mut log = Header::new(1_000_000_000).encode().to_vec();
+/// Record::Pid { pid: 41 }.encode(&mut log);
+///
+/// let (header, mut records) = Reader::open(&log)?;
+/// assert_eq!((header.frequency, records.offset()), (1_000_000_000, 32));
+/// assert_eq!(records.next(), Some(Ok(Record::Pid { pid: 41 })));
+/// assert_eq!(records.next(), None);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Reader<'a> {
     rest: &'a [u8],

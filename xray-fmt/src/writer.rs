@@ -5,6 +5,15 @@ use std::io::{self, Write};
 use crate::{Header, Record};
 
 /// Why something was not written.
+///
+/// ```
+/// # use xray_fmt::{Header, Record, WriteError, Writer};
+/// let mut writer = Writer::new(Vec::new(), &Header::new(1_000_000_000))?;
+/// let refused = writer.record(&Record::CustomEvent { delta: 0, payload: b"" });
+/// assert!(matches!(refused, Err(WriteError::PayloadSize(0))));
+/// assert_eq!(writer.into_inner().len(), Header::SIZE);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum WriteError {
@@ -17,6 +26,19 @@ pub enum WriteError {
 }
 
 /// Writes raw records in the order given. It makes many small writes, so buffer a file.
+///
+/// ```
+/// # use xray_fmt::{Header, Record, Writer};
+/// let mut writer = Writer::new(Vec::new(), &Header::new(1_000_000_000))?;
+/// writer.buffer(&[
+///     Record::NewBuffer { thread: 42 },
+///     Record::WallClock { seconds: 1, microseconds: 1 },
+///     Record::NewCpu { cpu: 0, ticks: 5_000 },
+/// ])?;
+/// let log = writer.into_inner();
+/// assert_eq!(Record::decode(&log[Header::SIZE..])?, Record::BufferExtents { bytes: 48 });
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Writer<W> {
     out: W,
