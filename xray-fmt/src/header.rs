@@ -54,7 +54,7 @@ pub struct Header {
     pub nonstop_tsc: bool,
     /// Clock ticks in a second.
     pub frequency: u64,
-    /// The buffer size that the recorder was set to. Nothing seeks by it.
+    /// The buffer size that the recorder was set to. Only FDR version 1 is framed by it.
     pub buffer_size: u64,
 }
 
