@@ -8,8 +8,8 @@ use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
-use xray_buffers::Filter;
 use xray_buffers::remote::{MAX_REQUEST, Reply, Request};
+use xray_fmt::Filter;
 use xray_rt::Recorder;
 use xray_tests::workload::*;
 use xray_tests::{Sandbox, Trace, Workshop, built, stderr, succeed, xray_command};

@@ -285,3 +285,27 @@ fn recorders_share_the_calls_and_end_without_disturbing_each_other() {
     assert_eq!(["first.xray", "second.xray", "flight.xray"].map(leaves), [1_111, 100, 11_110]);
     assert_eq!(sandbox.trace("first.xray").complete("outer"), 1);
 }
+
+#[test]
+fn a_reader_keeps_its_log_when_a_new_one_takes_the_path() {
+    let sandbox = Sandbox::run(|| {
+        let record = |calls| {
+            let _recorder = Recorder::stream("run.xray").start().unwrap();
+            leaves(calls);
+        };
+        record(100_000);
+        let earlier = xray_analysis::Log::open("run.xray").unwrap();
+        record(1);
+        let account = xray_analysis::Account::of(&earlier.view()).unwrap();
+        assert_eq!(account.rows[0].complete.count, 100_000);
+    });
+    assert_eq!(sandbox.trace("run.xray").complete("leaf"), 1);
+}
+
+#[test]
+fn a_stream_that_does_not_start_leaves_no_file() {
+    let sandbox = Sandbox::run(|| {
+        Recorder::stream("run.xray").functions("leef").start().unwrap_err();
+    });
+    assert!(!sandbox.path("run.xray").exists());
+}

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use xray_fmt::NoteError;
+use xray_fmt::{NoMatch, NoteError};
 
 /// Why a log was not read or a report was not made.
 ///
@@ -46,12 +46,9 @@ pub enum Error {
     /// A file is not an instrumentation map.
     #[error("`{file}` is not an instrumentation map: {reason}")]
     NotAMap { file: String, reason: String },
-    /// A filter's pattern matches no function. One has a `similar` name.
-    #[error("no function in the log matches `{pattern}`; {}", match similar {
-        Some(name) => format!("did you mean `{name}`? Use * for any part of a name"),
-        None => "`xray account` lists them".to_owned(),
-    })]
-    NoSuchFunction { pattern: String, similar: Option<String> },
+    /// A filter's pattern matches no function.
+    #[error(transparent)]
+    NoSuchFunction(#[from] NoMatch),
     /// A filter's pattern matches no thread.
     #[error("no thread in the log has the id or name `{pattern}`; `xray info` lists them")]
     NoSuchThread { pattern: String },

@@ -77,4 +77,6 @@ pub use slowest::{
 pub use stacks::{StackNode, StackTree};
 pub use stats::{Histogram, Statistic, Summary};
 pub use view::View;
-pub use xray_fmt::{Argument, AsyncCall, Cut, FunctionId, Loss};
+pub use xray_fmt::{
+    Argument, AsyncCall, Cut, Fault, Format, FunctionId, Header, Loss, Moment, NoMatch, NoteError,
+};

@@ -173,21 +173,19 @@ impl Arena {
         self.header().losses[cause as usize].fetch_add(1, Relaxed);
     }
 
-    /// Says, by id, of which functions all the sleds are patched. `epoch` is not 0, and rises with
-    /// each toggle. Threads must be told of it only after this.
-    pub fn mark_patched(&self, functions: impl Iterator<Item = bool>, epoch: u64) {
-        for (since, _) in self.layout().patched_since.iter().zip(functions).filter(|it| it.1) {
+    /// Says that all the sleds of the functions with these ids are patched. `epoch` is not 0, and
+    /// rises with each toggle. Threads must be told of it only after this.
+    pub fn mark_patched(&self, ids: impl Iterator<Item = usize>, epoch: u64) {
+        ids.map(|id| &self.layout().patched_since[id]).for_each(|since| {
             if !(1..UNPATCHED).contains(&since.load(Relaxed)) {
                 since.store(epoch, Relaxed);
             }
-        }
+        });
     }
 
-    /// Says, by id, of which functions the sleds are to be unpatched from `epoch` on.
-    pub fn mark_unpatched(&self, functions: impl Iterator<Item = bool>, epoch: u64) {
-        for (since, _) in self.layout().patched_since.iter().zip(functions).filter(|it| it.1) {
-            since.store(UNPATCHED | epoch, Relaxed);
-        }
+    /// Says that the sleds of the functions with these ids are to be unpatched from `epoch` on.
+    pub fn mark_unpatched(&self, ids: impl Iterator<Item = usize>, epoch: u64) {
+        ids.for_each(|id| self.layout().patched_since[id].store(UNPATCHED | epoch, Relaxed));
     }
 
     /// Whether `function` is patched, and has been ever since `epoch`.

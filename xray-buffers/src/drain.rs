@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
-use xray_fmt::{Cut, Loss, Moment, Note};
+use xray_fmt::{Cut, Filter, Loss, Moment, Note};
 
 use crate::checkpoint::Checkpoint;
 use crate::layout::{BLOCK_WORDS, BLOCKS, MAX_THREADS};
@@ -18,7 +18,7 @@ use crate::log_writer::LogWriter;
 use crate::reader::{Chunk, Mark, Pin, Reader};
 use crate::tails::Tails;
 use crate::thread_log::ThreadLog;
-use crate::{Arena, Catalog, Filter};
+use crate::{Arena, Catalog};
 
 /// Bytes, at most, of the notes that end a log.
 const TRAILER_COST: u64 = 1024;

@@ -4,12 +4,12 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use xray_fmt::{Loss, Record};
+use xray_fmt::{Filter, Loss, Record};
 
 use crate::drain::{Drain, Stop, Track};
 use crate::layout::{BLOCK_BYTES, MAX_DEPTH, mode};
 use crate::reader::{Mark, Reader};
-use crate::{Arena, Catalog, Filter, Summary};
+use crate::{Arena, Catalog, Summary};
 
 /// Closing the deepest stack, and a block of exits that each grow into a cut call.
 const LARGEST_BUFFER: usize = MAX_DEPTH * Record::FUNCTION_SIZE + 16 * BLOCK_BYTES;

@@ -16,7 +16,6 @@ mod chain;
 mod checkpoint;
 mod clock;
 mod drain;
-mod filter;
 mod flight;
 mod free_list;
 mod layout;
@@ -48,7 +47,6 @@ pub use arena::Arena;
 pub use catalog::Catalog;
 pub use clock::Clock;
 pub use drain::Summary;
-pub use filter::Filter;
 pub use flight::Flight;
 pub use layout::{MAX_DEPTH, MAX_FUNCTIONS, MAX_PAYLOAD, MAX_READERS, MAX_THREADS};
 pub use log_file::LogFile;
@@ -61,5 +59,5 @@ pub use text::Text;
 /// The environment variable in which `xray record` names the abstract Unix socket that it listens on.
 ///
 /// A traced process connects, reads the path of its [`Arena`], a line break and
-/// [`Filter::functions`] up to the end of the stream, and answers with its [`Catalog`].
+/// [`xray_fmt::Filter::functions`] up to the end of the stream, and answers with its [`Catalog`].
 pub const RECORD_SOCKET_VARIABLE: &str = "XRAY_RECORD";

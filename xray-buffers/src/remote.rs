@@ -7,7 +7,7 @@ use std::fmt::{self, Display};
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
-use crate::Filter;
+use xray_fmt::Filter;
 
 /// A listener's abstract socket is named this, its pid, a dash and a random number.
 pub const SOCKET_PREFIX: &str = "xray-listen-";

@@ -4,12 +4,12 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use xray_fmt::Loss;
+use xray_fmt::{Filter, Loss};
 
 use crate::drain::{Drain, Stop, Track};
 use crate::layout::{BLOCK_BYTES, mode};
 use crate::reader::Reader;
-use crate::{Arena, Catalog, Filter, Summary};
+use crate::{Arena, Catalog, Summary};
 
 /// Threads never wake a stream, which would cost them a system call. It looks this often while
 /// they fill blocks, so that it finds their records still in cache...

@@ -3,17 +3,16 @@
 use std::time::Duration;
 
 use xray_analysis::{Filter, When};
-
-use crate::values::duration;
+use xray_fmt::parse_duration;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub struct FilterArgs {
-    /// Calls of this function: its name or the end of its path, with * and ?, or its id
-    #[arg(short = 'F', long = "function", value_name = "PATTERN")]
+    /// Calls of these functions: names or the ends of paths, with * and ?, or ids; a leading ! excludes
+    #[arg(short = 'F', long = "function", value_name = "PATTERNS")]
     functions: Vec<String>,
-    /// Calls of this function, and all calls inside them
-    #[arg(short = 'W', long, value_name = "PATTERN")]
+    /// Calls of these functions, and all calls inside them
+    #[arg(short = 'W', long, value_name = "PATTERNS")]
     within: Vec<String>,
     /// Threads with this id or name
     #[arg(short = 'T', long = "thread", value_name = "PATTERN")]
@@ -26,7 +25,7 @@ pub struct FilterArgs {
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     to: Option<When>,
     /// Calls that last at least this long, such as 10ms
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     min_duration: Option<Duration>,
     /// Calls in this many levels, from the outermost
     #[arg(short = 'D', long, value_name = "LEVELS")]

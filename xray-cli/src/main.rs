@@ -1,15 +1,14 @@
 //! The `xray` command. Each subcommand turns its flags into a call of `xray-analysis`.
 
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-mod attach;
 mod commands;
+mod comparing;
 mod filter;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod live;
 mod llvm_flags;
 mod output;
 mod progress;
 mod reading;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-mod record;
 mod values;
 
 use std::process::ExitCode;
@@ -42,13 +41,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-    Record(record::Args),
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-    Attach(attach::Args),
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-    Top(attach::top::Args),
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-    Ps(attach::ps::Args),
+    #[command(flatten)]
+    Live(live::Command),
     Account(account::Args),
     Slowest(slowest::Args),
     Replay(replay::Args),
@@ -70,13 +64,7 @@ impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-            Self::Record(args) => return args.run(),
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-            Self::Attach(args) => return args.run(),
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-            Self::Top(args) => args.run()?,
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-            Self::Ps(args) => args.run()?,
+            Self::Live(command) => return command.run(),
             Self::Account(args) => args.run()?,
             Self::Slowest(args) => args.run()?,
             Self::Replay(args) => args.run()?,

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result, bail};
+use atomic_write_file::OpenOptions;
 use xray_analysis::render::Palette;
 
 use crate::progress;
@@ -72,13 +73,24 @@ impl OutputArgs {
         }
         let target =
             fs::canonicalize(path).or_else(|_| std::path::absolute(path)).with_context(failed)?;
-        let folder = target.parent().with_context(failed)?;
-        let mut file =
-            tempfile::Builder::new().prefix(".xray-").tempfile_in(folder).with_context(failed)?;
-        let result = buffered(file.as_file_mut(), &Palette::default(), write)?;
-        file.persist(&target).with_context(failed)?;
+        let mut file = owner_only().open(target).with_context(failed)?;
+        let result = buffered(&mut file, &Palette::default(), write)?;
+        file.commit().with_context(failed)?;
         Ok(result)
     }
+}
+
+fn owner_only() -> OpenOptions {
+    #[cfg_attr(not(unix), expect(unused_mut))]
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::OpenOptionsExt as _;
+
+        use atomic_write_file::unix::OpenOptionsExt as _;
+        options.preserve_mode(false).preserve_owner(false).mode(0o600);
+    }
+    options
 }
 
 fn buffered<T>(

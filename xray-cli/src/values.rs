@@ -1,7 +1,5 @@
 //! Values that the flags of several subcommands take.
 
-use std::time::Duration;
-
 use clap::ValueEnum;
 use xray_analysis::Statistic;
 
@@ -56,10 +54,4 @@ pub fn stat_or<T: Clone + Send + Sync + 'static>(
 pub enum TextOrJson {
     Text,
     Json,
-}
-
-pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let duration =
-        text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
-    duration.ok_or("expected a number and a unit, such as 250us, 10ms or 1.5s")
 }

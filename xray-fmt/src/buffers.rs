@@ -76,7 +76,7 @@ impl<'a> Buffers<'a> {
         Self { log, offset: Header::SIZE, fixed_size }
     }
 
-    /// The stretches in a part of the same log.
+    /// The stretches in a part of the same log. Panics if `range` goes past its end.
     pub fn within(&self, range: Range<usize>) -> Self {
         Self { log: &self.log[..range.end], offset: range.start, fixed_size: self.fixed_size }
     }

@@ -3,7 +3,8 @@
 //! A log is a [`Header`] and then [`Record`]s, grouped in buffers that each belong to one thread.
 //! What FDR has no record for travels in [`Note`]s and [`Argument`] tags, which LLVM passes over.
 //! [`Buffers`], [`AnyRecord`] and [`BasicRecord`] also read what older versions and LLVM's basic
-//! mode wrote.
+//! mode wrote. [`choose_functions`] and [`parse_duration`] read the filters that recorders and
+//! readers share.
 //!
 //! ```
 //! use xray_fmt::{Action, FunctionId, Header, Reader, Record, Writer};
@@ -21,7 +22,8 @@
 //!
 //! let (header, records) = Reader::open(&log)?;
 //! assert_eq!(header.frequency, 1_000_000_000);
-//! assert_eq!(records.last(), Some(Ok(Record::Function { action: Action::Exit, function, delta: 250 })));
+//! let exit = Record::Function { action: Action::Exit, function, delta: 250 };
+//! assert_eq!(records.last(), Some(Ok(exit)));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -30,6 +32,7 @@
 mod argument;
 mod basic;
 mod buffers;
+mod filter;
 mod header;
 mod legacy;
 mod note;
@@ -41,10 +44,10 @@ mod writer;
 pub use argument::{Argument, AsyncCall};
 pub use basic::{BasicRecord, ByteOrder};
 pub use buffers::{Buffer, Buffers, Stretch};
+pub use filter::{DurationError, Filter, NoMatch, choose_functions, parse_duration};
 pub use header::{Format, Header};
 pub use legacy::AnyRecord;
 pub use note::{Cut, Loss, Moment, Note, NoteError};
-pub use pattern::NamePattern;
 pub use reader::{Fault, ReadError, Reader};
 pub use record::{Action, FunctionId, Record};
 pub use writer::{WriteError, Writer};

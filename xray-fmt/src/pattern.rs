@@ -1,29 +1,38 @@
-//! Patterns for the names of functions, the same for recording and for reading.
+//! Matches one pattern against the names of functions; [`crate::choose_functions`] has the rules.
 
 use wildmatch::WildMatch;
 
-/// A pattern with `*` and `?`. It matches a whole name or its end from any `::` on, with or
-/// without generic arguments: `get`, `Cache::get` and `app::*` all match `app::Cache<_>::get`.
-/// A trait's method, `<app::Cache as Drop>::drop`, also goes by `app::Cache::drop` and `Drop::drop`.
-#[derive(Clone, Debug)]
-pub struct NamePattern([WildMatch; 3]);
+pub(crate) struct NamePattern<'a> {
+    globs: [WildMatch; 3],
+    /// A name that matches in any of its forms has them all, and looking for them is quick.
+    words: Vec<&'a str>,
+}
 
-impl NamePattern {
-    /// Any text is a pattern.
-    pub fn new(pattern: &str) -> Self {
+impl<'a> NamePattern<'a> {
+    pub fn new(pattern: &'a str) -> Self {
         // A space comes before the name of a C++ function that has its return type.
-        Self(["", "*::", "* "].map(|prefix| WildMatch::new(&format!("{prefix}{pattern}"))))
+        let globs = ["", "*::", "* "].map(|prefix| WildMatch::new(&format!("{prefix}{pattern}")));
+        Self { globs, words: Self::words(pattern).collect() }
     }
 
-    /// Whether it matches the function of this name.
+    /// The identifiers in a name or a pattern.
+    pub fn words(text: &str) -> impl Iterator<Item = &str> {
+        text.split(|character| !is_in_word(character)).filter(|word| !word.is_empty())
+    }
+
     pub fn matches(&self, name: &str) -> bool {
-        let matches = |name: &str| self.0.iter().any(|glob| glob.matches(name));
+        let matches = |name: &str| self.globs.iter().any(|glob| glob.matches(name));
         let by_other_names = |bare: String| {
             matches(&bare)
                 || by_type_and_trait(&bare).is_some_and(|it| it.iter().any(|it| matches(it)))
         };
-        matches(name) || name.contains(['<', '(']) && by_other_names(bare(name))
+        self.words.iter().all(|word| name.contains(word))
+            && (matches(name) || name.contains(['<', '(']) && by_other_names(bare(name)))
     }
+}
+
+fn is_in_word(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
 }
 
 /// For `<Type as Trait>::rest` and `module::<impl Trait for Type>::rest`, `rest` under each.
@@ -39,11 +48,10 @@ fn by_type_and_trait(bare: &str) -> Option<[String; 2]> {
 
 /// `name` without its generic arguments and parameters.
 fn bare(name: &str) -> String {
-    let (mut bare, mut depth) = (String::new(), 0_usize);
+    let (mut bare, mut depth) = (String::with_capacity(name.len()), 0_usize);
     for character in name.chars() {
-        let follows_name = bare.ends_with(|last: char| last.is_alphanumeric() || last == '_');
         match character {
-            '<' | '(' if depth > 0 || follows_name => depth += 1,
+            '<' | '(' if depth > 0 || bare.ends_with(is_in_word) => depth += 1,
             '>' | ')' if depth > 0 => depth -= 1,
             _ if depth == 0 => bare.push(character),
             _ => {}

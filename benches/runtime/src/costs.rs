@@ -82,10 +82,12 @@ pub fn print(filter: &str) -> Result<()> {
     cases.retain(|case| case.0.contains(filter) || [RDTSC, FLIGHT].contains(&case.0));
     let release = measure(&cases, Profile::Release, ROUNDS)?;
     let debug = measure(&cases, Profile::Debug, 1)?;
+    let advised = measure(&cases, Profile::Advised, 1)?;
 
-    println!("| case | release | debug |\n|---|--:|--:|");
+    println!("| case | release | debug | debug, runtime optimised |\n|---|--:|--:|--:|");
     for (name, _, unit) in cases {
-        println!("| {name} | {:.1} {unit} | {:.0} {unit} |", release[name], debug[name]);
+        let [release, debug, advised] = [&release, &debug, &advised].map(|it| it[name]);
+        println!("| {name} | {release:.1} {unit} | {debug:.0} {unit} | {advised:.0} {unit} |");
     }
     println!("\n| case | against | ratio | target | |\n|---|---|--:|--:|---|");
     for &(name, against, most) in TARGETS {

@@ -24,13 +24,23 @@ extern "C" unsigned long __wrap__ZN6__xray15getTSCFrequencyEv() { return 2500000
 #[derive(Clone, Copy, PartialEq)]
 pub enum Profile {
     Debug,
+    /// The same with the runtime optimised.
+    Advised,
     Release,
 }
 
 impl Profile {
     /// Where its programs go, from cargo and from clang alike.
     fn directory(self) -> PathBuf {
-        Path::new(HERE).join(if self == Self::Debug { "target/debug" } else { "target/release" })
+        Path::new(HERE).join("target").join(if self == Self::Debug { "debug" } else { self.name() })
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Debug => "dev",
+            Self::Advised => "advised",
+            Self::Release => "release",
+        }
     }
 }
 
@@ -49,8 +59,7 @@ pub fn output_of(command: &mut Command) -> Result<String> {
 pub fn build(package: &Path, profile: Profile, arguments: &[&str]) -> Result<PathBuf> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(package).env("CARGO_TARGET_DIR", Path::new(HERE).join("target"));
-    let release = (profile == Profile::Release).then_some("--release");
-    output_of(cargo.arg("build").args(release).args(arguments))?;
+    output_of(cargo.args(["build", "--profile", profile.name()]).args(arguments))?;
     Ok(profile.directory())
 }
 
@@ -105,7 +114,7 @@ pub fn numbered(count: usize, line: &str) -> String {
 pub fn clang(name: &str, source: &str, profile: Profile) -> Result<PathBuf> {
     let (path, output) = (scratch().join(format!("{name}.cc")), profile.directory().join(name));
     write_if_new(&path, &[source, ON_THE_TSC].concat())?;
-    let level = if profile == Profile::Debug { "-O0" } else { "-O2" };
+    let level = if profile == Profile::Release { "-O2" } else { "-O0" };
     output_of(Command::new("clang++-22").args(CLANG).args([level, "-o"]).args([&output, &path]))?;
     Ok(output)
 }

@@ -15,8 +15,7 @@ pub use self::when::{When, WhenError};
 
 /// Which calls and events to show. A call must pass every field, and any one item of a list.
 ///
-/// A pattern has `*` and `?`. It matches a function's whole name, or its end from any `::` on,
-/// with or without its generic arguments and parameters; or it is the function's id.
+/// [`xray_fmt::choose_functions`] has the rules of the patterns for functions.
 ///
 /// ```
 /// # use xray_analysis::{Coverage, Filter, Log};

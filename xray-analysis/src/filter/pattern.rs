@@ -1,39 +1,15 @@
 //! Finds the functions and threads that a user names.
 
 use wildmatch::WildMatch;
-use xray_fmt::NamePattern;
+use xray_fmt::choose_functions;
 
-use crate::{Error, Function, Log, ThreadIndex};
+use crate::{Error, Log, ThreadIndex};
 
-/// For each function, whether one of `patterns` matches it; or `None` if there are no patterns.
+/// For each function, whether `patterns` choose it; or `None` if there are no patterns.
 pub(super) fn functions(log: &Log, patterns: &[String]) -> Result<Option<Vec<bool>>, Error> {
-    if patterns.is_empty() {
-        return Ok(None);
-    }
-    let mut chosen = vec![false; log.functions().len()];
-    for pattern in patterns {
-        let (names, id) = (NamePattern::new(pattern), pattern.trim_start_matches('#').parse().ok());
-        let mut has_match = false;
-        for (function, chosen) in log.functions().iter().zip(&mut chosen) {
-            let is_match = Some(function.id.get()) == id || names.matches(&function.name);
-            *chosen |= is_match;
-            has_match |= is_match;
-        }
-        if !has_match {
-            let similar = similar(log.functions(), pattern);
-            return Err(Error::NoSuchFunction { pattern: pattern.clone(), similar });
-        }
-    }
-    Ok(Some(chosen))
-}
-
-fn similar(functions: &[Function], pattern: &str) -> Option<String> {
-    let wanted = pattern.trim_matches('*').to_lowercase();
-    let names = functions.iter().map(|function| &function.name);
-    names
-        .filter(|name| name.to_lowercase().contains(&wanted))
-        .min_by_key(|name| name.len())
-        .cloned()
+    let functions = log.functions().iter().map(|function| (function.id, function.name.as_str()));
+    let choose = || choose_functions(patterns.iter().map(String::as_str), functions);
+    Ok((!patterns.is_empty()).then(choose).transpose()?)
 }
 
 /// The threads that one of `patterns` matches; or all, if there are no patterns.

@@ -4,7 +4,8 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp, civil};
+use jiff::{Timestamp, civil};
+use xray_fmt::parse_duration;
 
 use crate::{Clock, Error};
 
@@ -51,11 +52,11 @@ impl FromStr for When {
     type Err = WhenError;
 
     fn from_str(text: &str) -> Result<Self, WhenError> {
-        if let Ok(offset) = text.parse::<SignedDuration>() {
-            let from_end = text.starts_with('-');
-            return Ok(if from_end { Self::BeforeEnd } else { Self::AfterStart }(
-                offset.unsigned_abs(),
-            ));
+        if let Some(Ok(offset)) = text.strip_prefix('-').map(parse_duration) {
+            return Ok(Self::BeforeEnd(offset));
+        }
+        if let Ok(offset) = parse_duration(text.strip_prefix('+').unwrap_or(text)) {
+            return Ok(Self::AfterStart(offset));
         }
         let local = |_| TimeZone::system().to_timestamp(text.parse::<civil::DateTime>()?);
         let nanos =

@@ -58,7 +58,7 @@ impl Bytes {
         let mut file = File::open(path)?;
         if file.metadata()?.is_file() {
             // SAFETY: the mapping is read-only, and is sound while nobody rewrites or shortens the
-            // file. Recorders only append to a log, and our own outputs replace a file by renaming.
+            // file. Recorders only append to a log, and they and our outputs replace a file by another.
             return unsafe { Mmap::map(&file) }.map(Self::Mapped);
         }
         let mut bytes = Vec::new();

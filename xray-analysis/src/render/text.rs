@@ -59,7 +59,7 @@ impl Display for Count {
 }
 
 impl Clock {
-    /// `ticks` to three digits, in the unit that suits them.
+    /// `ticks` to three digits, in the unit that suits them. Without a frequency they stay ticks.
     pub fn readable(&self, ticks: u64) -> String {
         if self.frequency == 0 {
             return Count(ticks, "").to_string();

@@ -123,7 +123,7 @@ fn a_filter_that_cannot_be_meant_is_refused_with_a_remedy() {
     let refusal = |set: fn(&mut Filter)| log.filter(&filter(set)).unwrap_err().to_string();
     assert!(
         refusal(|filter| filter.functions = strings(&["Hand"]))
-            .contains("did you mean `app::handle`?")
+            .contains("the nearest names are `app::handle`")
     );
     assert!(
         refusal(|filter| filter.threads = strings(&["worker"])).contains("`xray info` lists them")

@@ -6,10 +6,11 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use xray_analysis::render::{Text, diff};
 use xray_analysis::{Diff, Limit};
+use xray_fmt::parse_duration;
 
+use crate::comparing::ComparisonArgs;
 use crate::output::{tell, unless_closed_pipe};
-use crate::reading::ComparisonArgs;
-use crate::values::{Stat, TextOrJson, duration};
+use crate::values::{Stat, TextOrJson};
 
 /// It differs from the status of an error, which is 1, and of a misused flag, which is 2.
 const OVER_THE_LIMIT: u8 = 3;
@@ -31,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1, requires = "fail_above")]
     min_calls: u64,
     /// Let a rise of less than this pass, such as 5us
-    #[arg(long, value_name = "DURATION", value_parser = duration, requires = "fail_above")]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, requires = "fail_above")]
     min_change: Option<Duration>,
     /// What to write
     #[arg(short, long, value_enum, default_value_t = TextOrJson::Text)]

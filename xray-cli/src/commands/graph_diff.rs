@@ -4,7 +4,7 @@ use anyhow::Result;
 use xray_analysis::render::dot;
 
 use super::graph::StyleArgs;
-use crate::reading::ComparisonArgs;
+use crate::comparing::ComparisonArgs;
 
 /// The change in the call graph between two runs, in Graphviz's DOT
 #[derive(clap::Args)]

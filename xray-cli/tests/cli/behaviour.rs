@@ -101,7 +101,10 @@ fn an_error_has_a_failing_status_and_names_its_cause() {
         ("account missing", "cannot read `missing`: No such file"),
         ("account .", "cannot read `.`"),
         ("account log -m log", "`log` is not an instrumentation map"),
-        ("account log -F handel", "no function in the log matches `handel`"),
+        (
+            "account log -F handel",
+            "no traced function matches `handel`; the nearest names are `app::handle`",
+        ),
         ("account log -o nowhere/out", "cannot write `nowhere/out`"),
     ];
     for (arguments, cause) in cases {
@@ -160,4 +163,16 @@ fn a_damaged_log_gives_its_report_and_fails_verification() {
         ["fdr-dump log", "fdr-dump --verify log"].map(|dump| folder.run(XRAY, dump).status),
         [Some(0), Some(1)]
     );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_command_that_is_killed_leaves_no_file() {
+    let folder = Folder::new();
+    let mut command = folder.command(XRAY, "account - -o out");
+    let mut xray = command.stdin(Stdio::piped()).spawn().unwrap();
+    // More than a pipe holds, so it is reading by now, and has opened its output.
+    std::io::Write::write_all(xray.stdin.as_mut().unwrap(), &vec![0; 4 << 20]).unwrap();
+    xray.kill().and_then(|()| xray.wait()).unwrap();
+    assert_eq!(folder.path("").read_dir().unwrap().count(), 0);
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::logging::State;
+use crate::{FunctionId, NoMatch};
 
 /// An error of the tracer. The traced program can always carry on.
 #[derive(thiserror::Error)]
@@ -83,9 +84,12 @@ pub enum Error {
     /// The writer that was given a snapshot failed.
     #[error("cannot write the snapshot ({0})")]
     Writer(io::Error),
-    /// An id or a pattern, which this describes, is of no traced function.
-    #[error("no traced function {0}")]
-    NoSuchFunction(String),
+    /// A pattern matches no traced function.
+    #[error(transparent)]
+    NoMatch(#[from] NoMatch),
+    /// No traced function has this id.
+    #[error("no traced function has the id {0}; `xray_rt::functions` lists them")]
+    NoSuchFunction(FunctionId),
     /// [`crate::Recorder::trigger`] was called on a recorder without triggers.
     #[error("this recorder has no triggers; give it some with `Recorder::flight().triggers(...)`")]
     NoTriggers,

@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use xray_fmt::{Header, Record};
+use xray_fmt::{Filter, Header, Record};
 
-use super::Selection;
 use super::logging::{Mode, Setting, Startup};
-use super::recorder::{Running, selection_methods};
+use super::recorder::{Running, filter_methods};
 use crate::{Error, Recorder, Triggers, system};
 
 /// LLVM's defaults, for when only one of the two is set.
@@ -19,12 +18,12 @@ const BUFFER_MAX: usize = 100;
 pub struct FlightBuilder {
     memory: Option<usize>,
     triggers: Option<Triggers>,
-    selection: Selection,
+    filter: Filter,
 }
 
 impl FlightBuilder {
     pub(super) fn new() -> Self {
-        Self { memory: None, triggers: None, selection: Selection::default() }
+        Self { memory: None, triggers: None, filter: Filter::default() }
     }
 
     /// Bounds the memory of all threads' buffers together: 64 MiB unless set, and from 512 KiB to
@@ -36,7 +35,7 @@ impl FlightBuilder {
         Self { memory: Some(bytes), ..self }
     }
 
-    selection_methods!();
+    filter_methods!();
 
     /// Has the recorder take snapshots by itself, from a thread of its own.
     pub fn triggers(self, triggers: Triggers) -> Self {
@@ -80,7 +79,7 @@ impl FlightMode {
                 "grace_period_ms" => _ = setting.parse::<u64>("a number")?,
                 _ => {
                     let own = "buffer_size, buffer_max, no_file_flush";
-                    setting.for_any_mode(&mut settings.selection, &mut path, own)?;
+                    setting.for_any_mode(&mut settings.filter, &mut path, own)?;
                 }
             }
             Ok(())
@@ -103,8 +102,8 @@ impl Mode for FlightMode {
         if self.is_logging_mode {
             self.read_options(options)?;
         }
-        let FlightBuilder { memory, triggers, selection } = &self.settings;
-        self.running = Some(system::Flight::start(*memory, triggers.as_ref(), selection)?);
+        let FlightBuilder { memory, triggers, filter } = &self.settings;
+        self.running = Some(system::Flight::start(*memory, triggers.as_ref(), filter)?);
         Ok(())
     }
 

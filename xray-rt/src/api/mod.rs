@@ -23,11 +23,10 @@ pub use patching::{
     Function, PatchingStatus, functions, patch, patch_function, patch_matching, patching_status,
     unpatch, unpatch_function, unpatch_matching,
 };
-pub(crate) use recorder::Selection;
 pub use recorder::{Recorder, Summary};
 pub use stream::StreamBuilder;
 pub use triggers::Triggers;
-pub use xray_fmt::{Argument, FunctionId};
+pub use xray_fmt::{Argument, FunctionId, NoMatch};
 
 /// Lets `xray attach` and `xray top` trace this process from outside, from now until it ends.
 /// `XRAY_OPTIONS=listen=true` does the same.

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use super::flight::FlightMode;
 use super::logging::Mode;
@@ -23,19 +22,12 @@ pub(super) enum Running {
     Flight(Box<FlightMode>),
 }
 
-/// Which calls a recorder asks for.
-#[derive(Clone, Debug, Default)]
-pub struct Selection {
-    pub functions: String,
-    pub threshold: Duration,
-}
-
-/// The methods of a builder that has a [`Selection`].
-macro_rules! selection_methods {
+/// The methods of a builder that has a [`xray_fmt::Filter`].
+macro_rules! filter_methods {
     () => {
         /// Patches only the functions that match `patterns`; see [`crate::patch_matching`].
         pub fn functions(mut self, patterns: &str) -> Self {
-            self.selection.functions = patterns.into();
+            self.filter.functions = patterns.into();
             self
         }
 
@@ -45,12 +37,12 @@ macro_rules! selection_methods {
         /// A short call stays if an event or a call that stays is inside it. So do all the polls of
         /// an async call that has more than one, since it may yet turn out slow.
         pub fn threshold(mut self, threshold: std::time::Duration) -> Self {
-            self.selection.threshold = threshold;
+            self.filter.threshold = threshold;
             self
         }
     };
 }
-pub(super) use selection_methods;
+pub(super) use filter_methods;
 
 impl Recorder {
     /// A recorder that writes every call and event to the file at `path`, from a thread of its own.

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::Selection;
+use xray_fmt::Filter;
+
 use super::logging::{Mode, Setting, Startup};
-use super::recorder::{Running, selection_methods};
+use super::recorder::{Running, filter_methods};
 use crate::{Error, Recorder, Summary, system};
 
 /// The settings of a stream; see [`Recorder::stream`].
@@ -14,12 +15,12 @@ pub struct StreamBuilder {
     /// `None` for the logging mode, which goes by its options.
     path: Option<PathBuf>,
     max_size: Option<u64>,
-    selection: Selection,
+    filter: Filter,
 }
 
 impl StreamBuilder {
     pub(super) fn new(path: Option<PathBuf>) -> Self {
-        Self { path, max_size: None, selection: Selection::default() }
+        Self { path, max_size: None, filter: Filter::default() }
     }
 
     /// Stops the log before it passes this size: 4 GiB unless set. A call takes 16 bytes.
@@ -29,7 +30,7 @@ impl StreamBuilder {
         Self { max_size: Some(bytes), ..self }
     }
 
-    selection_methods!();
+    filter_methods!();
 
     /// Creates the log, readable by its owner only, and patches the sleds.
     ///
@@ -45,7 +46,7 @@ impl StreamBuilder {
             "max_size" => self.max_size = Some(setting.parse("a number of bytes")?),
             // LLVM's limits, which a stream does not have.
             "max_stack_depth" | "thread_buffer_size" => _ = setting.parse::<u64>("a number")?,
-            _ => setting.for_any_mode(&mut self.selection, &mut self.path, "max_size")?,
+            _ => setting.for_any_mode(&mut self.filter, &mut self.path, "max_size")?,
         }
         Ok(())
     }
@@ -69,9 +70,9 @@ impl Mode for StreamMode {
         if settings.path.is_none() {
             Setting::each_of("XRAY_BASIC_OPTIONS", options, |setting| settings.set(setting))?;
         }
-        let StreamBuilder { path, max_size, selection } = settings;
+        let StreamBuilder { path, max_size, filter } = settings;
         let path = path.unwrap_or_else(Startup::new_log_path);
-        self.running = Some(system::Stream::start(path, max_size, &selection)?);
+        self.running = Some(system::Stream::start(path, max_size, &filter)?);
         Ok(())
     }
 

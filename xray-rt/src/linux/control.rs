@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
-use xray_buffers::{Arena, Catalog, Clock, Filter, MAX_READERS};
+use fixedbitset::FixedBitSet;
+use xray_buffers::{Arena, Catalog, Clock, MAX_READERS};
+use xray_fmt::choose_functions;
 
 use super::gate::{Epoch, GATE};
 use super::patcher::Patcher;
@@ -17,8 +19,8 @@ use super::{handlers, record_link, thread, warn};
 use crate::api::Choice;
 use crate::{Error, Function, PatchingStatus};
 
-/// By function id, whether it is in some set. Index 0 stands for all events.
-type Set = Arc<[bool]>;
+/// Functions, by id. The id 0 stands for all events.
+pub type Set = FixedBitSet;
 
 static STATUS: AtomicU8 = AtomicU8::new(PatchingStatus::NotInitialized as u8);
 
@@ -32,11 +34,13 @@ pub struct Control {
     table: Table,
     patcher: Option<Patcher>,
     catalog: Option<Arc<Catalog>>,
-    patched: Vec<bool>,
+    patched: Set,
+    /// Each sled is as `patched` says. At first they may be as a parent process has left them.
+    is_in_step: bool,
     /// Patched with no recorder running, so the end of one does not undo it.
-    kept: Vec<bool>,
+    kept: Set,
     /// What each recorder asks for.
-    claims: Vec<Set>,
+    claims: Vec<Arc<Set>>,
     /// Arenas that threads still hold. Those must not free them: they may be inside the allocator.
     retired: Vec<Arc<Arena>>,
 }
@@ -44,7 +48,7 @@ pub struct Control {
 /// One recorder's part in keeping sleds patched.
 pub struct Claim {
     pub process: &'static Process,
-    functions: Set,
+    functions: Arc<Set>,
     pub arena: Arc<Arena>,
     pub catalog: Arc<Catalog>,
 }
@@ -53,20 +57,27 @@ pub struct Claim {
 pub fn set_patched(choice: Choice<'_>, on: bool) -> Result<usize, Error> {
     Process::get()?.control(|control| {
         let chosen = control.choose(choice, on)?;
-        let is_alone = control.claims.is_empty();
-        let set = |of: &[bool]| {
-            Vec::from_iter(of.iter().zip(&chosen).map(|(&was, &it)| was & !it | on & it))
-        };
-        let (patched, kept) = (set(&control.patched), set(&control.kept));
+        let mut patched = control.patched.clone();
+        turn(&mut patched, &chosen, on);
         if let Some(arena) = control.process.arena().filter(|_| !on && patched != control.patched) {
             arena.count_pause();
         }
         control.apply(patched)?;
-        if is_alone || !on {
-            control.kept = kept;
+        if control.claims.is_empty() || !on {
+            turn(&mut control.kept, &chosen, on);
         }
-        Ok(chosen[1..].iter().filter(|&&it| it).count())
+        Ok(count(&chosen))
     })
+}
+
+/// Puts the `chosen` functions in `set`, or takes them out.
+pub fn turn(set: &mut Set, chosen: &Set, on: bool) {
+    if on { set.union_with(chosen) } else { set.difference_with(chosen) }
+}
+
+/// The functions in `set`, without its events.
+pub fn count(set: &Set) -> usize {
+    set.count_ones(1..)
 }
 
 pub fn functions() -> Result<Vec<Function>, Error> {
@@ -83,8 +94,9 @@ impl Control {
             process,
             patcher: None,
             catalog: None,
-            patched: vec![inherited.is_some(); table.id_limit()],
-            kept: vec![false; table.id_limit()],
+            patched: uniform(&table, inherited.is_some()),
+            is_in_step: false,
+            kept: uniform(&table, false),
             claims: inherited.map(|claim| claim.functions.clone()).into_iter().collect(),
             retired: Vec::new(),
             table,
@@ -95,27 +107,35 @@ impl Control {
     /// `join` adds it to the arena: the one in use, or else `shared` or a new private one.
     pub fn start<R>(
         &mut self,
-        mut functions: Vec<bool>,
+        functions: Set,
         shared: Option<Arena>,
         join: impl FnOnce(Arc<Arena>) -> Option<R>,
     ) -> Result<(R, Claim), Error> {
-        functions[0] = true;
-        let arena = match self.process.arena() {
-            Some(arena) => arena,
-            None => Arc::new(shared.map_or_else(private_arena, Ok)?),
-        };
+        let arena = self.arena_or(shared)?;
         let most = MAX_READERS as u64;
         let too_many =
-            Error::Limit { what: "the number of recorders", least: 1, most, found: most + 1 };
-        let reader = join(arena.clone()).ok_or(too_many)?;
+            || Error::Limit { what: "the number of recorders", least: 1, most, found: most + 1 };
+        let reader = join(arena.clone()).ok_or_else(too_many)?;
+        Ok((reader, self.claim(functions, arena)))
+    }
+
+    fn arena_or(&self, shared: Option<Arena>) -> Result<Arc<Arena>, Error> {
+        match self.process.arena() {
+            Some(arena) => Ok(arena),
+            None => shared.map_or_else(private_arena, Ok).map(Arc::new),
+        }
+    }
+
+    fn claim(&mut self, mut functions: Set, arena: Arc<Arena>) -> Claim {
+        functions.insert(0);
         if self.claims.is_empty() {
             GATE.settings.set_clock(arena.clock());
             self.process.replace_arena(Some(arena.clone()));
         }
-        let functions = Set::from(functions);
+        let functions = Arc::new(functions);
         self.claims.push(functions.clone());
-        self.announce();
-        Ok((reader, Claim { process: self.process, functions, arena, catalog: self.catalog() }))
+        self.announce_patched(&self.patched);
+        Claim { process: self.process, functions, arena, catalog: self.catalog() }
     }
 
     pub fn catalog(&mut self) -> Arc<Catalog> {
@@ -127,17 +147,15 @@ impl Control {
     }
 
     /// The set with no function.
-    pub fn nothing(&self) -> Vec<bool> {
-        vec![false; self.table.id_limit()]
+    pub fn nothing(&self) -> Set {
+        uniform(&self.table, false)
     }
 
-    fn stop(&mut self, functions: &Set) -> Result<(), Error> {
+    fn stop(&mut self, functions: &Arc<Set>) -> Result<(), Error> {
         self.claims.retain(|claim| !Arc::ptr_eq(claim, functions));
         if !self.claims.is_empty() {
-            let (needed, mut patched) = (self.claimed(), self.patched.clone());
-            (0..patched.len())
-                .for_each(|id| patched[id] &= !functions[id] | needed[id] | self.kept[id]);
-            return self.apply(patched);
+            let unwanted = without(functions, &(&self.claimed() | &self.kept));
+            return self.apply(without(&self.patched, &unwanted));
         }
         self.announce();
         if let Some(arena) = self.process.replace_arena(None) {
@@ -149,81 +167,82 @@ impl Control {
         if self.patched == self.kept { Ok(()) } else { self.apply(self.kept.clone()) }
     }
 
-    /// By id, whether a function matches `patterns`.
-    pub fn matching(&self, patterns: &str) -> Result<Vec<bool>, Error> {
-        let mut set = self.nothing();
-        let chosen = Filter::choose(patterns, &self.table.names)
-            .map_err(|pattern| self.table.no_match(pattern))?;
-        self.table.ids().zip(chosen).for_each(|(id, chosen)| set[id.get() as usize] = chosen);
+    /// The functions that match `patterns`.
+    pub fn matching(&self, patterns: &str) -> Result<Set, Error> {
+        let (mut set, chosen) = (self.nothing(), choose_functions([patterns], self.table.named())?);
+        self.table.ids().zip(chosen).for_each(|(id, chosen)| set.set(id.get() as usize, chosen));
         Ok(set)
     }
 
-    fn choose(&self, choice: Choice<'_>, on: bool) -> Result<Vec<bool>, Error> {
+    fn choose(&self, choice: Choice<'_>, on: bool) -> Result<Set, Error> {
         Ok(match choice {
             // To resume recorders is not to widen them.
             Choice::All if on && !self.claims.is_empty() => self.claimed(),
-            Choice::All => vec![true; self.table.id_limit()],
+            Choice::All => uniform(&self.table, true),
             Choice::Matching(patterns) => self.matching(patterns)?,
-            Choice::One(id) if self.table.ids().any(|it| it == id) => {
-                Vec::from_iter((0..self.table.id_limit()).map(|it| it == id.get() as usize))
+            Choice::One(id) if self.table.has(id) => {
+                let mut set = self.nothing();
+                set.insert(id.get() as usize);
+                set
             }
-            Choice::One(id) => {
-                return Err(Error::NoSuchFunction(format!(
-                    "has the id {id}; `xray_rt::functions` lists them"
-                )));
-            }
+            Choice::One(id) => return Err(Error::NoSuchFunction(id)),
         })
     }
 
-    fn claimed(&self) -> Vec<bool> {
-        self.claims.iter().fold(self.nothing(), |set, claim| union(&set, claim))
+    fn claimed(&self) -> Set {
+        self.claims.iter().fold(self.nothing(), |set, claim| &set | claim)
     }
 
     /// Makes the sleds of `wanted` the patched ones. If that fails, those that were not stay nops.
-    fn apply(&mut self, wanted: Vec<bool>) -> Result<(), Error> {
-        // Without a patcher, the sleds may be as a parent process has left them.
-        if wanted == self.patched && self.patcher.is_some() {
+    fn apply(&mut self, wanted: Set) -> Result<(), Error> {
+        if wanted == self.patched && self.is_in_step {
             self.announce();
             return Ok(());
         }
         STATUS.store(PatchingStatus::Ongoing as u8, Relaxed);
-        let common = Vec::from_iter(self.patched.iter().zip(&wanted).map(|(&was, &is)| was & is));
-        let before = std::mem::replace(&mut self.patched, common);
+        let (coming, going) = (without(&wanted, &self.patched), without(&self.patched, &wanted));
+        let changing = if self.is_in_step { &coming | &going } else { uniform(&self.table, true) };
         // A function counts as patched only while every copy of its sleds is, and threads hear of
         // that through the gate before they can miss one.
+        self.patched.difference_with(&going);
         let rewriting = Epoch::next(self.flags() | Epoch::REWRITING);
         if let Some(arena) = self.process.arena() {
-            arena.mark_unpatched(
-                before.iter().zip(&wanted).map(|(&was, &is)| was & !is),
-                rewriting.0,
-            );
+            arena.mark_unpatched(going.ones(), rewriting.0);
         }
         GATE.set(rewriting);
-        let result = self.rewrite(&wanted);
+        let result = self.rewrite(&changing, &wanted);
+        self.is_in_step = result.is_ok();
         if result.is_ok() {
             self.patched = wanted;
+            self.announce_patched(&coming);
         } else {
             // The first error says what is wrong.
-            let _ = self.rewrite(&self.patched.clone());
+            let _ = self.rewrite(&changing, &self.patched.clone());
+            self.announce();
         }
-        self.announce();
         let status = if result.is_ok() { PatchingStatus::Success } else { PatchingStatus::Failed };
         STATUS.store(status as u8, Relaxed);
         result
     }
 
-    fn rewrite(&mut self, wanted: &[bool]) -> Result<(), Error> {
-        match &mut self.patcher {
-            Some(patcher) => patcher.rewrite(wanted),
-            empty => empty.insert(Patcher::new(&self.table.sleds)?).rewrite(wanted),
-        }
+    fn rewrite(&mut self, changing: &Set, wanted: &Set) -> Result<(), Error> {
+        let patcher = match &mut self.patcher {
+            Some(patcher) => patcher,
+            empty => empty.insert(Patcher::new(&self.table.sleds)?),
+        };
+        patcher.rewrite(changing, wanted)
     }
 
-    /// Has every thread take note of the present recorders, handlers and sleds.
+    /// Has every thread take note of the present recorders and handlers.
     pub fn announce(&self) {
+        self.announce_patched(&Set::new());
+    }
+
+    /// The same, and of some functions that are now patched.
+    fn announce_patched(&self, functions: &Set) {
         let epoch = Epoch::next(self.flags());
         if let Some(arena) = self.process.arena().filter(|_| epoch.has(Epoch::RECORDING)) {
-            arena.mark_patched(self.patched.iter().copied(), epoch.0);
+            arena.mark_patched(functions.ones(), epoch.0);
         }
         GATE.set(epoch);
     }
@@ -233,8 +252,17 @@ impl Control {
     }
 }
 
-fn union(a: &[bool], b: &[bool]) -> Vec<bool> {
-    a.iter().zip(b).map(|(&a, &b)| a | b).collect()
+/// The set with all of `table`, or with none.
+fn uniform(table: &Table, has_all: bool) -> Set {
+    let mut set = Set::with_capacity(table.id_limit());
+    set.set_range(.., has_all);
+    set
+}
+
+fn without(set: &Set, others: &Set) -> Set {
+    let mut rest = set.clone();
+    rest.difference_with(others);
+    rest
 }
 
 fn private_arena() -> Result<Arena, Error> {
@@ -246,13 +274,13 @@ fn private_arena() -> Result<Arena, Error> {
 }
 
 impl Claim {
-    pub fn functions(&self) -> &[bool] {
+    pub fn functions(&self) -> &Set {
         &self.functions
     }
 
     /// Patches the functions that the recorder asks for.
     pub fn patch(&self) -> Result<(), Error> {
-        self.process.control(|control| control.apply(union(&control.patched, &self.functions)))
+        self.process.control(|control| control.apply(&control.patched | &self.functions))
     }
 }
 

@@ -31,7 +31,7 @@ pub use control::{functions, patching_status, set_patched};
 pub use environment::variable;
 pub use handlers::change_handlers;
 pub use listener::listen;
-pub use recording::{Flight, LEAST_MEMORY, Stream, parse_threshold, save};
+pub use recording::{Flight, LEAST_MEMORY, Stream, save};
 use xray_buffers::Text;
 
 use crate::Error;

@@ -12,6 +12,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use region::Protection;
 
 use super::arch::{self, Instruction, STUB_SIZE};
+use super::control::Set;
 use super::module;
 use super::sled_table::{Sled, Target};
 use crate::Error;
@@ -24,12 +25,12 @@ struct Site {
 }
 
 pub struct Patcher {
-    /// The sites of each segment of code, by address.
+    /// The sites of each segment of code, by function.
     segments: Vec<Vec<Site>>,
 }
 
 impl Patcher {
-    /// Writes the stubs for `sleds`, which must be all that this module has, in order of address.
+    /// Writes the stubs for `sleds`, which must be all that this module has.
     pub fn new(sleds: &[Sled]) -> Result<Self, Error> {
         let room = arch::stub_room();
         let stubs = room.start..room.start + sleds.len() * STUB_SIZE;
@@ -65,16 +66,26 @@ impl Patcher {
             // SAFETY: the room is whole pages that hold nothing but stubs.
             unsafe { while_writable(stubs.clone(), write_stubs) }?;
         }
+        segments.iter_mut().for_each(|sites| sites.sort_unstable_by_key(|site| site.function));
         membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE);
         Ok(Self { segments })
     }
 
-    /// Patches the sleds of the functions that are `wanted`, by id, and unpatches the others. A sled
-    /// that something else has changed is left alone, and reported at the end.
-    pub fn rewrite(&self, wanted: &[bool]) -> Result<(), Error> {
+    /// Brings the sleds of the functions that are `changing` in step: those that are `wanted` are
+    /// patched, and the others are not. A sled that something else has changed is left alone, and
+    /// reported at the end.
+    pub fn rewrite(&self, changing: &Set, wanted: &Set) -> Result<(), Error> {
+        let (Some(least), Some(most)) = (changing.minimum(), changing.maximum()) else {
+            return Ok(());
+        };
         let mut changed = None;
         for sites in &self.segments {
-            let (Some(first), Some(last)) = (sites.first(), sites.last()) else { continue };
+            let before = |id| sites.partition_point(|site| (site.function as usize) < id);
+            let sites = &sites[before(least)..before(most + 1)];
+            let Some(first) = sites.first() else { continue };
+            let (start, end) = sites.iter().fold((first.address, first.address), |range, site| {
+                (range.0.min(site.address), range.1.max(site.address))
+            });
             let rewrite_sites = || {
                 for site in sites {
                     // SAFETY: the site is a sled, and its page is writable now.
@@ -85,7 +96,7 @@ impl Patcher {
             };
             // One change of protection for each sled would take a thousand times as long.
             // SAFETY: the range lies in one segment of code.
-            unsafe { while_writable(first.address..last.address + 1, rewrite_sites) }?;
+            unsafe { while_writable(start..end + 1, rewrite_sites) }?;
         }
         // Makes every core drop instructions that it fetched earlier. Where a sandbox refuses
         // this, the interrupts for the change of protection and the coherent cache do the same.

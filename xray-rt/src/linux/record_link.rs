@@ -77,9 +77,9 @@ pub fn announce_child() {
             let epoch =
                 Epoch::next(handlers::flag() | if result.is_ok() { Epoch::RECORDING } else { 0 });
             // Which sleds the parent had patched at that moment is not known, but none changes now.
-            result.iter().for_each(|()| {
-                claim.arena.mark_patched(claim.functions().iter().map(|_| true), epoch.0)
-            });
+            if result.is_ok() {
+                claim.arena.mark_patched(0..claim.functions().len(), epoch.0);
+            }
             GATE.set(epoch);
             report(result);
         }

@@ -7,24 +7,18 @@ use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use xray_buffers::{Arena, Filter, LogFile};
-use xray_fmt::Loss;
+use xray_buffers::{Arena, LogFile};
+use xray_fmt::{Filter, Loss};
 
 use super::control::Claim;
 use super::process::Process;
 use super::stream_thread::StreamThread;
 use super::triggers::{Armed, Snapshots};
 use super::{check_limit, lock};
-use crate::api::Selection;
 use crate::{Error, Summary, Triggers};
 
 pub const LEAST_MEMORY: usize = *Arena::MEMORY.start();
-
-pub fn parse_threshold(text: &str) -> Option<Duration> {
-    Filter::parse_threshold(text).ok()
-}
 
 pub struct Stream {
     thread: StreamThread,
@@ -33,11 +27,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn start(
-        path: PathBuf,
-        max_size: Option<u64>,
-        selection: &Selection,
-    ) -> Result<Self, Error> {
+    pub fn start(path: PathBuf, max_size: Option<u64>, filter: &Filter) -> Result<Self, Error> {
         use xray_buffers::Stream;
         let max_size = max_size.unwrap_or(Stream::DEFAULT_MAX_SIZE);
         check_limit(
@@ -48,7 +38,7 @@ impl Stream {
         )?;
         let file = LogFile::open(&path).map_err(log_error(&path))?;
         let (stream, claim) =
-            start(filter(selection), |arena, filter| Stream::join(arena, max_size, filter))?;
+            start(filter.clone(), |arena, filter| Stream::join(arena, max_size, filter))?;
         let thread =
             claim.process.streams.spawn(stream, claim.catalog.clone(), file, path.clone())?;
         Ok(Self { thread, path, claim })
@@ -76,7 +66,7 @@ impl Flight {
     pub fn start(
         memory: Option<usize>,
         triggers: Option<&Triggers>,
-        selection: &Selection,
+        filter: &Filter,
     ) -> Result<Self, Error> {
         let memory = memory.unwrap_or(Arena::DEFAULT_MEMORY);
         let (least, most) = Arena::MEMORY.into_inner();
@@ -86,7 +76,7 @@ impl Flight {
             least as u64,
             most as u64,
         )?;
-        let ((reader, second), claim) = start(filter(selection), |arena, filter| {
+        let ((reader, second), claim) = start(filter.clone(), |arena, filter| {
             let join = || xray_buffers::Flight::join(arena.clone(), memory, filter.clone());
             // Triggers have their own, since the program can crash in the middle of a snapshot.
             Some((join()?, if triggers.is_some() { Some(join()?) } else { None }))
@@ -143,10 +133,6 @@ pub fn start<R>(
     Process::get()?.control(|control| {
         control.start(control.matching(&filter.functions)?, None, |arena| join(arena, filter))
     })
-}
-
-fn filter(Selection { functions, threshold }: &Selection) -> Filter {
-    Filter { functions: functions.clone(), threshold: *threshold }
 }
 
 /// A child must not drop a recorder: its threads are not there, and its arena is the parent's.

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use xray_buffers::{Catalog, MAX_FUNCTIONS};
 use xray_fmt::{FunctionId, Note};
 
+use super::control::Set;
 use super::{arch, check_limit};
 use crate::Error;
 
@@ -69,9 +70,11 @@ unsafe impl Send for Function {}
 impl Function {
     fn name(&self) -> String {
         let Description { path, name, .. } = self.description;
-        let outer = path.rsplit_once("::").map_or("", |(outer, _)| outer);
+        let outer = path.rsplit_once(':').map_or("", |(outer, _)| outer.trim_end_matches(':'));
         let separator = if outer.is_empty() || name.is_empty() { "" } else { "::" };
-        [&outer.replace("::{{closure}}", ""), separator, name].concat()
+        let whole = [outer, separator, name].concat();
+        // Few have one, and looking for a brace is much quicker.
+        if outer.contains('{') { whole.replace("::{{closure}}", "") } else { whole }
     }
 }
 
@@ -83,7 +86,7 @@ pub struct Table {
     /// By id.
     functions: Vec<Function>,
     /// Of `functions`.
-    pub names: Vec<String>,
+    names: Vec<String>,
     /// The names of the event types, from type 1 on.
     event_types: Vec<&'static str>,
     has_folded_code: bool,
@@ -185,29 +188,17 @@ impl Table {
         catalog
     }
 
-    /// The error for a pattern that matches nothing, with the names that are most like it.
-    pub fn no_match(&self, pattern: &str) -> Error {
-        let wanted =
-            pattern.trim_matches(['*', ':']).rsplit("::").next().unwrap_or_default().to_lowercase();
-        let likeness = |name: &&String| {
-            let shared =
-                |part: &str| part.chars().zip(wanted.chars()).take_while(|(a, b)| a == b).count();
-            std::cmp::Reverse(name.to_lowercase().split("::").map(shared).max())
-        };
-        let mut names = Vec::from_iter(&self.names);
-        names.sort_by_cached_key(likeness);
-        let nearest =
-            Vec::from_iter(names.iter().take(3).map(|name| format!("`{name}`"))).join(", ");
-        let hint = if names.is_empty() {
-            "the program has none".into()
-        } else {
-            format!("the nearest names are {nearest}")
-        };
-        Error::NoSuchFunction(format!("matches `{pattern}`; {hint}"))
+    /// The ids and names of its functions.
+    pub fn named(&self) -> impl Iterator<Item = (FunctionId, &str)> {
+        self.ids().zip(self.names.iter().map(String::as_str))
     }
 
-    /// The functions as users see them. `patched` is by id.
-    pub fn list(&self, patched: &[bool]) -> Vec<crate::Function> {
+    pub fn has(&self, id: FunctionId) -> bool {
+        self.functions.binary_search_by_key(&id, |function| function.id).is_ok()
+    }
+
+    /// The functions as users see them.
+    pub fn list(&self, patched: &Set) -> Vec<crate::Function> {
         let function = |(&Function { id, ref description }, name): (_, &String)| {
             let Description { file, line, is_async, .. } = *description;
             let is_patched = patched[id.get() as usize];

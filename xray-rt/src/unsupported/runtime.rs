@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use crate::api::{Choice, Selection};
+use xray_fmt::Filter;
+
+use crate::api::Choice;
 use crate::{Error, Function, Handlers, PatchingStatus, Summary, Triggers};
 
 /// Declares functions that fail, whatever they are given.
@@ -37,18 +38,13 @@ pub fn variable(_: &str) -> Option<OsString> {
     None
 }
 
-/// Any will do, since no recorder starts.
-pub fn parse_threshold(_: &str) -> Option<Duration> {
-    Some(Duration::ZERO)
-}
-
 pub fn warn(_: impl Display) {}
 
 pub enum Stream {}
 
 impl Stream {
     unsupported! {
-        fn start(PathBuf, Option<u64>, &Selection) -> Self;
+        fn start(PathBuf, Option<u64>, &Filter) -> Self;
     }
 
     pub fn patch(&self) -> Result<(), Error> {
@@ -64,7 +60,7 @@ pub enum Flight {}
 
 impl Flight {
     unsupported! {
-        fn start(Option<usize>, Option<&Triggers>, &Selection) -> Self;
+        fn start(Option<usize>, Option<&Triggers>, &Filter) -> Self;
     }
 
     pub fn patch(&self) -> Result<(), Error> {

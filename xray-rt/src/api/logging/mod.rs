@@ -21,12 +21,14 @@
 //! ```
 
 mod options;
+mod startup;
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex};
 
-pub(crate) use self::options::{Setting, Startup};
+pub(crate) use self::options::Setting;
+pub(crate) use self::startup::Startup;
 use super::flight::FlightMode;
 use super::lock;
 use super::stream::StreamMode;
@@ -96,11 +98,14 @@ struct Modes {
     handlers: Handlers,
 }
 
+const FLIGHT_MODE: &str = "xray-fdr";
+pub(crate) const STREAM_MODE: &str = "xray-basic";
+
 static STATE: AtomicU8 = AtomicU8::new(State::Uninitialized as u8);
 static MODES: LazyLock<Mutex<Modes>> = LazyLock::new(|| {
     let flight: Box<dyn Mode> = Box::new(FlightMode::new(FlightBuilder::new(), true));
     let stream = Box::new(StreamMode::new(StreamBuilder::new(None)));
-    let all = vec![(Some("xray-fdr".into()), flight), (Some("xray-basic".into()), stream)];
+    let all = vec![(Some(FLIGHT_MODE.into()), flight), (Some(STREAM_MODE.into()), stream)];
     Mutex::new(Modes { all, installed: None, handlers: Handlers::default() })
 });
 

@@ -1,10 +1,11 @@
 //! Options in LLVM XRay's form: `name=value`, separated by white space or colons.
 
-use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use crate::api::Selection;
+use xray_fmt::{Filter, parse_duration};
+
+use super::startup::log_path;
 use crate::{Error, system};
 
 const SHARED_NAMES: &str =
@@ -14,7 +15,7 @@ const SHARED_NAMES: &str =
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Setting<'a> {
     pub name: &'a str,
-    value: &'a str,
+    pub(super) value: &'a str,
 }
 
 impl<'a> Setting<'a> {
@@ -49,7 +50,7 @@ impl<'a> Setting<'a> {
         Setting::split(given).try_for_each(set)
     }
 
-    fn each_in(
+    pub(super) fn each_in(
         variable: &str,
         set: impl FnMut(Setting<'_>) -> Result<(), Error>,
         report: impl Fn(String),
@@ -75,18 +76,17 @@ impl<'a> Setting<'a> {
     /// Takes an option that all built-in modes have. The mode's `own` are for the error.
     pub fn for_any_mode(
         self,
-        selection: &mut Selection,
+        filter: &mut Filter,
         path: &mut Option<PathBuf>,
         own: &str,
     ) -> Result<(), Error> {
         let threshold = |unit, expected| {
-            system::parse_threshold(&format!("{}{unit}", self.value))
-                .ok_or_else(|| self.wrong(expected))
+            parse_duration(&format!("{}{unit}", self.value)).map_err(|_| self.wrong(expected))
         };
         match self.name {
-            "func_duration_threshold_us" => selection.threshold = threshold("us", "a number")?,
-            "threshold" => selection.threshold = threshold("", "a time such as 50us")?,
-            "functions" => selection.functions = self.value.into(),
+            "func_duration_threshold_us" => filter.threshold = threshold("us", "a number")?,
+            "threshold" => filter.threshold = threshold("", "a time such as 50us")?,
+            "functions" => filter.functions = self.value.into(),
             "xray_logfile_base" => *path = Some(log_path(self.value)),
             "path" => *path = Some(self.value.into()),
             _ => return Err(self.unknown(&format!("{own}, {SHARED_NAMES}"))),
@@ -101,7 +101,7 @@ impl<'a> Setting<'a> {
         }
     }
 
-    fn unknown(self, known: &str) -> Error {
+    pub(super) fn unknown(self, known: &str) -> Error {
         Error::Option {
             name: self.name.into(),
             problem: format!("is unknown; the options are {known}"),
@@ -129,61 +129,6 @@ fn split_value(text: &str) -> (&str, &str) {
         }
     };
     text.split_at(text.char_indices().find(ends_at).map_or(text.len(), |(at, _)| at))
-}
-
-/// What `XRAY_OPTIONS` says.
-pub struct Startup {
-    pub patch: bool,
-    pub listen: bool,
-    pub mode: Option<String>,
-    log_base: String,
-}
-
-impl Startup {
-    pub fn from_environment(report: impl Fn(String)) -> Self {
-        let mut startup = Self { patch: false, listen: false, mode: None, log_base: String::new() };
-        let mut base = None;
-        let set = |setting: Setting<'_>| {
-            match setting.name {
-                "patch_premain" => startup.patch = setting.flag()?,
-                "listen" => startup.listen = setting.flag()?,
-                "xray_mode" => {
-                    startup.mode = Some(setting.value.into()).filter(|it: &String| !it.is_empty())
-                }
-                "xray_logfile_base" => base = Some(setting.value.into()),
-                // LLVM's own, which is often set.
-                "verbosity" => {}
-                _ => {
-                    return Err(
-                        setting.unknown("patch_premain, xray_mode, xray_logfile_base, listen")
-                    );
-                }
-            }
-            Ok(())
-        };
-        Setting::each_in("XRAY_OPTIONS", set, report);
-        startup.log_base = base.unwrap_or_else(|| "xray-log.".into());
-        startup
-    }
-
-    /// Where a mode's log goes unless its own options say otherwise.
-    pub fn new_log_path() -> PathBuf {
-        // Wrong options were reported before `main`.
-        log_path(&Self::from_environment(drop).log_base)
-    }
-}
-
-/// As LLVM names it: the base, the program, a dot and six random characters.
-fn log_path(base: &str) -> PathBuf {
-    const CHARACTERS: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz234567";
-    let (program, random) = (
-        std::env::current_exe().unwrap_or_default(),
-        RandomState::new().hash_one(std::process::id()),
-    );
-    let random = String::from_iter(
-        (0..6).map(|index| char::from(CHARACTERS[(random >> (5 * index)) as usize % 32])),
-    );
-    format!("{base}{}.{random}", program.file_name().unwrap_or_default().display()).into()
 }
 
 #[cfg(test)]

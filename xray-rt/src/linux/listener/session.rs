@@ -8,7 +8,8 @@ use std::sync::{Arc, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use xray_buffers::remote::{DataFrames, PATIENCE, Reply, Request};
-use xray_buffers::{Arena, Catalog, Filter, Flight, Stream, Summary};
+use xray_buffers::{Arena, Catalog, Flight, Stream, Summary};
+use xray_fmt::Filter;
 
 use super::client::{Client, Heard};
 use super::switch::Switch;

@@ -1,9 +1,10 @@
 //! The flight recorder of `xray attach on` and `off`, which outlasts its clients.
 
-use xray_buffers::{Arena, Filter, Flight};
+use xray_buffers::{Arena, Flight};
+use xray_fmt::Filter;
 
 use crate::Error;
-use crate::system::control::Claim;
+use crate::system::control::{self, Claim};
 use crate::system::process::Process;
 
 #[derive(Default)]
@@ -17,13 +18,10 @@ impl Switch {
         patterns: &str,
         on: bool,
     ) -> Result<usize, Error> {
-        let chosen = process.control(|control| control.matching(patterns))?;
-        let mut functions = match &self.0 {
-            Some((_, claim)) => claim.functions().to_vec(),
-            None => vec![false; chosen.len()],
-        };
-        functions.iter_mut().zip(chosen).filter(|it| it.1).for_each(|(function, _)| *function = on);
-        let count = functions[1..].iter().filter(|&&it| it).count();
+        let (chosen, nothing) = process.control(|it| Ok((it.matching(patterns)?, it.nothing())))?;
+        let mut functions = self.0.as_ref().map_or(nothing, |(_, claim)| claim.functions().clone());
+        control::turn(&mut functions, &chosen, on);
+        let count = control::count(&functions);
         if count == 0 {
             self.0 = None;
             return Ok(0);

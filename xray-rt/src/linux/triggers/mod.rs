@@ -49,11 +49,7 @@ impl Armed {
             let chosen = claim.process.control(|control| control.matching(patterns))?;
             let ticks = claim.arena.clock().ticks_in(*limit).max(1);
             limits.resize(chosen.len(), 0);
-            limits
-                .iter_mut()
-                .zip(chosen)
-                .filter(|it| it.1)
-                .for_each(|(it, _)| *it = tighter(*it, ticks));
+            chosen.ones().for_each(|id| limits[id] = tighter(limits[id], ticks));
         }
         let watch = Arc::new(Watch::new(triggers, limits, sink, claim));
         let mut armed = Self {

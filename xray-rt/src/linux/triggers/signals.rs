@@ -8,8 +8,8 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use libc::{
-    SIG_DFL, SIG_IGN, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP, sigaction,
-    siginfo_t,
+    SIG_DFL, SIG_IGN, SIGABRT, SIGBUS, SIGFPE, SIGHUP, SIGILL, SIGINT, SIGQUIT, SIGSEGV, SIGSYS,
+    SIGTERM, SIGTRAP, SIGUSR1, SIGUSR2, sigaction, siginfo_t,
 };
 
 use super::each_watch;
@@ -135,8 +135,12 @@ pub struct Name(pub c_int);
 
 impl Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const NAMES: [&str; FATAL.len()] = ["SEGV", "ABRT", "BUS", "ILL", "FPE", "TRAP", "SYS"];
-        match FATAL.iter().position(|&it| it == self.0) {
+        const USUAL: [c_int; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+        const NAMES: [&str; FATAL.len() + USUAL.len()] = [
+            "SEGV", "ABRT", "BUS", "ILL", "FPE", "TRAP", "SYS", "HUP", "INT", "QUIT", "TERM",
+            "USR1", "USR2",
+        ];
+        match FATAL.iter().chain(&USUAL).position(|&it| it == self.0) {
             Some(index) => write!(f, "SIG{}", NAMES[index]),
             None => write!(f, "signal {}", self.0),
         }

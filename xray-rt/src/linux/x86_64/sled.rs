@@ -1,7 +1,7 @@
 //! The assembly that goes into traced code, and the sections that it adds to.
 
 use std::arch::asm;
-use std::mem::MaybeUninit;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 
@@ -70,34 +70,43 @@ macro_rules! __map_entry {
 
 /// Has `value` computed before the next sled, which takes no instruction if it is an integer.
 ///
-/// A large value with a destructor is not the result of pure work, and is left alone.
+/// A large value with a destructor is not the result of pure work, and is left alone. Nothing here
+/// is a call, even in a debug build.
 #[inline(always)]
 #[expect(asm_sub_register, reason = "the operands are only in comments")]
 pub fn hold<T>(value: T) -> T {
+    #[repr(C)]
+    union Overlay<T, Part: Copy, const N: usize> {
+        value: ManuallyDrop<T>,
+        parts: [MaybeUninit<Part>; N],
+    }
     macro_rules! hold_as {
         ($class:ident, $part:ty, $($index:literal)*) => {{
-            let mut parts = [MaybeUninit::<$part>::uninit(); [$($index),*].len()];
-            // SAFETY: the parts have room for the value, and may hold any bytes, also undefined ones.
+            let overlay: Overlay<T, $part, { [$($index),*].len() }> = Overlay { value: ManuallyDrop::new(value) };
+            // SAFETY: the parts may hold any bytes, also undefined ones, and are only read. The
+            // value is the field that was written.
             unsafe {
-                parts.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping((&raw const value).cast(), size_of::<T>());
-                $(asm!("/* {} */", in($class) parts[$index], options(nomem, nostack, preserves_flags));)*
+                $(asm!("/* {} */", in($class) overlay.parts[$index], options(nomem, nostack, preserves_flags));)*
+                ManuallyDrop::into_inner(overlay.value)
             }
         }};
     }
-    match size_of::<T>() {
-        0 => {}
+    match const { size_of::<T>() } {
+        0 => value,
         1 => hold_as!(reg_byte, u8, 0),
         2 => hold_as!(reg, u16, 0),
         3..=4 => hold_as!(reg, u32, 0),
         // Two small scalars come back in two registers, and joining them would take instructions.
-        5..=8 if align_of::<T>() < 8 => hold_as!(reg, u32, 0 1),
+        5..=8 if const { align_of::<T>() < 8 } => hold_as!(reg, u32, 0 1),
         5..=8 => hold_as!(reg, u64, 0),
         9..=16 => hold_as!(reg, u64, 0 1),
         17..=32 => hold_as!(reg, u64, 0 1 2 3),
-        _ if std::mem::needs_drop::<T>() => {}
-        _ => _ = std::hint::black_box(&value),
+        _ if const { std::mem::needs_drop::<T>() } => value,
+        _ => {
+            std::hint::black_box(&value);
+            value
+        }
     }
-    value
 }
 
 /// Whether an event here is to be logged. Unpatched, it is a nop that falls through to false.

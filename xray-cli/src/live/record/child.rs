@@ -12,7 +12,7 @@ use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 use xray_buffers::RECORD_SOCKET_VARIABLE;
 
-use super::say;
+use crate::live::say;
 
 pub struct Child {
     process: std::process::Child,

@@ -12,7 +12,7 @@ use rustix::net::sockopt::socket_peercred;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use xray_buffers::remote::{MAX_REQUEST, PATIENCE, Prompt, Reply, Request, SOCKET_PREFIX};
 
-use crate::record::first_readable;
+use super::first_readable;
 
 /// How often to show that we are alive, and to ask whether to finish.
 const TICK: Duration = Duration::from_millis(50);

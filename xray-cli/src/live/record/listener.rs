@@ -5,14 +5,12 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
-use std::time::Duration;
 
 use anyhow::Context;
-use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::sockopt::socket_peercred;
 use rustix::process::{PidfdFlags, geteuid, pidfd_open};
 
-use super::say;
+use crate::live::{first_readable, say};
 
 /// Its name is abstract, so nothing is left behind if this process is killed.
 pub struct Listener {
@@ -59,19 +57,5 @@ impl Listener {
                 return Ok(Some(Peer { pid: peer.pid.as_raw_pid() as u32, socket, ended }));
             }
         }
-    }
-}
-
-/// The index of the first of `fds` that can be read, or `None` after `timeout` or a signal.
-pub fn first_readable<const N: usize>(
-    fds: [BorrowedFd<'_>; N],
-    timeout: Option<Duration>,
-) -> io::Result<Option<usize>> {
-    let mut fds = fds.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-    match poll(&mut fds, timeout.and_then(|it| it.try_into().ok()).as_ref()) {
-        Ok(_) | Err(rustix::io::Errno::INTR) => {
-            Ok(fds.iter().position(|fd| !fd.revents().is_empty()))
-        }
-        Err(error) => Err(error.into()),
     }
 }

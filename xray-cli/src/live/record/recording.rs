@@ -16,9 +16,10 @@ use xray_analysis::render::{Count, Text};
 use xray_buffers::{Arena, Catalog, Clock, Flight, Stream, Summary};
 use xray_fmt::{Loss, Note};
 
-use super::listener::{Peer, first_readable};
-use super::outputs::{Output, Outputs, cannot_write};
-use super::{Args, say};
+use super::listener::Peer;
+use super::{Args, Outputs};
+use crate::live::log_output::{LogOutput, cannot_write};
+use crate::live::{first_readable, say};
 
 /// How long a process that has been stopped can keep us waiting for its function names.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -81,7 +82,7 @@ pub fn record_nothing(
     args: &Args,
     pid: u32,
     reason: &str,
-    output: Output,
+    output: LogOutput,
 ) -> anyhow::Result<Written> {
     let mut catalog = Catalog::new(pid, args.command[0].to_string_lossy().into_owned());
     catalog.add(Note::Remark(reason));
@@ -104,7 +105,7 @@ fn new_reader(args: &Args) -> anyhow::Result<(Reader, File)> {
 fn write(
     reader: Reader,
     catalog: Catalog,
-    Output { path, mut file }: Output,
+    LogOutput { path, mut file }: LogOutput,
     mut ends_within: impl FnMut(Duration) -> bool,
 ) -> anyhow::Result<Written> {
     let summary = match reader {

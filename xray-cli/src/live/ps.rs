@@ -7,7 +7,7 @@ use xray_analysis::render::Text;
 use xray_buffers::remote::Request;
 
 use super::connection::{Connection, listeners};
-use crate::output::tell;
+use super::say;
 
 /// Lists the programs that listen for `xray attach` and `xray top`
 #[derive(clap::Args)]
@@ -30,8 +30,7 @@ impl Args {
             ));
         }
         if rows.is_empty() {
-            tell(
-                "xray",
+            say(
                 "no program listens; have one call `xray_rt::listen()`, or start it with XRAY_OPTIONS=listen=true",
             );
             return Ok(());

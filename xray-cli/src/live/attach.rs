@@ -1,27 +1,22 @@
-//! The commands for a program that is already running: `attach`, `top` and `ps`.
+//! `xray attach`.
 
-mod connection;
-pub mod ps;
-pub mod top;
-
-use std::fmt;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use xray_analysis::render::{Count, Text};
+use xray_buffers::LogFile;
 use xray_buffers::remote::Request;
-use xray_buffers::{Filter, LogFile};
+use xray_fmt::parse_duration;
 
-use self::connection::Connection;
-use crate::output::tell;
-use crate::record::outputs::cannot_write;
-use crate::record::{FilterArgs, MaxSizeArgs};
+use super::connection::{self, Connection};
+use super::flags::{FilterArgs, MaxSizeArgs};
+use super::saving::{LogArgs, Saved};
+use super::say;
 
 /// Traces a running program that listens, with no restart
 ///
@@ -58,7 +53,7 @@ enum Action {
     /// Record for a time, or until Ctrl-C
     Record {
         /// Such as 10s
-        #[arg(value_parser = Filter::parse_threshold)]
+        #[arg(value_parser = parse_duration)]
         duration: Option<Duration>,
         #[command(flatten)]
         filter: FilterArgs,
@@ -72,23 +67,16 @@ enum Action {
         /// The functions to watch
         patterns: String,
         /// How long a call may take, such as 50ms
-        #[arg(value_parser = Filter::parse_threshold)]
+        #[arg(value_parser = parse_duration)]
         limit: Duration,
         /// Give up after this long, with status 1
-        #[arg(long, value_name = "DURATION", value_parser = Filter::parse_threshold)]
+        #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
         timeout: Option<Duration>,
         #[command(flatten)]
         filter: FilterArgs,
         #[command(flatten)]
         log: LogArgs,
     },
-}
-
-#[derive(clap::Args, Default)]
-struct LogArgs {
-    /// The log to write [default: a new file, attach.PID.xray]
-    #[arg(short, long, value_name = "LOG")]
-    output: Option<PathBuf>,
 }
 
 impl Args {
@@ -98,7 +86,7 @@ impl Args {
             Action::List => list(pid)?,
             Action::On { patterns } => turn(pid, &Request::On(patterns.join(",")))?,
             Action::Off { patterns } => turn(pid, &Request::Off(patterns.join(",")))?,
-            Action::Snapshot(log) => _ = snapshot(pid, &log)?.inspect(Saved::tell),
+            Action::Snapshot(log) => _ = log.snapshot(pid)?.inspect(Saved::tell),
             Action::Record { duration, filter, size, log } => {
                 let request = Request::Record(filter.to_filter(), size.max_size.0);
                 log.save(pid, |file| follow(pid, &request, "recording", duration, file))?
@@ -111,11 +99,11 @@ impl Args {
                 let Some(saved) =
                     log.save(pid, |file| follow(pid, &request, &doing, timeout, file))?
                 else {
-                    tell("xray", "no call was that slow, so no log was written");
+                    say("no call was that slow, so no log was written");
                     return Ok(ExitCode::FAILURE);
                 };
                 saved.tell();
-                tell("xray", format_args!("see why with: xray slowest {}", saved.path.display()));
+                say(format_args!("see why with: xray slowest {}", saved.path.display()));
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -140,18 +128,11 @@ fn list(pid: u32) -> Result<()> {
 
 fn turn(pid: u32, request: &Request) -> Result<()> {
     let count = Connection::open(pid, request)?.answer(&mut io::sink())?[0].parse()?;
-    tell(
-        "xray",
-        format_args!(
-            "process {pid} now keeps the recent past of {} for `snapshot`",
-            Count(count, "function")
-        ),
-    );
+    say(format_args!(
+        "process {pid} now keeps the recent past of {} for `snapshot`",
+        Count(count, "function")
+    ));
     Ok(())
-}
-
-fn snapshot(pid: u32, log: &LogArgs) -> Result<Option<Saved>> {
-    log.save(pid, |file| Connection::open(pid, &Request::Snapshot)?.answer(file))
 }
 
 /// Keeps `request` going until it is answered, `limit` has passed, or the user interrupts.
@@ -168,63 +149,9 @@ fn follow(
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, interrupted.clone())?;
     }
-    tell("xray", format_args!("{doing}; Ctrl-C ends that"));
+    say(format_args!("{doing}; Ctrl-C ends that"));
     let start = Instant::now();
     connection.answer_until(file, || {
         interrupted.load(Relaxed) || limit.is_some_and(|it| start.elapsed() >= it)
     })
-}
-
-struct Saved {
-    path: PathBuf,
-    records: u64,
-    lost: u64,
-    reason: Option<String>,
-}
-
-impl LogArgs {
-    /// Has `receive` fill the log. `None` if the answer was that there is none.
-    fn save(
-        &self,
-        pid: u32,
-        receive: impl FnOnce(&mut LogFile) -> Result<Vec<String>>,
-    ) -> Result<Option<Saved>> {
-        let existed = self.output.as_ref().is_some_and(|path| path.symlink_metadata().is_ok());
-        let (path, file) = match &self.output {
-            Some(path) => (path.clone(), LogFile::open(path)),
-            None => LogFile::create_beside(Path::new("attach.xray"), &pid.to_string()),
-        };
-        let mut file = file.with_context(|| cannot_write(&path))?;
-        let answer = receive(&mut file);
-        if file.is_empty() && !existed {
-            let _ = std::fs::remove_file(&path);
-        } else if answer.is_err() && !file.is_empty() {
-            tell("xray", format_args!("{} has what came until then", path.display()));
-        }
-        let answer = answer?;
-        let [records, lost, rest @ ..] = &answer[..] else { return Ok(None) };
-        Ok(Some(Saved {
-            path,
-            records: records.parse()?,
-            lost: lost.parse()?,
-            reason: rest.first().cloned(),
-        }))
-    }
-}
-
-impl Saved {
-    fn tell(&self) {
-        self.reason.as_ref().inspect(|reason| tell("xray", Text(reason)));
-        tell("xray", self);
-    }
-}
-
-impl fmt::Display for Saved {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "wrote {}: {}", self.path.display(), Count(self.records, "record"))?;
-        if self.lost > 0 {
-            write!(f, "; it lacks {}, as `xray info` explains", Count(self.lost, "other"))?;
-        }
-        Ok(())
-    }
 }

@@ -4,16 +4,14 @@
 //! however they end.
 
 mod child;
-mod flags;
 mod listener;
-pub mod outputs;
 mod recording;
 
 use std::ffi::OsString;
-use std::fmt::Display;
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Mutex;
 use std::thread;
 
 use anyhow::ensure;
@@ -22,11 +20,11 @@ use clap::Parser;
 use xray_buffers::Arena;
 
 use self::child::Child;
-pub use self::flags::{FilterArgs, MaxSizeArgs};
 use self::listener::Listener;
-pub use self::listener::first_readable;
-use self::outputs::Outputs;
 use self::recording::{Outcome, Written};
+use super::flags::{FilterArgs, MaxSizeArgs};
+use super::log_output::LogOutput;
+use super::say;
 
 const NOTHING_TRACED: &str = "nothing was recorded, since the command ran no program with a traced \
     function: add xray-rt to it, put #[xray] on some functions that it uses, and pass XRAY_RECORD on \
@@ -71,14 +69,14 @@ impl Args {
             ByteSize(least),
             ByteSize(most)
         );
-        let outputs = Outputs::open(&self.output)?;
+        // It is opened at once, so that a bad path is reported before the command runs.
+        let first = LogOutput::named(&self.output)?;
+        let has_earlier_log = first.file.has_earlier();
+        let outputs = Outputs { path: &self.output, first: Mutex::new(Some(first)) };
         let listener = Listener::bind()?;
         let mut child = match Child::spawn(&self.command, listener.name()) {
             Ok(child) => child,
-            Err(error) => {
-                outputs.discard();
-                return Ok(child::report_unstartable(&self.command[0], &error));
-            }
+            Err(error) => return Ok(child::report_unstartable(&self.command[0], &error)),
         };
 
         let outcomes = self.record_all(&listener, &outputs, &child)?;
@@ -92,7 +90,7 @@ impl Args {
                 Err(error) => logs.push(Err(error)),
             }
         }
-        if logs.is_empty() && (status != 0 || untraced.is_some()) && outputs.has_earlier_log() {
+        if logs.is_empty() && (status != 0 || untraced.is_some()) && has_earlier_log {
             say(format_args!(
                 "nothing was recorded, so {} is still the earlier log",
                 self.output.display()
@@ -149,7 +147,16 @@ impl Args {
     }
 }
 
-/// Standard output is the command's. If standard error has gone too, the logs still matter.
-fn say(line: impl Display) {
-    let _ = writeln!(io::stderr(), "xray: {line}");
+/// Gives each traced process a log of its own.
+struct Outputs<'a> {
+    path: &'a Path,
+    first: Mutex<Option<LogOutput>>,
+}
+
+impl Outputs<'_> {
+    /// Only the first replaces an earlier file. A process that calls `exec` comes twice.
+    fn next(&self, pid: u32) -> anyhow::Result<LogOutput> {
+        let first = self.first.lock().expect("nothing panics with it").take();
+        first.map_or_else(|| LogOutput::beside(self.path, pid), Ok)
+    }
 }

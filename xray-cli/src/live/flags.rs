@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use xray_buffers::{Filter, Stream};
+use xray_buffers::Stream;
+use xray_fmt::{Filter, parse_duration};
 
 #[derive(clap::Args)]
 pub struct FilterArgs {
@@ -11,7 +12,7 @@ pub struct FilterArgs {
     #[arg(short = 'F', long = "function", alias = "functions", value_name = "PATTERNS")]
     functions: Vec<String>,
     /// Drop the calls that are shorter than this, such as 50us
-    #[arg(long, value_name = "DURATION", value_parser = Filter::parse_threshold)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     threshold: Option<Duration>,
 }
 

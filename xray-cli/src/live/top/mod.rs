@@ -9,14 +9,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
-use xray_buffers::Filter;
 use xray_buffers::remote::{PATIENCE, Prompt, Request};
+use xray_fmt::parse_duration;
 
 use self::sample::Sample;
 use self::screen::Screen;
 use super::connection::Connection;
-use super::{LogArgs, snapshot};
-use crate::record::FilterArgs;
+use super::flags::FilterArgs;
+use super::saving::LogArgs;
 
 /// A live table of the functions of a running program that listens
 ///
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(value_parser = super::connection::parse_pid)]
     pid: u32,
     /// How long each table covers
-    #[arg(short = 'd', long, value_name = "DURATION", default_value = "1s", value_parser = Filter::parse_threshold)]
+    #[arg(short = 'd', long, value_name = "DURATION", default_value = "1s", value_parser = parse_duration)]
     interval: Duration,
     #[command(flatten)]
     filter: FilterArgs,
@@ -78,7 +78,7 @@ impl Args {
     }
 
     fn snapshot(&self) -> String {
-        match snapshot(self.pid, &LogArgs::default()) {
+        match LogArgs::default().snapshot(self.pid) {
             Ok(saved) => saved.map(|it| it.to_string()).unwrap_or_default(),
             Err(error) => format!("{error:#}"),
         }

@@ -1,0 +1,68 @@
+//! Opens the two logs that a subcommand compares.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use xray_analysis::render::Palette;
+use xray_analysis::{Log, View};
+
+use crate::filter::FilterArgs;
+use crate::output::{OutputArgs, tell};
+use crate::reading::{ReadArgs, map, open, pass_on_notices};
+
+/// The flags of a subcommand that compares two logs.
+#[derive(clap::Args)]
+pub struct ComparisonArgs {
+    /// The log of the first run
+    before: PathBuf,
+    /// The log of the second
+    after: PathBuf,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    read: ReadArgs,
+    /// The map for the first log only
+    #[arg(long, alias = "m1", value_name = "FILE")]
+    instr_map_1: Option<PathBuf>,
+    /// The map for the second log only
+    #[arg(long, alias = "m2", value_name = "FILE")]
+    instr_map_2: Option<PathBuf>,
+    #[arg(long, alias = "d1", hide = true)]
+    deduce_sibling_calls_1: bool,
+    #[arg(long, alias = "d2", hide = true)]
+    deduce_sibling_calls_2: bool,
+    #[arg(long, alias = "k1", hide = true)]
+    keep_going_1: bool,
+    #[arg(long, alias = "k2", hide = true)]
+    keep_going_2: bool,
+    #[command(flatten)]
+    filter: FilterArgs,
+}
+
+impl ComparisonArgs {
+    pub fn compare<T>(
+        &self,
+        write: impl FnOnce(&mut dyn Write, [&View<'_>; 2], &Palette) -> Result<T>,
+    ) -> Result<T> {
+        let maps = [&self.instr_map_1, &self.instr_map_2]
+            .map(|own| own.as_ref().or(self.read.map.as_ref()));
+        let inputs = [&self.before, &self.after].into_iter().chain(maps.into_iter().flatten());
+        self.output.write(inputs, |out, palette| {
+            let read = |log: &PathBuf, map_path: Option<&PathBuf>| {
+                let map = map_path.map(|path| map(path, true)).transpose()?;
+                open(std::slice::from_ref(log), map.as_ref())
+            };
+            let logs = [read(&self.before, maps[0])?, read(&self.after, maps[1])?];
+            let filter = |deduces| self.filter.filter(deduces || self.read.deduce_sibling_calls);
+            let before = logs[0].filter(&filter(self.deduce_sibling_calls_1))?;
+            let after = logs[1].filter(&filter(self.deduce_sibling_calls_2))?;
+            pass_on_notices(&before, true)?;
+            pass_on_notices(&after, true)?;
+            if logs.iter().flat_map(Log::functions).any(|function| !function.is_named()) {
+                tell("note", "functions without names are matched by id, which holds only for one build; name them with --instr-map-1 and --instr-map-2");
+            }
+            write(out, [&before, &after], palette)
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! Saves a log that a listening program sends.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use xray_analysis::render::{Count, Text};
+use xray_buffers::LogFile;
+use xray_buffers::remote::Request;
+
+use super::connection::Connection;
+use super::log_output::LogOutput;
+use super::say;
+
+#[derive(clap::Args, Default)]
+pub struct LogArgs {
+    /// The log to write [default: a new file, attach.PID.xray]
+    #[arg(short, long, value_name = "LOG")]
+    output: Option<PathBuf>,
+}
+
+pub struct Saved {
+    pub path: PathBuf,
+    records: u64,
+    lost: u64,
+    reason: Option<String>,
+}
+
+impl LogArgs {
+    pub fn snapshot(&self, pid: u32) -> Result<Option<Saved>> {
+        self.save(pid, |file| Connection::open(pid, &Request::Snapshot)?.answer(file))
+    }
+
+    /// Has `receive` fill the log. `None` if the answer was that there is none.
+    pub fn save(
+        &self,
+        pid: u32,
+        receive: impl FnOnce(&mut LogFile) -> Result<Vec<String>>,
+    ) -> Result<Option<Saved>> {
+        let LogOutput { path, mut file } = match &self.output {
+            Some(path) => LogOutput::named(path)?,
+            None => LogOutput::beside(Path::new("attach.xray"), pid)?,
+        };
+        let answer = receive(&mut file);
+        if answer.is_err() && !file.is_empty() {
+            say(format_args!("{} has what came until then", path.display()));
+        }
+        let answer = answer?;
+        let [records, lost, rest @ ..] = &answer[..] else { return Ok(None) };
+        Ok(Some(Saved {
+            path,
+            records: records.parse()?,
+            lost: lost.parse()?,
+            reason: rest.first().cloned(),
+        }))
+    }
+}
+
+impl Saved {
+    pub fn tell(&self) {
+        self.reason.as_ref().inspect(|reason| say(Text(reason)));
+        say(self);
+    }
+}
+
+impl fmt::Display for Saved {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "wrote {}: {}", self.path.display(), Count(self.records, "record"))?;
+        if self.lost > 0 {
+            write!(f, "; it lacks {}, as `xray info` explains", Count(self.lost, "other"))?;
+        }
+        Ok(())
+    }
+}
