@@ -11,11 +11,16 @@ use crate::system::sleds;
 /// payload are kept, with its true size.
 ///
 /// ```
-/// # use xray_rt::xray_custom_event;
+/// # use xray_rt::{Recorder, xray_custom_event};
+/// # let directory = tempfile::tempdir()?;
+/// # let log = directory.path().join("run.xray");
+/// let recorder = Recorder::stream(&log).start()?;
 /// let (id, path) = (7u64, "/index.html");
 /// xray_custom_event!("request {id} for {}", path);
 /// xray_custom_event!(&id.to_le_bytes());
 /// xray_custom_event!(b"cache miss");
+/// assert_eq!(recorder.finish()?.records, 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[macro_export]
 macro_rules! xray_custom_event {
@@ -30,10 +35,15 @@ macro_rules! xray_custom_event {
 /// other kinds. Uses with the same name, in any crate, are of the same type.
 ///
 /// ```
-/// # use xray_rt::xray_typed_event;
+/// # use xray_rt::{Recorder, xray_typed_event};
+/// # let directory = tempfile::tempdir()?;
+/// # let log = directory.path().join("run.xray");
+/// let recorder = Recorder::stream(&log).start()?;
 /// let table = "users";
 /// xray_typed_event!("query", "select * from {table}");
 /// xray_typed_event!("packet", &[0x45, 0x00]);
+/// assert_eq!(recorder.finish()?.records, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[macro_export]
 macro_rules! xray_typed_event {

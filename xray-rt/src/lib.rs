@@ -11,12 +11,12 @@
 //!     xray_custom_event!("request {id}");
 //! }
 //!
-//! # let log = std::env::temp_dir().join(format!("xray-doc-{}.xray", std::process::id()));
+//! # let directory = tempfile::tempdir()?;
+//! # let log = directory.path().join("run.xray");
 //! let recorder = Recorder::stream(&log).start()?;
 //! handle(7);
 //! let summary = recorder.finish()?;
 //! assert_eq!(summary.records, 3); // an entry, the event and an exit
-//! # std::fs::remove_file(log)?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -8,6 +8,14 @@ use crate::logging::State;
 use crate::{FunctionId, NoMatch};
 
 /// An error of the tracer. The traced program can always carry on.
+///
+/// ```
+/// use xray_rt::{Error, Recorder};
+///
+/// let error = Recorder::flight().memory(1_000).start().unwrap_err();
+/// assert!(matches!(error, Error::Limit { least: 524_288, found: 1_000, .. }));
+/// eprintln!("running untraced: {error}");
+/// ```
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -13,6 +13,29 @@ const BUFFER_SIZE: usize = 16_384;
 const BUFFER_MAX: usize = 100;
 
 /// The settings of a flight recorder; see [`Recorder::flight`].
+///
+/// ```
+/// use std::time::Duration;
+/// use xray_rt::{Recorder, xray};
+///
+/// #[xray]
+/// mod jobs {
+///     pub fn import() {}
+///     pub fn heartbeat() {}
+/// }
+///
+/// let recorder = Recorder::flight()
+///     .functions("jobs::*, !heartbeat")
+///     .threshold(Duration::from_secs(60))
+///     .start()?;
+/// jobs::import(); // too short to keep, but counted
+/// jobs::heartbeat(); // not traced
+/// # let directory = tempfile::tempdir()?;
+/// # let log = directory.path().join("run.xray");
+/// let summary = recorder.snapshot(&log)?;
+/// assert_eq!((summary.records, summary.short_calls), (0, 1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "nothing is recorded until `start`"]
 pub struct FlightBuilder {
@@ -31,6 +54,19 @@ impl FlightBuilder {
     ///
     /// Half of it holds the past, at 16 bytes a call, shared fairly between threads. The other
     /// half is used only while a snapshot is being written.
+    ///
+    /// ```
+    /// # use xray_rt::{Recorder, xray};
+    /// #[xray]
+    /// fn work() {}
+    ///
+    /// let recorder = Recorder::flight().memory(1 << 20).start()?;
+    /// (0..100_000).for_each(|_| work());
+    /// let summary = recorder.snapshot_to(std::io::sink())?;
+    /// assert!(summary.bytes < 1 << 20);
+    /// assert!(summary.lost > 0); // The oldest calls are overwritten.
+    /// # Ok::<(), xray_rt::Error>(())
+    /// ```
     pub fn memory(self, bytes: usize) -> Self {
         Self { memory: Some(bytes), ..self }
     }
@@ -38,11 +74,15 @@ impl FlightBuilder {
     filter_methods!();
 
     /// Has the recorder take snapshots by itself, from a thread of its own.
+    ///
+    /// See [`Triggers`] for an example.
     pub fn triggers(self, triggers: Triggers) -> Self {
         Self { triggers: Some(triggers), ..self }
     }
 
     /// Patches the sleds.
+    ///
+    /// See [`FlightBuilder`] for an example.
     ///
     /// # Errors
     ///

@@ -15,9 +15,16 @@ use tracing_subscriber::layer::{Context, Layer};
 /// ```
 /// use tracing_subscriber::filter::LevelFilter;
 /// use tracing_subscriber::prelude::*;
+/// use xray_rt::{Recorder, TracingLayer};
 ///
-/// let layer = xray_rt::TracingLayer.with_filter(LevelFilter::INFO);
-/// tracing_core::dispatcher::set_global_default(tracing_subscriber::registry().with(layer).into())?;
+/// tracing_subscriber::registry().with(TracingLayer.with_filter(LevelFilter::INFO)).init();
+///
+/// # let directory = tempfile::tempdir()?;
+/// # let log = directory.path().join("run.xray");
+/// let recorder = Recorder::stream(&log).start()?;
+/// tracing::info!(user = 7, "signed in");
+/// tracing::debug!("below the filter's level");
+/// assert_eq!(recorder.finish()?.records, 1);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone, Copy, Debug, Default)]

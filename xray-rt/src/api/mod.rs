@@ -34,6 +34,16 @@ pub use xray_fmt::{Argument, FunctionId, NoMatch};
 /// It starts one thread, which sleeps until a client comes. The socket is a Unix one, and admits
 /// only the process's own user and root. A forked child must call this again.
 ///
+/// ```
+/// xray_rt::listen()?;
+///
+/// // `xray attach PID` finds the socket by its name.
+/// let name = format!("@xray-listen-{}-", std::process::id());
+/// let sockets = std::fs::read("/proc/net/unix")?;
+/// assert!(String::from_utf8_lossy(&sockets).contains(&name));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// # Errors
 ///
 /// Fails if the socket or the thread cannot be made.

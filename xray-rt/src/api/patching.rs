@@ -11,6 +11,8 @@ pub enum Choice<'a> {
 }
 
 /// A function or block that has sleds.
+///
+/// See [`functions`] for an example.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Function {
@@ -29,6 +31,8 @@ pub struct Function {
 }
 
 /// How the latest change of sleds went, with the values of LLVM XRay.
+///
+/// See [`patching_status`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PatchingStatus {
     /// None has been tried, or this build has no sleds.
@@ -47,6 +51,22 @@ pub enum PatchingStatus {
 /// the functions that they ask for. With none running, the sleds stay patched until [`unpatch`],
 /// whichever recorders come and go.
 ///
+/// ```
+/// # use xray_rt::{Recorder, xray};
+/// #[xray]
+/// fn work() {}
+///
+/// # let directory = tempfile::tempdir()?;
+/// # let log = directory.path().join("run.xray");
+/// let recorder = Recorder::stream(&log).start()?;
+/// xray_rt::unpatch()?;
+/// (0..100).for_each(|_| work()); // The warm-up is not recorded.
+/// xray_rt::patch()?;
+/// work();
+/// assert_eq!(recorder.finish()?.records, 2);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// # Errors
 ///
 /// Fails, and patches nothing, if the system does not let the program change its code or if a
@@ -59,6 +79,8 @@ pub fn patch() -> Result<(), Error> {
 ///
 /// Calls that are open now are marked as cut in the log.
 ///
+/// See [`patch`] for an example.
+///
 /// # Errors
 ///
 /// As for [`patch`].
@@ -68,6 +90,20 @@ pub fn unpatch() -> Result<(), Error> {
 
 /// Patches one of the [`functions`].
 ///
+/// ```
+/// #[xray_rt::xray(name = "compact")]
+/// fn compact() {}
+/// # compact();
+///
+/// let find = || xray_rt::functions().unwrap().into_iter().find(|it| it.name == "compact");
+/// let id = find().unwrap().id;
+/// xray_rt::patch_function(id)?;
+/// assert!(find().unwrap().is_patched);
+/// xray_rt::unpatch_function(id)?;
+/// assert!(!find().unwrap().is_patched);
+/// # Ok::<(), xray_rt::Error>(())
+/// ```
+///
 /// # Errors
 ///
 /// Fails if there is no such function, or as [`patch`] does.
@@ -76,6 +112,8 @@ pub fn patch_function(id: FunctionId) -> Result<(), Error> {
 }
 
 /// Unpatches one of the [`functions`].
+///
+/// See [`patch_function`] for an example.
 ///
 /// # Errors
 ///
@@ -97,6 +135,7 @@ pub fn unpatch_function(id: FunctionId) -> Result<(), Error> {
 /// }
 /// # db::open(); db::ping();
 /// assert_eq!(xray_rt::patch_matching("db::*, !ping")?, 1);
+/// assert_eq!(xray_rt::unpatch_matching("db::open")?, 1);
 /// # Ok::<(), xray_rt::Error>(())
 /// ```
 ///
@@ -109,6 +148,8 @@ pub fn patch_matching(patterns: &str) -> Result<usize, Error> {
 
 /// Unpatches the functions that match `patterns`, and returns how many they are.
 ///
+/// See [`patch_matching`] for an example.
+///
 /// # Errors
 ///
 /// As for [`patch_matching`].
@@ -118,6 +159,18 @@ pub fn unpatch_matching(patterns: &str) -> Result<usize, Error> {
 
 /// The functions that have sleds, in the order of their ids.
 ///
+/// ```
+/// #[xray_rt::xray]
+/// fn checkout() {}
+/// # checkout();
+///
+/// let functions = xray_rt::functions()?;
+/// let function = functions.iter().find(|it| it.name.ends_with("::checkout")).unwrap();
+/// assert_eq!(function.file, file!());
+/// assert!(!function.is_async && !function.is_patched);
+/// # Ok::<(), xray_rt::Error>(())
+/// ```
+///
 /// # Errors
 ///
 /// Fails where tracing is not supported.
@@ -126,6 +179,17 @@ pub fn functions() -> Result<Vec<Function>, Error> {
 }
 
 /// How the latest change of sleds went, on any thread.
+///
+/// ```
+/// use xray_rt::{PatchingStatus, patching_status};
+///
+/// # #[xray_rt::xray] fn work() {}
+/// # work();
+/// assert_eq!(patching_status(), PatchingStatus::NotInitialized);
+/// xray_rt::patch()?;
+/// assert_eq!(patching_status(), PatchingStatus::Success);
+/// # Ok::<(), xray_rt::Error>(())
+/// ```
 pub fn patching_status() -> PatchingStatus {
     system::patching_status()
 }

@@ -14,6 +14,22 @@ use crate::{Error, FlightBuilder, StreamBuilder, system};
 /// Starting one patches the sleds, and ending the last one unpatches them. Recorders share the
 /// threads' buffers, with each other and with `xray record`, so a second one adds nothing to the
 /// cost of a call. The buffers hold what any of them asks for.
+///
+/// ```
+/// use xray_rt::{Recorder, xray};
+///
+/// #[xray]
+/// fn work() {}
+///
+/// # let directory = tempfile::tempdir()?;
+/// # let log = directory.path().join("run.xray");
+/// let recorder = Recorder::stream(&log).start()?;
+/// work();
+/// std::thread::spawn(work).join().unwrap();
+/// let summary = recorder.finish()?;
+/// assert_eq!(summary.records, 4); // an entry and an exit on each thread
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "recording stops when the recorder is dropped: keep it with `let _recorder = ...`"]
 pub struct Recorder(Running);
 
@@ -26,6 +42,8 @@ pub(super) enum Running {
 macro_rules! filter_methods {
     () => {
         /// Patches only the functions that match `patterns`; see [`crate::patch_matching`].
+        ///
+        /// See [the builder](Self) for an example.
         pub fn functions(mut self, patterns: &str) -> Self {
             self.filter.functions = patterns.into();
             self
@@ -36,6 +54,8 @@ macro_rules! filter_methods {
         ///
         /// A short call stays if an event or a call that stays is inside it. So do all the polls of
         /// an async call that has more than one, since it may yet turn out slow.
+        ///
+        /// See [the builder](Self) for an example.
         pub fn threshold(mut self, threshold: std::time::Duration) -> Self {
             self.filter.threshold = threshold;
             self
@@ -50,6 +70,8 @@ impl Recorder {
     /// When the disk is too slow, traced threads wait for it. When it takes nothing for a second,
     /// they go on, and the log counts what it missed. The log is completed even if the program
     /// calls [`std::process::exit`].
+    ///
+    /// See [`Recorder`] for an example.
     pub fn stream(path: impl AsRef<Path>) -> StreamBuilder {
         StreamBuilder::new(Some(path.as_ref().into()))
     }
@@ -58,11 +80,17 @@ impl Recorder {
     /// [`crate::Triggers`]. It never makes a traced thread wait.
     ///
     /// ```
-    /// # let log = std::env::temp_dir().join(format!("xray-doc-{}.xray", std::process::id()));
-    /// let recorder = xray_rt::Recorder::flight().memory(16 << 20).start()?;
-    /// // ... a request turns out to be slow ...
-    /// recorder.snapshot(&log)?;
-    /// # std::fs::remove_file(log)?;
+    /// # use xray_rt::{Recorder, xray};
+    /// #[xray]
+    /// fn work() {}
+    ///
+    /// # let directory = tempfile::tempdir()?;
+    /// # let log = directory.path().join("run.xray");
+    /// let recorder = Recorder::flight().start()?;
+    /// work();
+    /// assert_eq!(recorder.snapshot(&log)?.records, 2);
+    /// work();
+    /// assert_eq!(recorder.snapshot(&log)?.records, 4); // A snapshot leaves the past in place.
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn flight() -> FlightBuilder {
@@ -70,6 +98,8 @@ impl Recorder {
     }
 
     /// Writes what a flight recorder has kept to the file at `path`. Recording goes on.
+    ///
+    /// See [`Recorder::flight`] for an example.
     ///
     /// # Errors
     ///
@@ -81,6 +111,19 @@ impl Recorder {
     /// Writes what a flight recorder has kept to `writer`, in large pieces. However slow that is,
     /// the snapshot is of this moment, and recording goes on.
     ///
+    /// ```
+    /// # use xray_rt::{Recorder, xray};
+    /// #[xray]
+    /// fn work() {}
+    ///
+    /// let recorder = Recorder::flight().start()?;
+    /// work();
+    /// let mut response = Vec::new();
+    /// let summary = recorder.snapshot_to(&mut response)?;
+    /// assert_eq!((summary.records, summary.bytes), (2, response.len() as u64));
+    /// # Ok::<(), xray_rt::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// Fails if the writer does, or if this is a stream.
@@ -90,6 +133,15 @@ impl Recorder {
 
     /// Takes a snapshot as the recorder's [`crate::Triggers`] do, within their limits, and notes
     /// `reason` in it. Returns its path, or `None` if the last was too recent.
+    ///
+    /// ```
+    /// # use xray_rt::{Recorder, Triggers};
+    /// # let directory = tempfile::tempdir()?;
+    /// let recorder = Recorder::flight().triggers(Triggers::new(&directory)).start()?;
+    /// let path = recorder.trigger("the queue is full")?.expect("the first is never too recent");
+    /// assert!(path.starts_with(&directory) && path.is_file());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     ///
     /// # Errors
     ///
@@ -101,6 +153,8 @@ impl Recorder {
     /// Stops recording, and completes a stream's log. Calls that are open now are marked as cut.
     ///
     /// Dropping the recorder does the same, but can only print an error.
+    ///
+    /// See [`Recorder`] for an example.
     ///
     /// # Errors
     ///
@@ -163,6 +217,21 @@ impl fmt::Debug for Recorder {
 }
 
 /// What went into a log, and what did not. The log says the same, with the causes.
+///
+/// ```
+/// # use xray_rt::{Recorder, xray};
+/// #[xray]
+/// fn work() {}
+///
+/// # let directory = tempfile::tempdir()?;
+/// # let log = directory.path().join("run.xray");
+/// let recorder = Recorder::stream(&log).start()?;
+/// (0..100).for_each(|_| work());
+/// let summary = recorder.finish()?;
+/// assert_eq!((summary.records, summary.lost, summary.short_calls), (200, 0, 0));
+/// assert_eq!(summary.bytes, log.metadata()?.len());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Summary {

@@ -9,6 +9,29 @@ use super::recorder::{Running, filter_methods};
 use crate::{Error, Recorder, Summary, system};
 
 /// The settings of a stream; see [`Recorder::stream`].
+///
+/// ```
+/// use std::time::Duration;
+/// use xray_rt::{Recorder, xray};
+///
+/// #[xray]
+/// mod jobs {
+///     pub fn import() {}
+///     pub fn heartbeat() {}
+/// }
+///
+/// # let directory = tempfile::tempdir()?;
+/// # let log = directory.path().join("run.xray");
+/// let recorder = Recorder::stream(&log)
+///     .functions("jobs::*, !heartbeat")
+///     .threshold(Duration::from_secs(60))
+///     .start()?;
+/// jobs::import(); // too short to keep, but counted
+/// jobs::heartbeat(); // not traced
+/// let summary = recorder.finish()?;
+/// assert_eq!((summary.records, summary.short_calls), (0, 1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "nothing is recorded until `start`"]
 pub struct StreamBuilder {
@@ -26,6 +49,20 @@ impl StreamBuilder {
     /// Stops the log before it passes this size: 4 GiB unless set. A call takes 16 bytes.
     ///
     /// The log stays valid, and counts what came later.
+    ///
+    /// ```
+    /// # use xray_rt::{Recorder, xray};
+    /// #[xray]
+    /// fn work() {}
+    ///
+    /// # let directory = tempfile::tempdir()?;
+    /// # let log = directory.path().join("run.xray");
+    /// let recorder = Recorder::stream(&log).max_size(1 << 20).start()?;
+    /// (0..100_000).for_each(|_| work());
+    /// let summary = recorder.finish()?;
+    /// assert!(summary.reached_max_size && summary.bytes <= 1 << 20);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn max_size(self, bytes: u64) -> Self {
         Self { max_size: Some(bytes), ..self }
     }
@@ -33,6 +70,8 @@ impl StreamBuilder {
     filter_methods!();
 
     /// Creates the log, readable by its owner only, and patches the sleds.
+    ///
+    /// See [`StreamBuilder`] for an example.
     ///
     /// # Errors
     ///

@@ -8,16 +8,17 @@
 //! ```
 //! use xray_rt::logging;
 //!
+//! # let directory = tempfile::tempdir()?;
+//! # let log = directory.path().join("run.xray");
 //! logging::select("xray-fdr")?;
-//! logging::init("func_duration_threshold_us=5 no_file_flush=true")?;
+//! logging::init(&format!("func_duration_threshold_us=5 path='{}'", log.display()))?;
 //! xray_rt::patch()?;
 //! // ... run ...
 //! logging::finalize()?;
-//! let mut log = Vec::new();
-//! logging::visit_buffers(|buffer| log.extend_from_slice(buffer))?;
+//! assert!(!log.exists());
 //! logging::flush()?;
-//! # assert!(log.len() > 32);
-//! # Ok::<(), xray_rt::Error>(())
+//! assert!(log.exists());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod options;
@@ -39,6 +40,59 @@ use crate::{Error, FlightBuilder, Handlers, StreamBuilder, system};
 /// Its methods are called one at a time, and in the order `init`, `handlers`, `finalize`, any
 /// `visit_buffers`, `flush`, and then perhaps from the start again. They may use all of this crate
 /// except the functions of this module, but for [`state`].
+///
+/// ```
+/// use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+/// use xray_rt::logging::{self, Mode};
+/// use xray_rt::{Error, Handlers, xray};
+///
+/// static SLEDS: AtomicU64 = AtomicU64::new(0);
+///
+/// /// Counts entries and exits.
+/// #[derive(Default)]
+/// struct Counter {
+///     report: String,
+/// }
+///
+/// impl Mode for Counter {
+///     fn init(&mut self, _options: &str) -> Result<(), Error> {
+///         SLEDS.store(0, Relaxed);
+///         Ok(())
+///     }
+///
+///     fn handlers(&self) -> Handlers {
+///         Handlers { call: Some(|_, _| _ = SLEDS.fetch_add(1, Relaxed)), ..Handlers::default() }
+///     }
+///
+///     fn finalize(&mut self) -> Result<(), Error> {
+///         self.report = format!("{} calls", SLEDS.load(Relaxed) / 2);
+///         Ok(())
+///     }
+///
+///     fn visit_buffers(&self, visit: &mut dyn FnMut(&[u8])) {
+///         visit(self.report.as_bytes());
+///     }
+///
+///     fn flush(&mut self) -> Result<(), Error> {
+///         println!("{}", std::mem::take(&mut self.report));
+///         Ok(())
+///     }
+/// }
+///
+/// #[xray]
+/// fn work() {}
+///
+/// logging::install(Counter::default())?;
+/// logging::init("")?;
+/// xray_rt::patch()?;
+/// (0..3).for_each(|_| work());
+/// logging::finalize()?;
+/// let mut report = Vec::new();
+/// logging::visit_buffers(|buffer| report.extend_from_slice(buffer))?;
+/// assert_eq!(report, b"3 calls");
+/// logging::flush()?;
+/// # Ok::<(), Error>(())
+/// ```
 pub trait Mode: Send {
     /// Gets ready for its handlers to be called. If this fails, nothing else is called.
     ///
@@ -76,6 +130,8 @@ pub trait Mode: Send {
 }
 
 /// Where the installed mode is in its lifecycle, with the values of LLVM XRay.
+///
+/// See [`state`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     /// Before [`init`], and after [`flush`].
@@ -111,6 +167,23 @@ static MODES: LazyLock<Mutex<Modes>> = LazyLock::new(|| {
 
 /// Makes `mode` known as `name`, for [`select`].
 ///
+/// ```
+/// # use xray_rt::Error;
+/// # use xray_rt::logging::{self, Mode};
+/// struct Quiet;
+///
+/// impl Mode for Quiet {
+///     fn init(&mut self, _options: &str) -> Result<(), Error> { Ok(()) }
+///     fn finalize(&mut self) -> Result<(), Error> { Ok(()) }
+/// }
+///
+/// logging::register("quiet", Quiet)?;
+/// logging::select("quiet")?;
+/// assert_eq!(logging::current().as_deref(), Some("quiet"));
+/// assert!(matches!(logging::register("quiet", Quiet), Err(Error::DuplicateMode(_))));
+/// # Ok::<(), Error>(())
+/// ```
+///
 /// # Errors
 ///
 /// Fails if the name is taken.
@@ -125,6 +198,15 @@ pub fn register(name: &str, mode: impl Mode + 'static) -> Result<(), Error> {
 }
 
 /// Installs the mode that is registered as `name`.
+///
+/// ```
+/// # use xray_rt::logging;
+/// logging::select("xray-basic")?;
+/// assert_eq!(logging::current().as_deref(), Some("xray-basic"));
+/// logging::remove()?;
+/// assert_eq!(logging::current(), None);
+/// # Ok::<(), xray_rt::Error>(())
+/// ```
 ///
 /// # Errors
 ///
@@ -142,6 +224,8 @@ pub fn select(name: &str) -> Result<(), Error> {
 
 /// Installs `mode` without a name.
 ///
+/// See [`Mode`] for an example.
+///
 /// # Errors
 ///
 /// Fails if the installed mode has not been flushed.
@@ -155,6 +239,8 @@ pub fn install(mode: impl Mode + 'static) -> Result<(), Error> {
 
 /// Removes the installed mode and its handlers, after taking it through the rest of its lifecycle.
 ///
+/// See [`select`] for an example.
+///
 /// # Errors
 ///
 /// Fails if finalizing or flushing does. The mode is removed even so.
@@ -167,12 +253,27 @@ pub fn remove() -> Result<(), Error> {
 }
 
 /// The name of the installed mode, if there is one and it has a name.
+///
+/// See [`select`] for an example.
 pub fn current() -> Option<String> {
     let modes = lock(&MODES);
     modes.all[modes.installed?].0.clone()
 }
 
 /// Where the installed mode is in its lifecycle.
+///
+/// ```
+/// use xray_rt::logging::{self, State};
+///
+/// logging::select("xray-fdr")?;
+/// logging::init("no_file_flush=true")?;
+/// assert_eq!(logging::state(), State::Initialized);
+/// logging::finalize()?;
+/// assert_eq!(logging::state(), State::Finalized);
+/// logging::flush()?;
+/// assert_eq!(logging::state(), State::Uninitialized);
+/// # Ok::<(), xray_rt::Error>(())
+/// ```
 pub fn state() -> State {
     use State::*;
     [Uninitialized, Initializing, Initialized, Finalizing, Finalized]
@@ -182,6 +283,26 @@ pub fn state() -> State {
 /// Starts the installed mode, and sets its handlers. It does not patch.
 ///
 /// The built-in modes take `options` after those of `XRAY_FDR_OPTIONS` or `XRAY_BASIC_OPTIONS`.
+///
+/// ```
+/// # use xray_rt::{logging, xray};
+/// #[xray]
+/// fn work() {}
+///
+/// # let directory = tempfile::tempdir()?;
+/// # let log = directory.path().join("run.xray");
+/// logging::select("xray-fdr")?;
+/// logging::init(&format!("buffer_size=65536 buffer_max=16 path='{}'", log.display()))?;
+/// xray_rt::patch()?;
+/// work();
+/// logging::finalize()?;
+///
+/// let mut buffers = Vec::new();
+/// logging::visit_buffers(|buffer| buffers.extend_from_slice(buffer))?;
+/// logging::flush()?;
+/// assert_eq!(std::fs::read(&log)?, buffers);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 ///
 /// # Errors
 ///
@@ -204,6 +325,8 @@ pub fn init(options: &str) -> Result<(), Error> {
 
 /// Removes the installed mode's handlers, and stops it.
 ///
+/// See [`init`] for an example.
+///
 /// # Errors
 ///
 /// Fails if it is not initialized, or if it reports an error.
@@ -214,6 +337,8 @@ pub fn finalize() -> Result<(), Error> {
 /// Passes on each buffer that the finalized mode holds in memory. Those of `xray-fdr`, the header
 /// first, make up a log.
 ///
+/// See [`init`] for an example.
+///
 /// # Errors
 ///
 /// Fails if it is not finalized.
@@ -223,6 +348,8 @@ pub fn visit_buffers(mut visit: impl FnMut(&[u8])) -> Result<(), Error> {
 }
 
 /// Has the finalized mode write out what it holds.
+///
+/// See [`init`] for an example.
 ///
 /// # Errors
 ///
