@@ -19,6 +19,29 @@ use crate::layout::{
 /// The memory that the threads of one process record into.
 ///
 /// It reserves addresses for the largest size, and takes memory only as blocks are first used.
+///
+/// ```
+/// use std::sync::Arc;
+/// use xray_buffers::{Arena, Catalog, Clock, Flight, Producer};
+/// use xray_fmt::{Action, Filter, FunctionId};
+///
+/// let arena = Arc::new(Arena::private(Clock::detect())?);
+/// let mut flight = Flight::join(arena.clone(), 1 << 20, Filter::default()).unwrap();
+/// let function = FunctionId::new(1).unwrap();
+/// arena.mark_patched([1].into_iter(), 1);
+///
+/// let mut producer = Producer::attach(arena.clone()).unwrap();
+/// producer.catch_up(1);
+/// producer.enter(function, &[]);
+/// producer.exit(function, Action::Exit);
+/// producer.detach();
+///
+/// let catalog = Catalog::new(std::process::id(), "server".into());
+/// assert_eq!(flight.snapshot(&catalog, None, &mut std::io::sink())?.records, 2);
+/// drop(flight);
+/// arena.discard_records()?;
+/// # Ok::<(), std::io::Error>(())
+/// ```
 pub struct Arena {
     mapping: MmapRaw,
     clock: Clock,
@@ -45,12 +68,23 @@ impl Arena {
     }
 
     /// An arena in `file`, which must be empty, for another process to [`Arena::open`].
+    ///
+    /// ```
+    /// # use xray_buffers::{Arena, Clock};
+    /// let file = tempfile::tempfile()?;
+    /// let recorder = Arena::shared(&file, Clock::detect())?;
+    /// let program = Arena::open(&file)?.expect("both are of this version");
+    /// assert_eq!(program.clock(), recorder.clock());
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
     pub fn shared(file: &File, clock: Clock) -> io::Result<Self> {
         file.set_len(size_of::<Layout>() as u64)?;
         Self::initialise(MmapRaw::map_raw(file)?, clock)
     }
 
     /// Maps an arena that [`Arena::shared`] made. `None` if that was another version of this crate.
+    ///
+    /// See [`Arena::shared`] for an example.
     pub fn open(file: &File) -> io::Result<Option<Self>> {
         let mapping = MmapRaw::map_raw(file)?;
         if mapping.len() != size_of::<Layout>() {
@@ -67,6 +101,20 @@ impl Arena {
 
     /// In a forked child, puts the arena that [`Arena::shared`] has made in `file` in the place of
     /// this one, which is the parent's. That takes no allocation.
+    ///
+    /// ```
+    /// # use xray_buffers::{Arena, Clock};
+    /// # let function = xray_fmt::FunctionId::new(1).unwrap();
+    /// # let inherited = Arena::shared(&tempfile::tempfile()?, Clock::Monotonic)?;
+    /// let file = tempfile::tempfile()?;
+    /// let recorder = Arena::shared(&file, inherited.clock())?;
+    /// // SAFETY: `inherited` has no producer.
+    /// unsafe { inherited.replace_with(&file)? };
+    ///
+    /// recorder.set_limit(function, 500);
+    /// assert_eq!(inherited.limit(function), 500); // They are now the same memory.
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
     ///
     /// # Safety
     ///
@@ -164,11 +212,15 @@ impl Arena {
     }
 
     /// Counts a time that the program has unpatched sleds, for logs to say so.
+    ///
+    /// See [`Arena::mark_unpatched`] for an example.
     pub fn count_pause(&self) {
         self.header().pauses.fetch_add(1, Relaxed);
     }
 
     /// Counts a record that could not be written.
+    ///
+    /// See [`crate::Summary`] for an example.
     pub fn count_loss(&self, cause: Loss) {
         self.header().losses[cause as usize].fetch_add(1, Relaxed);
     }
@@ -184,6 +236,29 @@ impl Arena {
     }
 
     /// Says that the sleds of the functions with these ids are to be unpatched from `epoch` on.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use xray_buffers::{Arena, Catalog, Clock, Flight, Producer};
+    /// # use xray_fmt::{Action, Filter, FunctionId};
+    /// # let arena = Arc::new(Arena::private(Clock::detect())?);
+    /// # let mut flight = Flight::join(arena.clone(), 1 << 20, Filter::default()).unwrap();
+    /// # let catalog = Catalog::new(std::process::id(), "server".into());
+    /// # let function = FunctionId::new(1).unwrap();
+    /// # arena.mark_patched(1..2, 1);
+    /// # let mut producer = Producer::attach(arena.clone()).unwrap();
+    /// # producer.catch_up(1);
+    /// arena.mark_unpatched([function.get() as usize].into_iter(), 2);
+    /// arena.count_pause();
+    /// producer.catch_up(2);
+    /// producer.enter(function, &[]);
+    /// producer.exit(function, Action::Exit);
+    ///
+    /// let mut log = Vec::new();
+    /// assert_eq!(flight.snapshot(&catalog, None, &mut log)?.records, 0);
+    /// assert!(String::from_utf8_lossy(&log).contains("the program unpatched sleds"));
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
     pub fn mark_unpatched(&self, ids: impl Iterator<Item = usize>, epoch: u64) {
         ids.for_each(|id| self.layout().patched_since[id].store(UNPATCHED | epoch, Relaxed));
     }

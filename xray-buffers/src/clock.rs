@@ -13,6 +13,18 @@ const NANOS_PER_SECOND: u64 = 1_000_000_000;
 const CALIBRATION: Duration = Duration::from_millis(2);
 
 /// How to read the time and the current CPU. Only [`Clock::detect`] gives one that a CPU may lack.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use xray_buffers::Clock;
+/// let clock = Clock::detect();
+/// let start = clock.now();
+/// let seconds = clock.now().saturating_sub(start) as f64 / clock.frequency() as f64;
+/// println!("reading the clock took {seconds} s");
+///
+/// assert_eq!(Clock::Monotonic.frequency(), 1_000_000_000);
+/// assert_eq!(Clock::Monotonic.ticks_in(Duration::from_millis(250)), 250_000_000);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Clock {

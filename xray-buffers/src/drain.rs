@@ -24,6 +24,21 @@ use crate::{Arena, Catalog};
 const TRAILER_COST: u64 = 1024;
 
 /// What went into a log, and what did not.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use xray_buffers::{Arena, Catalog, Clock, Flight};
+/// # use xray_fmt::{Filter, Loss};
+/// # let arena = Arc::new(Arena::private(Clock::detect())?);
+/// # let catalog = Catalog::new(std::process::id(), "server".into());
+/// let mut flight = Flight::join(arena.clone(), 1 << 20, Filter::default()).unwrap();
+/// arena.count_loss(Loss::Reentered);
+///
+/// let summary = flight.snapshot(&catalog, None, &mut std::io::sink())?;
+/// assert_eq!((summary.records, summary.lost()), (0, 1));
+/// assert_eq!(Vec::from_iter(summary.losses()), [(Loss::Reentered, 1)]);
+/// # Ok::<(), std::io::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Summary {
     /// The size of the log.

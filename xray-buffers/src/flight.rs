@@ -15,6 +15,29 @@ use crate::{Arena, Catalog, Summary};
 const LARGEST_BUFFER: usize = MAX_DEPTH * Record::FUNCTION_SIZE + 16 * BLOCK_BYTES;
 
 /// Has threads keep their recent past for as long as it lives. It never makes them wait.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use xray_buffers::{Arena, Catalog, Clock, Flight, Producer};
+/// # use xray_fmt::{Action, Filter, FunctionId};
+/// # let arena = Arc::new(Arena::private(Clock::detect())?);
+/// # let catalog = Catalog::new(std::process::id(), "server".into());
+/// let mut flight = Flight::join(arena.clone(), 1 << 20, Filter::default()).unwrap();
+/// # let function = FunctionId::new(1).unwrap();
+/// # arena.mark_patched(1..2, 1);
+/// # let mut producer = Producer::attach(arena.clone()).unwrap();
+/// # producer.catch_up(1);
+/// producer.enter(function, &[]);
+/// producer.exit(function, Action::Exit);
+///
+/// let mut log = Vec::new();
+/// let summary = flight.snapshot(&catalog, Some(&"a request was slow"), &mut log)?;
+/// assert_eq!((summary.records, summary.bytes), (2, log.len() as u64));
+///
+/// // A visitor sees what `flight` has had the thread keep.
+/// assert_eq!(Flight::visit(arena).snapshot(&catalog, None, &mut std::io::sink())?.records, 2);
+/// # Ok::<(), std::io::Error>(())
+/// ```
 pub struct Flight {
     drain: Drain,
     track: Track,

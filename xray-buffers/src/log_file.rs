@@ -14,6 +14,21 @@ const OWNER_ONLY: u32 = 0o600;
 ///
 /// Until the first write, an earlier file at the path stays as it is, and a new one is removed again
 /// when this is dropped.
+///
+/// ```
+/// # use std::io::Write;
+/// # use xray_buffers::LogFile;
+/// # let directory = tempfile::tempdir()?;
+/// # let log = directory.path().join("run.xray");
+/// std::fs::write(&log, "earlier")?;
+/// let mut file = LogFile::open(&log)?;
+/// assert!(file.is_empty() && file.has_earlier());
+/// assert_eq!(std::fs::read(&log)?, b"earlier");
+///
+/// file.write_all(b"later")?;
+/// assert_eq!(std::fs::read(&log)?, b"later");
+/// # Ok::<(), std::io::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct LogFile {
     file: File,
@@ -46,6 +61,8 @@ impl LogFile {
     }
 
     /// Creates `path` to stay, and fails if it exists. This does not allocate.
+    ///
+    /// See [`LogFile::create_beside`] for an example.
     pub fn create_new(path: &Path) -> io::Result<Self> {
         let file = open(OpenOptions::new().create_new(true), path)?;
         Ok(Self { file, written: 0, found: Found::Other })
@@ -53,6 +70,17 @@ impl LogFile {
 
     /// Creates a file that did not exist, named like `path` with `tag` before the extension and, if
     /// that is taken, a number too. Returns the last path tried.
+    ///
+    /// ```
+    /// # use xray_buffers::LogFile;
+    /// # let directory = tempfile::tempdir()?;
+    /// let log = directory.path().join("run.xray");
+    /// LogFile::create_new(&directory.path().join("run.4242.xray"))?;
+    ///
+    /// let (path, file) = LogFile::create_beside(&log, "4242");
+    /// assert!(path.ends_with("run.4242-2.xray") && file?.is_empty());
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
     pub fn create_beside(path: &Path, tag: &str) -> (PathBuf, io::Result<Self>) {
         let mut attempt = 1;
         loop {

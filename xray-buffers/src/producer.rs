@@ -17,6 +17,27 @@ use crate::open_calls::OpenCalls;
 use crate::{Arena, MAX_PAYLOAD, Text};
 
 /// Records one thread into an arena.
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use xray_buffers::{Arena, Catalog, Clock, Flight, Producer};
+/// # use xray_fmt::{Action, Argument, Filter, FunctionId};
+/// # let arena = Arc::new(Arena::private(Clock::detect())?);
+/// # let mut flight = Flight::join(arena.clone(), 1 << 20, Filter::default()).unwrap();
+/// # let catalog = Catalog::new(std::process::id(), "server".into());
+/// let (function, epoch) = (FunctionId::new(1).unwrap(), 1);
+/// arena.mark_patched([1].into_iter(), epoch);
+///
+/// let mut producer = Producer::attach(arena).unwrap();
+/// producer.catch_up(epoch);
+/// producer.enter(function, &[Argument::Unsigned(7)]);
+/// producer.event(None, b"cache miss", 10);
+/// let ended = producer.exit(function, Action::Exit).expect("its start was seen");
+/// println!("{} ticks ago", producer.arena().clock().now().saturating_sub(ended.ticks));
+/// producer.detach();
+/// assert_eq!(flight.snapshot(&catalog, None, &mut std::io::sink())?.records, 3);
+/// # Ok::<(), std::io::Error>(())
+/// ```
 #[repr(C)]
 pub struct Producer {
     pub(crate) calls: OpenCalls,
@@ -31,6 +52,8 @@ pub struct Producer {
 }
 
 /// A call that has ended, and whose start was seen.
+///
+/// See [`Producer::enter_poll`] for an example.
 #[derive(Clone, Copy)]
 pub struct Ended {
     /// What [`Producer::enter_poll`] makes of its start.
@@ -85,6 +108,27 @@ impl Producer {
 
     /// Records the start of poll `number` of an async call. A `call` that is `None` has had no
     /// poll recorded, and is set.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use xray_buffers::{Arena, Clock, Flight, Producer};
+    /// # use xray_fmt::{Action, Filter, FunctionId};
+    /// # let arena = Arc::new(Arena::private(Clock::detect())?);
+    /// # let _flight = Flight::join(arena.clone(), 1 << 20, Filter::default()).unwrap();
+    /// # let function = FunctionId::new(1).unwrap();
+    /// # arena.mark_patched(1..2, 1);
+    /// # let mut producer = Producer::attach(arena.clone()).unwrap();
+    /// # producer.catch_up(1);
+    /// let mut call = None;
+    /// producer.enter_poll(function, &mut call, 0, &[]);
+    /// let pending = producer.exit(function, Action::TailExit).unwrap();
+    /// assert_eq!(call, Some(pending.call));
+    ///
+    /// // The future is dropped before its second poll.
+    /// let ended = producer.cancel(function, pending.call, 1);
+    /// assert_eq!(call, Some(ended.call));
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
     #[inline(always)]
     pub fn enter_poll(
         &mut self,
@@ -113,6 +157,8 @@ impl Producer {
     }
 
     /// Records that an async call was dropped before poll `next_poll`.
+    ///
+    /// See [`Producer::enter_poll`] for an example.
     pub fn cancel(&mut self, function: FunctionId, call: AsyncCall, next_poll: u16) -> Ended {
         let now = self.now();
         self.noted(now, Note::Cancelled { function, call, next_poll }, &[]);

@@ -21,6 +21,14 @@ const VERSION: &str = "xray-1";
 const MAX_FRAME: usize = 32 << 20;
 
 /// What a client asks for.
+///
+/// ```
+/// # use xray_buffers::remote::Request;
+/// let line = Request::On("db::*".into()).to_string();
+/// let request = Request::parse(line.strip_suffix('\n').unwrap());
+/// assert!(matches!(request, Some(Request::On(patterns)) if patterns == "db::*"));
+/// assert!(Request::parse("hello").is_none());
+/// ```
 #[derive(Clone, Debug)]
 pub enum Request {
     /// The number of functions, the number that are patched, and the program, separated by tabs.
@@ -95,6 +103,15 @@ impl Request {
 
 /// What a client sends while it is being served. Anything else, or the end of the stream, asks the
 /// program to finish.
+///
+/// ```
+/// # use std::io::Write;
+/// # use xray_buffers::remote::Prompt;
+/// # let mut socket = Vec::new();
+/// socket.write_all(&[Prompt::Alive as u8, Prompt::Next as u8])?;
+/// assert_eq!(socket, b".n");
+/// # Ok::<(), std::io::Error>(())
+/// ```
 #[derive(Clone, Copy, PartialEq)]
 #[repr(u8)]
 pub enum Prompt {
@@ -105,6 +122,20 @@ pub enum Prompt {
 }
 
 /// The kinds of frame. Each is this byte, a `u32` size, and that many bytes.
+///
+/// ```
+/// # use std::io::Write;
+/// # use xray_buffers::remote::{DataFrames, Reply};
+/// let (program, client) = std::os::unix::net::UnixStream::pair()?;
+/// DataFrames(&program).write_all(b"a buffer")?;
+/// Reply::Done.send(&program, b"")?;
+///
+/// let mut body = Vec::new();
+/// assert_eq!(Reply::receive(&client, &mut body)?, Reply::Data);
+/// assert_eq!(body, b"a buffer");
+/// assert_eq!(Reply::receive(&client, &mut body)?, Reply::Done);
+/// # Ok::<(), std::io::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(u8)]
 pub enum Reply {
@@ -142,6 +173,8 @@ impl Reply {
 }
 
 /// Sends each write as a [`Reply::Data`] frame.
+///
+/// See [`Reply`] for an example.
 pub struct DataFrames<W>(pub W);
 
 impl<W: Write> Write for DataFrames<W> {

@@ -4,6 +4,21 @@ use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
 /// Runs `work` with all signals blocked on this thread.
+///
+/// ```
+/// # use xray_buffers::with_signals_blocked;
+/// # fn is_blocked(signal: i32) -> bool {
+/// #     // SAFETY: zeroes are the empty set, and with no new set the mask is only read.
+/// #     unsafe {
+/// #         let mut mask = std::mem::zeroed();
+/// #         libc::pthread_sigmask(libc::SIG_BLOCK, std::ptr::null(), &mut mask);
+/// #         libc::sigismember(&mask, signal) == 1
+/// #     }
+/// # }
+/// // A thread inherits the mask, so this one never takes a signal that is meant for the program.
+/// let thread = with_signals_blocked(|| std::thread::spawn(|| is_blocked(libc::SIGTERM)));
+/// assert!(thread.join().unwrap());
+/// ```
 pub fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
     with_blocked(&set_of(None), work)
 }

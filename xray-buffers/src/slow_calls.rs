@@ -11,6 +11,27 @@ use crate::layout::Frame;
 use crate::{Arena, Producer};
 
 /// A call that is still open after its limit.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use std::sync::Arc;
+/// # use xray_buffers::{Arena, Clock, Flight, Producer};
+/// # use xray_fmt::{Filter, FunctionId};
+/// # let arena = Arc::new(Arena::private(Clock::detect())?);
+/// # let _flight = Flight::join(arena.clone(), 1 << 20, Filter::default()).unwrap();
+/// # let function = FunctionId::new(1).unwrap();
+/// # arena.mark_patched(1..2, 1);
+/// # let mut producer = Producer::attach(arena.clone()).unwrap();
+/// # producer.catch_up(1);
+/// let clock = arena.clock();
+/// arena.set_limit(function, clock.ticks_in(Duration::from_millis(50)));
+/// producer.enter(function, &[]);
+///
+/// let in_a_minute = clock.now() + clock.ticks_in(Duration::from_secs(60));
+/// assert_eq!(Vec::from_iter(arena.overdue(in_a_minute).map(|it| it.function)), [function]);
+/// assert_eq!(arena.overdue(in_a_minute).count(), 0); // Each is listed once.
+/// # Ok::<(), std::io::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Overdue {
     /// Its function.
@@ -27,6 +48,8 @@ impl Arena {
     }
 
     /// Sets that for the calls that begin from now on.
+    ///
+    /// See [`Overdue`] for an example.
     pub fn set_limit(&self, function: FunctionId, ticks: u64) {
         if self.limit(function) != ticks {
             self.layout().limits[function.get() as usize].store(ticks, Relaxed);
@@ -34,6 +57,8 @@ impl Arena {
     }
 
     /// The open calls that passed their limit before the time `before`, and have not been listed.
+    ///
+    /// See [`Overdue`] for an example.
     pub fn overdue(&self, before: u64) -> impl Iterator<Item = Overdue> {
         self.slots().iter().zip(&self.layout().heads).filter_map(move |(slot, head)| {
             let deadline = head.deadline.load(Acquire);

@@ -18,6 +18,30 @@ const BUSY_PAUSE: Duration = Duration::from_micros(500);
 const QUIET_PAUSE: Duration = Duration::from_millis(10);
 
 /// Keeps every record: when the output lags, threads wait for it.
+///
+/// ```
+/// # use std::sync::mpsc::{self, RecvTimeoutError::Timeout};
+/// # use std::sync::Arc;
+/// # use xray_buffers::{Arena, Catalog, Clock, Producer, Stream};
+/// # use xray_fmt::{Action, Filter, FunctionId};
+/// # let arena = Arc::new(Arena::private(Clock::detect())?);
+/// # let catalog = Catalog::new(std::process::id(), "server".into());
+/// let stream = Stream::join(arena.clone(), Stream::DEFAULT_MAX_SIZE, Filter::default()).unwrap();
+/// let (stop, stopped) = mpsc::channel::<()>();
+/// let writer = std::thread::spawn(move || {
+///     stream.run(&catalog, &mut Vec::new(), |pause| stopped.recv_timeout(pause) != Err(Timeout))
+/// });
+///
+/// # let function = FunctionId::new(1).unwrap();
+/// # arena.mark_patched(1..2, 1);
+/// # let mut producer = Producer::attach(arena.clone()).unwrap();
+/// # producer.catch_up(1);
+/// producer.enter(function, &[]);
+/// producer.exit(function, Action::Exit);
+/// drop(stop);
+/// assert_eq!(writer.join().unwrap()?.records, 2);
+/// # Ok::<(), std::io::Error>(())
+/// ```
 pub struct Stream {
     drain: Drain,
     tracks: Vec<Track>,
@@ -39,6 +63,25 @@ impl Stream {
     }
 
     /// The same, but no thread ever waits for it. It may lag by as much as a flight recorder keeps.
+    ///
+    /// ```
+    /// # use std::sync::Arc;
+    /// # use xray_buffers::{Arena, Catalog, Clock, Producer, Stream};
+    /// # use xray_fmt::{Action, Filter, FunctionId};
+    /// # let arena = Arc::new(Arena::private(Clock::detect())?);
+    /// # let catalog = Catalog::new(std::process::id(), "server".into());
+    /// let stream = Stream::join_without_waits(arena.clone(), 1 << 20, Filter::default()).unwrap();
+    /// # let function = FunctionId::new(1).unwrap();
+    /// # arena.mark_patched(1..2, 1);
+    /// # let mut producer = Producer::attach(arena.clone()).unwrap();
+    /// # producer.catch_up(1);
+    /// producer.enter(function, &[]);
+    /// producer.exit(function, Action::Exit);
+    ///
+    /// // One pass writes all that has come since it joined.
+    /// assert_eq!(stream.run(&catalog, &mut Vec::new(), |_| true)?.records, 2);
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
     pub fn join_without_waits(arena: Arc<Arena>, max_size: u64, filter: Filter) -> Option<Self> {
         Self::join_in(mode::LOSSY, Arena::DEFAULT_MEMORY / 2, arena, max_size, filter)
     }

@@ -31,6 +31,15 @@ unsafe impl Sync for Spare {}
 
 /// The start of some text, in whole characters, and the size of all of it. That start has up to
 /// [`MAX_PAYLOAD`] bytes, unless hundreds of threads are formatting long text at once.
+///
+/// ```
+/// # use xray_buffers::{MAX_PAYLOAD, Text};
+/// Text::with(format_args!("request {}", 7), |text| assert_eq!(text.kept(), b"request 7"));
+///
+/// let body = "x".repeat(10_000);
+/// let sizes = Text::with(format_args!("{body}"), |text| (text.kept().len(), text.size()));
+/// assert_eq!(sizes, (MAX_PAYLOAD, 10_000));
+/// ```
 pub struct Text {
     on_stack: [MaybeUninit<u8>; ON_STACK],
     spare: Option<&'static Spare>,
