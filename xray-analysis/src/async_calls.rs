@@ -6,8 +6,8 @@ use std::collections::hash_map::Entry as Slot;
 use foldhash::HashMap;
 use xray_fmt::{Argument, AsyncCall, Cut};
 
+use crate::merge::Collector;
 use crate::stats::lot;
-use crate::view::Collector;
 use crate::{
     Call, Cancellation, Error, FunctionIndex, Thread, ThreadIndex, View, Visitor, parallel,
 };
@@ -261,7 +261,17 @@ impl View<'_> {
     ///
     /// A filter's time window and least duration apply to the whole call. Its threads need to have
     /// only one of the polls.
-    pub fn async_calls(&self, each: impl FnMut(&AsyncSpan)) -> Result<(), Error> {
+    pub fn async_calls(&self, mut each: impl FnMut(&AsyncSpan)) -> Result<(), Error> {
+        self.try_async_calls(|span| {
+            each(span);
+            Ok(())
+        })
+    }
+
+    pub(crate) fn try_async_calls(
+        &self,
+        each: impl FnMut(&AsyncSpan) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         if self.begin_async_pass(1) {
             self.link(Turn { worker: 0, workers: 1 }, each)
         } else {
@@ -281,7 +291,10 @@ impl View<'_> {
         }
         let turns = (0..self.workers()).map(|worker| Turn { worker: worker as u64, workers });
         parallel::share(turns, self.workers(), start, |state, turn| {
-            self.link(turn, |span| each(state, span))
+            self.link(turn, |span| {
+                each(state, span);
+                Ok(())
+            })
         })
     }
 
@@ -296,15 +309,16 @@ impl View<'_> {
         has_any
     }
 
-    fn link(&self, turn: Turn, mut each: impl FnMut(&AsyncSpan)) -> Result<(), Error> {
+    fn link(
+        &self,
+        turn: Turn,
+        mut each: impl FnMut(&AsyncSpan) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let (log, all) = (self.log(), self.widened());
         let mut finish = |Pending { span, is_in_view, .. }: &Pending| {
             let selection = self.selection.as_ref();
-            if *is_in_view
-                && selection.is_none_or(|selection| selection.is_timely(span.start, span.end))
-            {
-                each(span);
-            }
+            let is_timely = selection.is_none_or(|it| it.is_timely(span.start, span.end));
+            if *is_in_view && is_timely { each(span) } else { Ok(()) }
         };
         let mut open = HashMap::default();
         let start = || Polls { turn, queue: VecDeque::new(), pending: None };
@@ -315,19 +329,17 @@ impl View<'_> {
             let mut take = |pending: &mut Pending, step: &Step| {
                 pending.take(step, time);
                 pending.is_in_view |= is_shown;
-                if has_ended {
-                    finish(pending);
-                }
+                if has_ended { finish(pending) } else { Ok(()) }
             };
             match open.entry((log.thread(step.thread).source, step.function, step.id)) {
                 Slot::Occupied(mut slot) => {
-                    take(slot.get_mut(), &step);
+                    take(slot.get_mut(), &step)?;
                     if has_ended {
                         slot.remove();
                     }
                 }
-                Slot::Vacant(_) if has_ended => take(&mut Pending::new(&mut step), &step),
-                Slot::Vacant(slot) => take(slot.insert(Pending::new(&mut step)), &step),
+                Slot::Vacant(_) if has_ended => take(&mut Pending::new(&mut step), &step)?,
+                Slot::Vacant(slot) => take(slot.insert(Pending::new(&mut step)), &step)?,
             }
             Ok(())
         })?;
@@ -340,7 +352,7 @@ impl View<'_> {
             } else if pending.span.unfinished_by == Cut::End {
                 pending.wait_until(log.end_for(pending.span.thread));
             }
-            finish(&pending);
+            finish(&pending)?;
         }
         Ok(())
     }

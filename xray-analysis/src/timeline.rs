@@ -1,10 +1,13 @@
 //! The entries, exits and events of all threads as one stream, which the exports write out.
 
 use std::collections::VecDeque;
+use std::io::Write;
 
 use xray_fmt::{Argument, Cut};
 
-use crate::view::Collector;
+use crate::merge::Collector;
+use crate::output::Output;
+use crate::pipeline::Pipe;
 use crate::{Call, Callers, Entry, Error, Event, FunctionIndex, ThreadIndex, View, Visitor};
 
 /// Something that happened on a thread.
@@ -26,6 +29,13 @@ pub(crate) enum What<'log> {
         has_entry_record: bool,
     },
     Event(Event<'log>),
+}
+
+impl<'log> What<'log> {
+    #[inline(always)]
+    pub(crate) fn payload(&self) -> &'log [u8] {
+        if let Self::Event(event) = self { event.payload } else { &[] }
+    }
 }
 
 #[derive(Default)]
@@ -117,6 +127,22 @@ impl<'log> View<'log> {
         threads.retain(|&thread| self.log().thread(thread).events > 0);
         self.log().progress.begin_pass(self.bytes());
         self.merge(&threads, Events::default, |_, (event, function)| each(&event, function))
+    }
+
+    /// Has `format` write all that the log has a record of, in the order of [`View::timeline`].
+    pub(crate) fn write_records(
+        &self,
+        out: &mut dyn Write,
+        by_time: bool,
+        format: impl Fn(&mut Output, u64, &Happening<'log>) + Sync,
+    ) -> Result<(), Error> {
+        let produce = |pipe: &mut Pipe<'_, _, _>| {
+            self.timeline(by_time, |time, happening| {
+                let payload = happening.what.payload();
+                if happening.is_recorded { pipe.push((time, happening), payload) } else { Ok(()) }
+            })
+        };
+        self.write_each(out, produce, |text, (time, happening)| format(text, *time, happening))
     }
 
     /// Gives `each` all that happened, with its time: in the order of time, or else thread by

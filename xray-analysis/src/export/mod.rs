@@ -10,9 +10,8 @@ mod perfetto;
 mod trace_event;
 mod yaml;
 
-use std::io::{self, Write};
-
 use foldhash::{HashMap, HashSet};
+use xray_fmt::{Action, Argument};
 
 pub use self::basic::basic;
 #[cfg(feature = "parquet")]
@@ -20,44 +19,8 @@ pub use self::parquet::parquet;
 pub use self::perfetto::perfetto;
 pub use self::trace_event::trace_event;
 pub use self::yaml::{yaml, yaml_map};
-use crate::{Function, Log, Thread};
-
-/// Gathers many small writes, which a `dyn Write` would make slow.
-struct Output<'a> {
-    bytes: Vec<u8>,
-    out: &'a mut dyn Write,
-}
-
-impl<'a> Output<'a> {
-    const SPILL_AT: usize = 1 << 16;
-
-    fn new(out: &'a mut dyn Write) -> Self {
-        Self { bytes: Vec::new(), out }
-    }
-
-    #[inline(always)]
-    fn put(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
-        self.bytes.extend_from_slice(bytes.as_ref());
-        self
-    }
-
-    #[inline(always)]
-    fn number(&mut self, number: impl itoa::Integer) -> &mut Self {
-        self.put(itoa::Buffer::new().format(number))
-    }
-
-    /// Called after each record.
-    #[inline(always)]
-    fn spill(&mut self) -> io::Result<()> {
-        if self.bytes.len() >= Self::SPILL_AT { self.finish() } else { Ok(()) }
-    }
-
-    fn finish(&mut self) -> io::Result<()> {
-        self.out.write_all(&self.bytes)?;
-        self.bytes.clear();
-        Ok(())
-    }
-}
+use crate::timeline::What;
+use crate::{Function, FunctionIndex, Log, Thread};
 
 /// Each function's name, or its id as `llvm-xray` has it if there is none, passed through `quote`.
 fn quoted_names(log: &Log, quote: impl Fn(&str) -> Vec<u8>) -> Vec<Vec<u8>> {
@@ -68,8 +31,22 @@ fn quoted_names(log: &Log, quote: impl Fn(&str) -> Vec<u8>) -> Vec<Vec<u8>> {
     log.functions().iter().map(name).collect()
 }
 
+/// The record of an entry or an exit: its action, function and arguments.
+#[inline(always)]
+fn function_record<'a>(what: &'a What<'_>) -> Option<(Action, FunctionIndex, &'a [Argument])> {
+    Some(match *what {
+        What::Entry(function, ref arguments) if arguments.is_empty() => {
+            (Action::Entry, function, &[])
+        }
+        What::Entry(function, ref arguments) => (Action::EntryWithArguments, function, arguments),
+        What::Exit { function, is_tail: true, .. } => (Action::TailExit, function, &[]),
+        What::Exit { function, .. } => (Action::Exit, function, &[]),
+        What::Event(_) => return None,
+    })
+}
+
 /// The number in an argument's record.
-fn raw_value(argument: xray_fmt::Argument) -> u64 {
+fn raw_value(argument: Argument) -> u64 {
     match argument.to_record() {
         xray_fmt::Record::CallArgument { value, .. } => value,
         _ => unreachable!("an argument makes an argument record"),

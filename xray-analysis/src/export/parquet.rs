@@ -1,16 +1,22 @@
 //! A Parquet table with a row for each call, so that the logs of many machines can be queried as one.
 
+use std::hash::Hash;
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use parquet::basic::{Compression, Encoding, Type};
+use parquet::column::writer::{ColumnCloseResult, get_column_writer, get_typed_column_writer};
 use parquet::data_type::{ByteArray, ByteArrayType, DataType, Int64Type};
 use parquet::errors::ParquetError;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
+use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
 use parquet::schema::parser::parse_message_type;
+use parquet::schema::types::{ColumnDescPtr, TypePtr};
+use prost::bytes::Bytes;
 use xray_fmt::{Argument, Cut};
 
+use crate::pipeline::Pipe;
 use crate::render::json;
 use crate::{AsyncSpan, Call, Error, FunctionIndex, Log, Outcome, ThreadIndex, View, Visitor};
 
@@ -33,7 +39,7 @@ const SCHEMA: &str = "message call {
     optional binary cut (STRING);
     optional binary arguments (STRING);
 }";
-const ROWS_PER_GROUP: usize = 1 << 17;
+const ROWS_PER_GROUP: usize = 100_000;
 
 /// Writes a row for each call, each poll and each whole async call.
 ///
@@ -49,12 +55,42 @@ const ROWS_PER_GROUP: usize = 1 << 17;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn parquet(out: &mut (dyn Write + Send), view: &View<'_>) -> Result<(), Error> {
-    let mut table = Table::new(out, view.log())?;
-    view.visit(&mut table)?;
-    view.async_calls(|span| table.add_async(span))?;
-    table.flush();
-    table.result.and_then(|()| table.writer.close())?;
-    Ok(())
+    let (log, schema) = (view.log(), Arc::new(parse_message_type(SCHEMA)?));
+    let properties = properties(&schema);
+    let mut file = SerializedFileWriter::new(out, schema, properties.clone())?;
+    let columns = file.schema_descr().columns().to_vec();
+    let produce = |pipe: &mut Pipe<'_, _, _>| {
+        let mut rows = Rows::new(log, pipe);
+        view.visit(&mut rows)?;
+        rows.result?;
+        view.try_async_calls(|span| pipe.push(Row::of_async(span), &[]))
+    };
+    let encode = |rows: &[Row], chunks: &mut Chunks| {
+        Group { rows, columns: &columns, properties: &properties, chunks }.encode(log);
+    };
+    view.pipeline(ROWS_PER_GROUP, produce, encode, |chunks| {
+        let mut group = file.next_row_group()?;
+        for chunk in chunks.drain(..) {
+            let (bytes, description) = chunk?;
+            group.append_column(&bytes, description)?;
+        }
+        Ok(group.close().map(drop)?)
+    })?;
+    Ok(file.close().map(drop)?)
+}
+
+fn properties(schema: &TypePtr) -> WriterPropertiesPtr {
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::SNAPPY)
+        .set_statistics_enabled(EnabledStatistics::None);
+    for column in schema.get_fields().iter().filter(|it| it.get_physical_type() == Type::INT64) {
+        // Deltas are smaller and faster than a dictionary, and readers skip groups by time.
+        properties = properties
+            .set_column_dictionary_enabled(column.name().into(), false)
+            .set_column_encoding(column.name().into(), Encoding::DELTA_BINARY_PACKED)
+            .set_column_statistics_enabled(column.name().into(), EnabledStatistics::Chunk);
+    }
+    Arc::new(properties.build())
 }
 
 impl From<ParquetError> for Error {
@@ -68,197 +104,175 @@ impl From<ParquetError> for Error {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Kind {
-    Call,
-    Poll,
-    Async,
-}
-
 struct Row {
     thread: ThreadIndex,
     function: FunctionIndex,
-    kind: Kind,
-    /// Its id, its parent's, and its depth. A whole async call is on no stack.
-    place: Option<(u64, Option<u64>, usize)>,
+    /// It is a whole async call, which is on no stack and so has none of the next three.
+    is_whole: bool,
+    id: u64,
+    parent: u64,
+    depth: u32,
     start: u64,
     /// Its duration, self time and unknown time.
     times: [u64; 3],
-    cut: Option<ByteArray>,
-    arguments: Option<ByteArray>,
+    cut: Option<Cut>,
+    is_cancelled: bool,
+    arguments: Box<[Argument]>,
 }
 
-struct Table<'a> {
-    log: &'a Log,
-    writer: SerializedFileWriter<&'a mut (dyn Write + Send)>,
-    result: Result<(), ParquetError>,
-    rows: Vec<Row>,
-    /// For each thread, the id of its first call.
-    first_ids: Vec<u64>,
-    names: Vec<ByteArray>,
-}
-
-impl<'a> Table<'a> {
-    fn new(out: &'a mut (dyn Write + Send), log: &'a Log) -> Result<Self, ParquetError> {
-        let schema = Arc::new(parse_message_type(SCHEMA)?);
-        let mut properties = WriterProperties::builder()
-            .set_compression(Compression::SNAPPY)
-            .set_statistics_enabled(EnabledStatistics::None);
-        for column in
-            schema.get_fields().iter().filter(|column| column.get_physical_type() == Type::INT64)
-        {
-            // Deltas are smaller and faster than a dictionary, and readers skip groups by time.
-            properties = properties
-                .set_column_dictionary_enabled(column.name().into(), false)
-                .set_column_encoding(column.name().into(), Encoding::DELTA_BINARY_PACKED)
-                .set_column_statistics_enabled(column.name().into(), EnabledStatistics::Chunk);
-        }
-        let writer = SerializedFileWriter::new(out, schema, Arc::new(properties.build()))?;
-        let first_ids = log
-            .threads()
-            .iter()
-            .scan(0, |next, thread| Some(std::mem::replace(next, *next + thread.function_records)));
-        let names = log.functions().iter().map(|function| function.name.as_str().into()).collect();
-        Ok(Self {
-            log,
-            writer,
-            result: Ok(()),
-            rows: Vec::new(),
-            first_ids: first_ids.collect(),
-            names,
-        })
-    }
-
-    fn arguments(&self, function: FunctionIndex, arguments: &[Argument]) -> Option<ByteArray> {
-        (!arguments.is_empty())
-            .then(|| json::to_bytes(&json::arguments(self.log, function, arguments)).into())
-    }
-
-    #[inline]
-    fn add(&mut self, row: Row) {
-        self.rows.push(row);
-        if self.rows.len() == ROWS_PER_GROUP {
-            self.flush();
-        }
-    }
-
-    fn add_async(&mut self, span: &AsyncSpan) {
-        let cut = match span.outcome {
-            Outcome::Cancelled => Some("cancelled".into()),
-            _ => span.cut().map(cause),
-        };
-        self.add(Row {
+impl Row {
+    fn of_async(span: &AsyncSpan) -> Self {
+        Self {
             thread: span.thread,
             function: span.function,
-            kind: Kind::Async,
-            place: None,
+            is_whole: true,
+            id: 0,
+            parent: 0,
+            depth: 0,
             start: span.start,
             times: [span.elapsed(), span.busy, 0],
-            cut,
-            arguments: self.arguments(span.function, &span.arguments),
-        });
-    }
-
-    fn flush(&mut self) {
-        if self.result.is_ok() && !self.rows.is_empty() {
-            self.result = self.write_group();
+            cut: span.cut(),
+            is_cancelled: span.outcome == Outcome::Cancelled,
+            arguments: span.arguments[..].into(),
         }
-        self.rows.clear();
-    }
-
-    /// The columns are in the order of [`SCHEMA`].
-    fn write_group(&mut self) -> Result<(), ParquetError> {
-        let (log, clock, rows) = (self.log, self.log.clock(), &self.rows[..]);
-        let mut writer = self.writer.next_row_group()?;
-        let group = &mut writer;
-        let numbers = |group: &mut _, number: &dyn Fn(&Row) -> Option<u64>| {
-            column::<Int64Type>(
-                group,
-                rows.iter().map(|row| Some(number(row)?.try_into().unwrap_or(i64::MAX))),
-            )
-        };
-        let hosts: Vec<_> = log
-            .sources()
-            .iter()
-            .map(|source| {
-                source.recording.as_ref().map(|recording| ByteArray::from(recording.host.as_str()))
-            })
-            .collect();
-        column::<ByteArrayType>(
-            group,
-            rows.iter().map(|row| hosts[log.thread(row.thread).source].clone()),
-        )?;
-        numbers(group, &|row| Some(log.thread(row.thread).pid.into()))?;
-        numbers(group, &|row| Some(log.thread(row.thread).id.into()))?;
-        let thread_names = rows.chunk_by(|a, b| a.thread == b.thread).flat_map(|run| {
-            let name = log.thread(run[0].thread).name.as_str();
-            std::iter::repeat_n((!name.is_empty()).then(|| name.into()), run.len())
-        });
-        column::<ByteArrayType>(group, thread_names)?;
-        column::<ByteArrayType>(
-            group,
-            rows.iter().map(|row| Some(self.names[row.function.get()].clone())),
-        )?;
-        let kinds = ["call", "poll", "async"].map(ByteArray::from);
-        column::<ByteArrayType>(
-            group,
-            rows.iter().map(|row| Some(kinds[row.kind as usize].clone())),
-        )?;
-        numbers(group, &|row| Some(row.place?.0))?;
-        numbers(group, &|row| row.place?.1)?;
-        numbers(group, &|row| Some(row.place?.2 as u64))?;
-        numbers(group, &|row| Some(clock.unix_nanos(row.start)? / 1000))?;
-        numbers(group, &|row| Some(json::time(log, row.start)))?;
-        (0..3).try_for_each(|which| numbers(group, &|row| Some(clock.nanos(row.times[which]))))?;
-        column::<ByteArrayType>(group, rows.iter().map(|row| row.cut.clone()))?;
-        column::<ByteArrayType>(group, rows.iter().map(|row| row.arguments.clone()))?;
-        writer.close().map(drop)
     }
 }
 
-/// Writes the next column of `group`.
-fn column<T: DataType>(
-    group: &mut SerializedRowGroupWriter<'_, impl Write + Send>,
-    cells: impl Iterator<Item = Option<T::T>>,
-) -> Result<(), ParquetError> {
-    /// The cells that are gathered at a time, which fit the cache.
-    const BATCH: usize = 1024;
-    let mut writer = group.next_column()?.expect("the schema has the column");
-    let (mut cells, mut values, mut levels) = (cells.peekable(), Vec::new(), Vec::new());
-    while cells.peek().is_some() {
-        values.clear();
-        levels.clear();
-        for cell in cells.by_ref().take(BATCH) {
-            levels.push(i16::from(cell.is_some()));
-            values.extend(cell);
-        }
-        writer.typed::<T>().write_batch(&values, Some(&levels), None)?;
+struct Rows<'a, 'pipe> {
+    pipe: &'a mut Pipe<'pipe, Row, Chunks>,
+    result: Result<(), Error>,
+    /// For each thread, the id of its first call.
+    first_ids: Vec<u64>,
+}
+
+impl<'a, 'pipe> Rows<'a, 'pipe> {
+    fn new(log: &Log, pipe: &'a mut Pipe<'pipe, Row, Chunks>) -> Self {
+        let records = log.threads().iter().map(|thread| thread.function_records);
+        let first_ids = records.scan(0, |next, own| Some(std::mem::replace(next, *next + own)));
+        Self { pipe, result: Ok(()), first_ids: first_ids.collect() }
     }
-    writer.close()
 }
 
-fn cause(cut: Cut) -> ByteArray {
-    cut.to_string().into_bytes().into()
-}
-
-impl Visitor<'_> for Table<'_> {
+impl Visitor<'_> for Rows<'_, '_> {
     #[inline]
     fn exit(&mut self, call: &Call<'_>) {
         let first_id = self.first_ids[call.thread.get()];
-        let parent = call.callers().innermost().map(|caller| first_id + caller.number);
-        self.add(Row {
+        let row = Row {
             thread: call.thread,
             function: call.function,
-            kind: if self.log.function(call.function).is_async { Kind::Poll } else { Kind::Call },
-            place: Some((first_id + call.number, parent, call.depth)),
+            is_whole: false,
+            id: first_id + call.number,
+            parent: call.callers().innermost().map_or(0, |caller| first_id + caller.number),
+            depth: call.depth as u32,
             start: call.start,
             times: [call.duration(), call.self_time, call.unknown_time],
-            cut: call.cut.map(cause),
-            arguments: self.arguments(call.function, call.arguments()),
-        });
+            cut: call.cut,
+            is_cancelled: false,
+            arguments: call.arguments().into(),
+        };
+        if let Err(error) = self.pipe.push(row, &[]) {
+            self.result = Err(error);
+        }
     }
 
     fn has_enough(&self) -> bool {
         self.result.is_err()
+    }
+}
+
+/// The columns of a row group, each encoded.
+type Chunks = Vec<Result<(Bytes, ColumnCloseResult), ParquetError>>;
+
+/// A row group that is being encoded.
+struct Group<'a> {
+    rows: &'a [Row],
+    columns: &'a [ColumnDescPtr],
+    properties: &'a WriterPropertiesPtr,
+    chunks: &'a mut Chunks,
+}
+
+impl Group<'_> {
+    /// The columns are in the order of [`SCHEMA`].
+    fn encode(&mut self, log: &Log) {
+        let (clock, thread) = (log.clock(), |row: &Row| log.thread(row.thread));
+        let host = |source: usize| log.sources()[source].recording.as_ref().map(|it| &*it.host);
+        self.texts(|row| thread(row).source, host);
+        self.numbers(|row| Some(thread(row).pid.into()));
+        self.numbers(|row| Some(thread(row).id.into()));
+        self.texts(|row| row.thread, |it| Some(&*log.thread(it).name).filter(|it| !it.is_empty()));
+        self.texts(|row| row.function, |function| Some(&*log.function(function).name));
+        self.texts(
+            |row| (row.is_whole, log.function(row.function).is_async),
+            |(is_whole, is_async)| {
+                Some(if is_whole {
+                    "async"
+                } else if is_async {
+                    "poll"
+                } else {
+                    "call"
+                })
+            },
+        );
+        self.numbers(|row| (!row.is_whole).then_some(row.id));
+        self.numbers(|row| (row.depth > 0).then_some(row.parent));
+        self.numbers(|row| (!row.is_whole).then_some(row.depth.into()));
+        self.numbers(|row| Some(clock.unix_nanos(row.start)? / 1000));
+        self.numbers(|row| Some(json::time(log, row.start)));
+        (0..3).for_each(|which| self.numbers(|row| Some(clock.nanos(row.times[which]))));
+        self.column::<ByteArrayType>(|row| match row.is_cancelled {
+            true => Some("cancelled".into()),
+            false => Some(row.cut?.to_string().into_bytes().into()),
+        });
+        self.column::<ByteArrayType>(|row| {
+            let arguments = json::arguments(log, row.function, &row.arguments);
+            (!row.arguments.is_empty()).then(|| json::to_bytes(&arguments).into())
+        });
+    }
+
+    fn numbers(&mut self, number: impl Fn(&Row) -> Option<u64>) {
+        self.column::<Int64Type>(|row| Some(number(row)?.try_into().unwrap_or(i64::MAX)));
+    }
+
+    /// A column with few values, one for each `key`. Each group makes its own copies of them, since
+    /// cores would contend for the reference counts of shared ones.
+    fn texts<'a, K: Copy + Eq + Hash>(
+        &mut self,
+        key: impl Fn(&Row) -> K,
+        text: impl Fn(K) -> Option<&'a str>,
+    ) {
+        let mut known = HashMap::default();
+        self.column::<ByteArrayType>(|row| {
+            known.entry(key(row)).or_insert_with_key(|&key| text(key).map(ByteArray::from)).clone()
+        });
+    }
+
+    fn column<T: DataType>(&mut self, cell: impl FnMut(&Row) -> Option<T::T>) {
+        let chunk = self.chunk::<T>(cell);
+        self.chunks.push(chunk);
+    }
+
+    fn chunk<T: DataType>(
+        &self,
+        mut cell: impl FnMut(&Row) -> Option<T::T>,
+    ) -> Result<(Bytes, ColumnCloseResult), ParquetError> {
+        /// The cells that are gathered at a time, which fit the cache.
+        const BATCH: usize = 1024;
+        let (column, mut bytes) =
+            (self.columns[self.chunks.len()].clone(), TrackedWrite::new(Vec::new()));
+        let pages = Box::new(SerializedPageWriter::new(&mut bytes));
+        let mut writer =
+            get_typed_column_writer::<T>(get_column_writer(column, self.properties.clone(), pages));
+        let (mut values, mut levels) = (Vec::new(), Vec::new());
+        for rows in self.rows.chunks(BATCH) {
+            values.clear();
+            levels.clear();
+            for cell in rows.iter().map(&mut cell) {
+                levels.push(i16::from(cell.is_some()));
+                values.extend(cell);
+            }
+            writer.write_batch(&values, Some(&levels), None)?;
+        }
+        let description = writer.close()?;
+        Ok((bytes.into_inner()?.into(), description))
     }
 }

@@ -5,10 +5,21 @@ use std::io::{self, Write};
 
 use xray_fmt::Argument;
 
-use super::{Output, quoted_names, viewer_pids};
+use super::{quoted_names, viewer_pids};
+use crate::output::Output;
+use crate::pipeline::Pipe;
 use crate::render::json;
-use crate::timeline::What;
-use crate::{Clock, Error, Event, StackTree, Thread, View};
+use crate::timeline::{Happening, What};
+use crate::{Clock, Error, Event, Log, StackTree, Thread, View};
+
+/// An element of `traceEvents`.
+struct Element<'log> {
+    is_first: bool,
+    time: u64,
+    /// Its place in `stackFrames`, unless it is an event.
+    frame: Option<u32>,
+    happening: Happening<'log>,
+}
 
 /// Writes a begin and an end for each call, and an instant for each event.
 ///
@@ -24,74 +35,88 @@ use crate::{Clock, Error, Event, StackTree, Thread, View};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn trace_event(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), Error> {
-    let (log, mut out) = (view.log(), Output::new(out));
+    let log = view.log();
     let names = quoted_names(log, json::string);
     // llvm-xray quotes these, and Perfetto then takes them for names.
     let ids = |(thread, pid): (&Thread, u32)| format!(r#""tid" : {}, "pid" : {pid}"#, thread.id);
     let ids: Vec<_> = log.threads().iter().zip(viewer_pids(log)).map(ids).collect();
-    let mut separator = "\n    { \"name\" : ";
-    let mut begin = |out: &mut Output<'_>| {
-        _ = out.put(std::mem::replace(&mut separator, ",\n    { \"name\" : "))
-    };
 
-    out.put("{\n  \"traceEvents\": [");
+    let (mut text, mut is_first) = (Output::default(), true);
+    text.put("{\n  \"traceEvents\": [");
     for &thread in view.threads().iter().filter(|&&thread| !log.thread(thread).name.is_empty()) {
-        begin(&mut out);
-        out.put(r#""thread_name", "ph" : "M", "#)
-            .put(&ids[thread.get()])
-            .put(r#", "args" : { "name" : "#);
-        out.put(json::string(&log.thread(thread).name)).put(" } }");
+        begin(&mut text, std::mem::take(&mut is_first)).put(r#""thread_name", "ph" : "M", "#);
+        text.put(&ids[thread.get()]).put(r#", "args" : { "name" : "#);
+        text.put(json::string(&log.thread(thread).name)).put(" } }");
     }
+    text.drain_into(out)?;
+
     let (mut frames, mut open) = (StackTree::default(), vec![Vec::new(); ids.len()]);
-    view.timeline(by_time, |time, happening| {
-        let open = &mut open[happening.thread.get()];
-        begin(&mut out);
-        let frame = match happening.what {
-            What::Entry(function, _) => {
-                out.put(&names[function.get()]).put(r#", "ph" : "B", "#);
-                Some(*open.push_mut(frames.place(open.last().copied(), function)))
-            }
-            What::Exit { function, .. } => {
-                out.put(&names[function.get()]).put(r#", "ph" : "E", "#);
-                open.pop()
-            }
-            What::Event(Event { thread, event_type, payload, size, .. }) => {
-                json::write(&mut out.bytes, &log.event_label(thread, event_type, payload, size))?;
-                out.put(r#", "ph" : "i", "s" : "t", "#);
-                None
+    let produce = |pipe: &mut Pipe<'_, _, _>| {
+        view.timeline(by_time, |time, happening| {
+            let (open, payload) = (&mut open[happening.thread.get()], happening.what.payload());
+            let frame = match happening.what {
+                What::Entry(function, _) => {
+                    Some(*open.push_mut(frames.place(open.last().copied(), function)))
+                }
+                What::Exit { .. } => open.pop(),
+                What::Event(_) => None,
+            };
+            let is_first = std::mem::take(&mut is_first);
+            pipe.push(Element { is_first, time, frame, happening }, payload)
+        })
+    };
+    view.write_each(out, produce, |out, element| element.write(out, log, &names, &ids))?;
+
+    text.put("\n  ],\n  \"displayTimeUnit\": \"ns\",\n  \"stackFrames\": {");
+    stack_frames(out, &mut text, &frames, &names)?;
+    Ok(text.put("\n  }\n}\n").drain_into(out)?)
+}
+
+#[inline(always)]
+fn begin(out: &mut Output, is_first: bool) -> &mut Output {
+    if !is_first {
+        out.put(",");
+    }
+    out.put("\n    { \"name\" : ")
+}
+
+impl Element<'_> {
+    /// `names` are by function, and `ids` by thread.
+    #[inline]
+    fn write(&self, out: &mut Output, log: &Log, names: &[Vec<u8>], ids: &[String]) {
+        let Happening { thread, ref what, .. } = self.happening;
+        begin(out, self.is_first);
+        match *what {
+            What::Entry(function, _) => out.put(&names[function.get()]).put(r#", "ph" : "B", "#),
+            What::Exit { function, .. } => out.put(&names[function.get()]).put(r#", "ph" : "E", "#),
+            What::Event(Event { event_type, payload, size, .. }) => {
+                let label = log.event_label(thread, event_type, payload, size);
+                out.json(&label).put(r#", "ph" : "i", "s" : "t", "#)
             }
         };
-        out.put(&ids[happening.thread.get()]).put(r#", "ts" : ""#);
-        microseconds(&mut out, log.clock(), time);
-        if let Some(frame) = frame {
+        out.put(&ids[thread.get()]).put(r#", "ts" : ""#);
+        microseconds(out, log.clock(), self.time);
+        if let Some(frame) = self.frame {
             out.put(r#"", "sf" : ""#).number(frame);
         }
         out.put("\"");
-        match &happening.what {
+        match what {
             What::Entry(function, arguments) => {
                 let ([Argument::Poll { .. }, arguments @ ..] | arguments) = &arguments[..];
                 if !arguments.is_empty() {
-                    json::write(
-                        &mut out.put(r#", "args" : "#).bytes,
-                        &json::arguments(log, *function, arguments),
-                    )?;
+                    out.put(r#", "args" : "#).json(&json::arguments(log, *function, arguments));
                 }
             }
-            What::Exit { cut: Some(cut), .. } => {
-                write!(out.bytes, r#", "args" : {{ "cut" : "{cut}" }}"#)?
-            }
+            What::Exit { cut: Some(cut), .. } => write!(out, r#", "args" : {{ "cut" : "{cut}" }}"#),
             _ => {}
         }
-        Ok(out.put(" }").spill()?)
-    })?;
-    out.put("\n  ],\n  \"displayTimeUnit\": \"ns\",\n  \"stackFrames\": {");
-    stack_frames(&mut out, &frames, &names)?;
-    Ok(out.put("\n  }\n}\n").finish()?)
+        out.put(" }");
+    }
 }
 
 /// Writes the time to the nanosecond, which an `f64` could not hold.
 #[inline]
-fn microseconds(out: &mut Output<'_>, clock: &Clock, time: u64) {
+fn microseconds(out: &mut Output, clock: &Clock, time: u64) {
     let (seconds, nanos) = clock.seconds_and_nanos(time);
     let digits =
         |number: u32| [number / 100, number / 10 % 10, number % 10].map(|digit| b'0' + digit as u8);
@@ -102,14 +127,19 @@ fn microseconds(out: &mut Output<'_>, clock: &Clock, time: u64) {
     out.put(".").put(digits(nanos % 1000));
 }
 
-fn stack_frames(out: &mut Output<'_>, frames: &StackTree, names: &[Vec<u8>]) -> io::Result<()> {
+fn stack_frames(
+    out: &mut dyn Write,
+    text: &mut Output,
+    frames: &StackTree,
+    names: &[Vec<u8>],
+) -> io::Result<()> {
     for (place, node) in frames.nodes().iter().enumerate() {
-        out.put(if place == 0 { "\n    \"" } else { ",\n    \"" }).number(place);
-        out.put(r#"" : { "name" : "#).put(&names[node.function.get()]);
+        text.put(if place == 0 { "\n    \"" } else { ",\n    \"" }).number(place);
+        text.put(r#"" : { "name" : "#).put(&names[node.function.get()]);
         if let Some(caller) = node.caller() {
-            out.put(r#", "parent": ""#).number(caller).put("\"");
+            text.put(r#", "parent": ""#).number(caller).put("\"");
         }
-        out.put(" }").spill()?;
+        text.put(" }").spill_into(out)?;
     }
     Ok(())
 }

@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use xray_fmt::{Format, FunctionId};
+use xray_fmt::{Action, Format, FunctionId};
 
-use super::{Output, header, quoted_names, raw_value};
+use super::{function_record, header, quoted_names, raw_value};
 use crate::log::yaml::CUT_PREFIX;
 use crate::render::json;
 use crate::render::text::is_unsafe;
@@ -51,30 +51,23 @@ pub fn yaml(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), E
     )?;
     writeln!(out, "  cycle-frequency: {}\nrecords:", header.frequency)?;
 
-    let (names, mut out) = (quoted_names(log, quote), Output::new(out));
-    view.timeline(by_time, |time, happening| {
-        if !happening.is_recorded {
-            return Ok(());
-        }
-        let (function, arguments, kind) = match &happening.what {
-            What::Entry(function, arguments) if arguments.is_empty() => {
-                (Some(function), &[][..], "function-enter")
-            }
-            What::Entry(function, arguments) => {
-                (Some(function), &arguments[..], "function-enter-arg")
-            }
-            What::Exit { function, is_tail: true, .. } => {
-                (Some(function), &[][..], "function-tail-exit")
-            }
-            What::Exit { function, .. } => (Some(function), &[][..], "function-exit"),
-            What::Event(event) if event.event_type.is_some() => (None, &[][..], "typed-event"),
-            What::Event(_) => (None, &[][..], "custom-event"),
-        };
+    let names = quoted_names(log, quote);
+    view.write_records(out, by_time, |out, time, happening| {
+        let record = function_record(&happening.what);
         let event_type =
             if let What::Event(event) = &happening.what { event.event_type } else { None };
+        let kind = match (record.map(|record| record.0), event_type) {
+            (Some(Action::Entry), _) => "function-enter",
+            (Some(Action::EntryWithArguments), _) => "function-enter-arg",
+            (Some(Action::Exit), _) => "function-exit",
+            (Some(Action::TailExit), _) => "function-tail-exit",
+            (None, Some(_)) => "typed-event",
+            (None, None) => "custom-event",
+        };
+        let arguments = record.map_or(&[][..], |record| record.2);
         out.put("  - { type: ").number(event_type.unwrap_or(0)).put(", func-id: ");
-        match function {
-            Some(&function) => out
+        match record {
+            Some((_, function, _)) => out
                 .number(log.function(function).id.get())
                 .put(", function: ")
                 .put(&names[function.get()]),
@@ -101,9 +94,9 @@ pub fn yaml(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), E
             }
             _ => out.put("''"),
         };
-        Ok(out.put(" }\n").spill()?)
+        out.put(" }\n");
     })?;
-    Ok(out.put("...\n").finish()?)
+    Ok(writeln!(out, "...")?)
 }
 
 /// Writes a map as YAML. Its functions have their names if `symbolize` is set.

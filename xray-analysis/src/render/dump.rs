@@ -7,6 +7,7 @@ use xray_fmt::{Action, AnyRecord, Buffers, Fault, Format, Record, Stretch};
 
 use super::Text;
 use crate::log::resync;
+use crate::output::Output;
 use crate::{Error, Source};
 
 /// Writes the records of `source`, and a line for each stretch that is none. They come in file
@@ -31,18 +32,19 @@ pub fn text(out: &mut dyn Write, source: &Source, by_thread: bool) -> Result<(),
             Stretch::Skipped(..) => None,
         });
     }
+    let mut text = Output::default();
     for stretch in stretches {
         match stretch {
-            Stretch::Skipped(bytes, fault) => skipped(out, bytes, fault)?,
+            Stretch::Skipped(bytes, fault) => skipped(&mut text, bytes, fault),
             Stretch::Buffer(buffer) => {
-                records(out, &source.input[..buffer.body.end], buffer.offset, version)?
+                records(out, &mut text, &source.input[..buffer.body.end], buffer.offset, version)?
             }
         }
     }
-    Ok(())
+    Ok(text.drain_into(out)?)
 }
 
-fn skipped(out: &mut dyn Write, bytes: Range<usize>, fault: Fault) -> io::Result<()> {
+fn skipped(out: &mut Output, bytes: Range<usize>, fault: Fault) {
     writeln!(
         out,
         "<Skipped: offset = {}, size = {} bytes, reason = '{fault}'>",
@@ -51,29 +53,39 @@ fn skipped(out: &mut dyn Write, bytes: Range<usize>, fault: Fault) -> io::Result
     )
 }
 
-fn records(out: &mut dyn Write, log: &[u8], mut offset: usize, version: u16) -> io::Result<()> {
+fn records(
+    file: &mut dyn Write,
+    out: &mut Output,
+    log: &[u8],
+    mut offset: usize,
+    version: u16,
+) -> io::Result<()> {
     while offset < log.len() {
         match AnyRecord::decode(&log[offset..], version) {
-            Ok(AnyRecord::EndOfBuffer) => return writeln!(out, "<End of Buffer>"),
+            Ok(AnyRecord::EndOfBuffer) => {
+                writeln!(out, "<End of Buffer>");
+                break;
+            }
             Ok(any @ AnyRecord::TimedEvent { ticks, cpu, payload }) => {
                 writeln!(
                     out,
                     "<Custom Event: tsc = {ticks}, cpu = {}, {}>",
                     cpu.unwrap_or(0),
                     data(payload)
-                )?;
+                );
                 offset += any.size();
             }
             Ok(AnyRecord::Current(current)) => {
-                record(out, current)?;
+                record(out, current);
                 offset += current.size();
             }
             Err(fault) => {
                 let intact = resync::next_intact(log, offset + 1, version);
-                skipped(out, offset..intact, fault)?;
+                skipped(out, offset..intact, fault);
                 offset = intact;
             }
         }
+        out.spill_into(file)?;
     }
     Ok(())
 }
@@ -89,16 +101,16 @@ fn data(payload: &[u8]) -> String {
     )
 }
 
-fn record(out: &mut dyn Write, record: Record<'_>) -> io::Result<()> {
+fn record(out: &mut Output, record: Record<'_>) {
     match record {
         Record::Function { action, function, delta } => {
-            let action = match action {
-                Action::Entry => "Enter",
-                Action::Exit => "Exit",
-                Action::TailExit => "Tail Exit",
-                Action::EntryWithArguments => "Enter With Arg",
+            match action {
+                Action::Entry => out.put("<Function Enter: #"),
+                Action::Exit => out.put("<Function Exit: #"),
+                Action::TailExit => out.put("<Function Tail Exit: #"),
+                Action::EntryWithArguments => out.put("<Function Enter With Arg: #"),
             };
-            writeln!(out, "<Function {action}: #{function} delta = +{delta}>")
+            out.number(function.get()).put(" delta = +").number(delta).put(">\n");
         }
         Record::BufferExtents { bytes } => writeln!(out, "<Buffer: size = {bytes} bytes>"),
         Record::NewBuffer { thread } => writeln!(out, "<Thread ID: {thread}>"),

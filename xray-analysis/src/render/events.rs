@@ -3,8 +3,10 @@
 use std::io::Write;
 
 use super::Palette;
-use super::json::{self, JsonEvent};
-use crate::{Error, Event, View};
+use super::json::JsonEvent;
+use crate::output::Output;
+use crate::pipeline::Pipe;
+use crate::{Error, Event, FunctionIndex, View};
 
 /// Writes each event's time, thread, function and text, and returns their number.
 ///
@@ -18,16 +20,13 @@ use crate::{Error, Event, View};
 /// ```
 pub fn text(out: &mut dyn Write, view: &View<'_>, palette: &Palette) -> Result<u64, Error> {
     let (log, Palette { name, faint, .. }) = (view.log(), palette);
-    let mut events = 0;
-    view.events_by_time(|&Event { thread, time, event_type, payload, size }, function| {
-        events += 1;
-        write!(out, "{faint}{}  {}{faint:#}  ", log.time_label(time), log.thread(thread).id)?;
+    write_each(out, view, |out, &Event { thread, time, event_type, payload, size }, function| {
+        write!(out, "{faint}{}  {}{faint:#}  ", log.time_label(time), log.thread(thread).id);
         if let Some(function) = function {
-            write!(out, "{name}{}{name:#}: ", log.function_label(function))?;
+            write!(out, "{name}{}{name:#}: ", log.function_label(function));
         }
-        Ok(writeln!(out, "{}", log.event_label(thread, event_type, payload, size))?)
-    })?;
-    Ok(events)
+        out.put(log.event_label(thread, event_type, payload, size));
+    })
 }
 
 /// Writes a JSON object for each event, and returns their number.
@@ -42,10 +41,26 @@ pub fn text(out: &mut dyn Write, view: &View<'_>, palette: &Palette) -> Result<u
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn json(out: &mut dyn Write, view: &View<'_>) -> Result<u64, Error> {
+    write_each(out, view, |out, event, function| {
+        out.json(&JsonEvent::new(view.log(), event, function));
+    })
+}
+
+fn write_each(
+    out: &mut dyn Write,
+    view: &View<'_>,
+    write_line: impl Fn(&mut Output, &Event<'_>, Option<FunctionIndex>) + Sync,
+) -> Result<u64, Error> {
     let mut events = 0;
-    view.events_by_time(|event, function| {
-        events += 1;
-        Ok(json::write_line(out, &JsonEvent::new(view.log(), event, function))?)
+    let produce = |pipe: &mut Pipe<'_, _, _>| {
+        view.events_by_time(|&event, function| {
+            events += 1;
+            pipe.push((event, function), event.payload)
+        })
+    };
+    view.write_each(out, produce, |out, (event, function)| {
+        write_line(out, event, *function);
+        out.put("\n");
     })?;
     Ok(events)
 }

@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 use xray_fmt::Argument;
 
 use super::labels::{argument_label, payload_text};
-use super::text::is_unsafe;
+use super::text::{is_plain, is_unsafe};
+use crate::output::Output;
 use crate::{Event, FunctionIndex, Log, ThreadIndex};
 
 struct Escaping;
@@ -19,6 +20,9 @@ impl serde_json::ser::Formatter for Escaping {
         out: &mut W,
         text: &str,
     ) -> io::Result<()> {
+        if is_plain(text) && !text.contains('<') {
+            return out.write_all(text.as_bytes());
+        }
         let mut written = 0;
         for (at, character) in text.char_indices() {
             // Only `</` and `<!` end or derail a script, and other `<`s are common in names.
@@ -41,10 +45,15 @@ pub(crate) fn write_line(out: &mut dyn Write, value: &impl Serialize) -> io::Res
     writeln!(out)
 }
 
+impl Output {
+    pub(crate) fn json(&mut self, value: &impl Serialize) -> &mut Self {
+        write(&mut self.bytes, value).expect("writing our values to memory cannot fail");
+        self
+    }
+}
+
 pub(crate) fn to_bytes(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    write(&mut bytes, value).expect("writing our values to memory cannot fail");
-    bytes
+    std::mem::take(&mut Output::default().json(value).bytes)
 }
 
 /// `text` in quotes.
@@ -57,21 +66,31 @@ pub(super) fn thread(log: &Log, thread: ThreadIndex) -> Value {
     json!({ "id": thread.id, "pid": thread.pid, "name": thread.name })
 }
 
-pub(crate) fn arguments(
-    log: &Log,
+/// The arguments of a call of `function`, as an object.
+pub(crate) fn arguments<'a>(
+    log: &'a Log,
     function: FunctionIndex,
-    arguments: &[Argument],
-) -> Map<String, Value> {
-    let value = |argument| match argument {
-        Argument::Unsigned(value) | Argument::Length(value) => value.into(),
-        Argument::Signed(value) => value.into(),
-        Argument::Float(value) if value.is_finite() => value.into(),
-        Argument::Bool(value) => value.into(),
-        Argument::Char(value) => value.to_string().into(),
-        other => argument_label(other).into(),
-    };
-    let named = |(place, &argument)| (log.argument_name(function, place), value(argument));
-    arguments.iter().enumerate().map(named).collect()
+    arguments: &'a [Argument],
+) -> impl Serialize {
+    Arguments(log, function, arguments)
+}
+
+struct Arguments<'a>(&'a Log, FunctionIndex, &'a [Argument]);
+
+impl Serialize for Arguments<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let &Self(log, function, arguments) = self;
+        let value = |argument| match argument {
+            Argument::Unsigned(value) | Argument::Length(value) => Value::from(value),
+            Argument::Signed(value) => value.into(),
+            Argument::Float(value) if value.is_finite() => value.into(),
+            Argument::Bool(value) => value.into(),
+            Argument::Char(value) => value.to_string().into(),
+            other => argument_label(other).into(),
+        };
+        let named = |(place, &argument)| (log.argument_name(function, place), value(argument));
+        serializer.collect_map(arguments.iter().enumerate().map(named))
+    }
 }
 
 /// Nanoseconds since the log's start.

@@ -1,9 +1,11 @@
 //! What people read for a log's threads, calls, events and times.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use xray_fmt::{Argument, Cut};
 
+use super::text::decimal;
 use super::{Count, Text};
 use crate::{FunctionIndex, Log, ThreadIndex};
 
@@ -14,8 +16,16 @@ impl Log {
 
     /// Such as `handle(id=42)`.
     pub(crate) fn call_label(&self, function: FunctionIndex, arguments: &[Argument]) -> String {
-        let mut label = self.function_label(function);
-        let names = &self.function(function).argument_names;
+        self.function_label(function) + &self.arguments_label(function, arguments)
+    }
+
+    /// Such as `(id=42)`, or nothing.
+    pub(crate) fn arguments_label(
+        &self,
+        function: FunctionIndex,
+        arguments: &[Argument],
+    ) -> String {
+        let (mut label, names) = (String::new(), &self.function(function).argument_names);
         for (place, &argument) in arguments.iter().enumerate() {
             label += if place == 0 { "(" } else { ", " };
             if let Some(name) = names.get(place) {
@@ -27,9 +37,9 @@ impl Log {
     }
 
     /// The name of a function's argument at `place`, for formats that must have one.
-    pub(crate) fn argument_name(&self, function: FunctionIndex, place: usize) -> String {
+    pub(crate) fn argument_name(&self, function: FunctionIndex, place: usize) -> Cow<'_, str> {
         let name = self.function(function).argument_names.get(place);
-        name.cloned().unwrap_or_else(|| format!("arg{place}"))
+        name.map_or_else(|| format!("arg{place}").into(), Cow::from)
     }
 
     /// Such as `src/main.rs:12`, if the log or a map says.
@@ -54,7 +64,7 @@ impl Log {
     /// Seconds since the log's start, in the form that a time filter takes.
     pub(crate) fn time_label(&self, time: u64) -> String {
         let nanos = self.clock().nanos(self.clock().since_start(time));
-        format!("{}.{:09}s", nanos / 1_000_000_000, nanos % 1_000_000_000)
+        decimal(nanos, 9) + "s"
     }
 
     /// The time in UTC, in the form that a time filter takes.

@@ -1,10 +1,12 @@
 //! The lines of a replay, as an indented tree.
 
-use std::io::{self, Write};
+use std::io::Write;
 
 use super::labels::cut_label;
 use super::{Count, Palette};
-use crate::{Error, Line, LineKind, Log, View};
+use crate::output::Output;
+use crate::pipeline::Pipe;
+use crate::{Error, FunctionIndex, Line, LineKind, Log, View};
 
 /// A deeper line has its depth as a number, so that the output does not grow as its square.
 const DEEPEST_INDENT: usize = 40;
@@ -25,63 +27,94 @@ pub fn text(
     folds: bool,
     palette: &Palette,
 ) -> Result<(), Error> {
-    let (log, heading) = (view.log(), palette.heading);
-    let mut thread = None;
-    view.replay(folds, |line| {
-        let before = thread.replace(line.thread);
-        if before != thread {
+    let (log, mut thread) = (view.log(), None);
+    let produce = |pipe: &mut Pipe<'_, _, _>| {
+        view.replay(folds, |line| {
+            let payload =
+                if let LineKind::Event { payload, .. } = line.kind { payload } else { &[] };
+            pipe.push((thread.replace(line.thread), line.clone()), payload)
+        })
+    };
+    let (writer, heading) = (LineWriter::new(log, palette), palette.heading);
+    view.write_each(out, produce, |out, (before, line)| {
+        if *before != Some(line.thread) {
             let gap = if before.is_some() { "\n" } else { "" };
-            writeln!(out, "{gap}{heading}{}{heading:#}", log.thread_label(line.thread))?;
+            writeln!(out, "{gap}{heading}{}{heading:#}", log.thread_label(line.thread));
         }
-        Ok(write_line(out, log, line, palette)?)
+        writer.write(out, line);
     })
 }
 
-fn write_line(
-    out: &mut dyn Write,
-    log: &Log,
-    line: &Line<'_>,
-    palette: &Palette,
-) -> io::Result<()> {
-    let Palette { name, faint, .. } = palette;
-    let is_call = matches!(line.kind, LineKind::Call { .. });
-    let duration = if is_call { log.clock().readable(line.total_time) } else { String::new() };
-    let indent = 2 * line.depth.min(DEEPEST_INDENT);
-    write!(
-        out,
-        "{faint}{:>14}{faint:#}  {duration:>8}  {:indent$}",
-        log.time_label(line.start),
-        ""
-    )?;
-    if line.depth > DEEPEST_INDENT {
-        write!(out, "{faint}[{}]{faint:#} ", line.depth)?;
+/// Has what the lines share, ready to be copied.
+struct LineWriter<'a> {
+    log: &'a Log,
+    /// By function.
+    names: Vec<String>,
+    /// What begins each style, and what ends it.
+    name: [String; 2],
+    faint: [String; 2],
+}
+
+impl<'a> LineWriter<'a> {
+    fn new(log: &'a Log, palette: &Palette) -> Self {
+        let functions = (0..log.functions().len() as u32).map(FunctionIndex);
+        let names = functions.map(|function| log.function_label(function)).collect();
+        let [name, faint] =
+            [palette.name, palette.faint].map(|it| [format!("{it}"), format!("{it:#}")]);
+        Self { log, names, name, faint }
     }
 
-    let mut remarks = Vec::new();
-    if line.count > 1 {
-        remarks.push(format!(
-            "×{}{}",
-            Count(line.count, ""),
-            if line.takes_turns { " in turn" } else { "" }
-        ));
-        remarks.extend(is_call.then(|| format!("longest {}", log.clock().readable(line.longest))));
-    }
-    match line.kind {
-        LineKind::Call { function, ref arguments, cut, is_pending, has_unknown_time } => {
-            write!(out, "{name}{}{name:#}", log.call_label(function, arguments))?;
-            remarks.extend(cut.map(|cut| format!("cut: {}", cut_label(cut))));
-            remarks.extend((is_pending && cut.is_none()).then(|| "pending".to_owned()));
-            remarks.extend(has_unknown_time.then(|| "some records are missing".to_owned()));
+    fn write(&self, out: &mut Output, line: &Line<'_>) {
+        let Self { log, names, name, faint } = self;
+        let is_call = matches!(line.kind, LineKind::Call { .. });
+        let duration = if is_call { log.clock().readable(line.total_time) } else { String::new() };
+        out.put(&faint[0]).right_aligned(&log.time_label(line.start), 14).put(&faint[1]).put("  ");
+        out.right_aligned(&duration, 8).spaces(2 + 2 * line.depth.min(DEEPEST_INDENT));
+        if line.depth > DEEPEST_INDENT {
+            write!(out, "{}[{}]{} ", faint[0], line.depth, faint[1]);
         }
-        LineKind::Event { event_type, payload, size } => {
-            write!(out, "» {}", log.event_label(line.thread, event_type, payload, size))?;
+        match line.kind {
+            LineKind::Call { function, ref arguments, .. } => {
+                out.put(&name[0]).put(&names[function.get()]);
+                out.put(log.arguments_label(function, arguments)).put(&name[1])
+            }
+            LineKind::Event { event_type, payload, size } => {
+                out.put("» ").put(log.event_label(line.thread, event_type, payload, size))
+            }
+            LineKind::Cancellation(function) => out.put("cancelled ").put(&names[function.get()]),
+        };
+        self.write_remarks(out, line);
+        out.put("\n");
+    }
+
+    fn write_remarks(&self, out: &mut Output, line: &Line<'_>) {
+        let mut has_any = false;
+        let mut remark = |parts: [&str; 2]| {
+            match std::mem::replace(&mut has_any, true) {
+                false => out.put("  ").put(&self.faint[0]).put("["),
+                true => out.put(", "),
+            };
+            out.put(parts[0]).put(parts[1]);
+        };
+        if line.count > 1 {
+            let turns = if line.takes_turns { " in turn" } else { "" };
+            remark([&format!("×{}", Count(line.count, "")), turns]);
         }
-        LineKind::Cancellation(function) => {
-            write!(out, "cancelled {}", log.function_label(function))?
+        if let LineKind::Call { cut, is_pending, has_unknown_time, .. } = line.kind {
+            if line.count > 1 {
+                remark(["longest ", &self.log.clock().readable(line.longest)]);
+            }
+            match cut {
+                Some(cut) => remark(["cut: ", cut_label(cut)]),
+                None if is_pending => remark(["pending", ""]),
+                None => {}
+            }
+            if has_unknown_time {
+                remark(["some records are missing", ""]);
+            }
+        }
+        if has_any {
+            out.put("]").put(&self.faint[1]);
         }
     }
-    if !remarks.is_empty() {
-        write!(out, "  {faint}[{}]{faint:#}", remarks.join(", "))?;
-    }
-    writeln!(out)
 }

@@ -17,6 +17,9 @@ pub struct Text<'a>(pub &'a str);
 
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if is_plain(self.0) {
+            return f.write_str(self.0);
+        }
         for part in self.0.split_inclusive(is_unsafe) {
             let safe = part.trim_end_matches(is_unsafe);
             f.write_str(safe)?;
@@ -24,6 +27,11 @@ impl Display for Text<'_> {
         }
         Ok(())
     }
+}
+
+/// Nearly all text is printable ASCII. With no early exit, this is vectorised.
+pub(crate) fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte))
 }
 
 /// Controls, line and paragraph separators, marks that set the direction of text, and the
@@ -79,7 +87,21 @@ pub(super) fn readable_nanos(mut value: f64) -> String {
         ..99.95 => 1,
         _ => 0,
     };
-    format!("{value:.decimals$} {}", units[0])
+    let scaled = value * [1.0, 10.0, 100.0][decimals];
+    decimal((scaled + 0.5) as u64, decimals) + " " + units[0]
+}
+
+/// `number` with a point before its last `decimals` digits, and room for a unit. A replay has two on
+/// each line, which `format!` would make slow.
+pub(super) fn decimal(number: u64, decimals: usize) -> String {
+    let (mut text, mut buffer) = (String::with_capacity(24), itoa::Buffer::new());
+    let digits = buffer.format(number);
+    text.extend(std::iter::repeat_n('0', (decimals + 1).saturating_sub(digits.len())));
+    text += digits;
+    if decimals > 0 {
+        text.insert(text.len() - decimals, '.');
+    }
+    text
 }
 
 /// A number as C's `%e` writes it, which is how `llvm-xray` does.

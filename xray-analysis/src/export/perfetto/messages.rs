@@ -16,7 +16,7 @@ pub(super) const TYPE_INSTANT: i32 = 3;
 pub(super) struct TracePacket {
     #[prost(uint64, optional, tag = "8")]
     pub(super) timestamp: Option<u64>,
-    #[prost(uint32, tag = "10")]
+    #[prost(uint32, required, tag = "10", default = "1")]
     pub(super) trusted_packet_sequence_id: u32,
     #[prost(message, optional, tag = "11")]
     pub(super) track_event: Option<TrackEvent>,

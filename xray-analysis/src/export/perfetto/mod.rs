@@ -4,18 +4,21 @@
 //! order, and calls that begin or end together keep their nesting.
 
 mod messages;
+mod packets;
 
 use std::collections::BTreeSet;
 use std::collections::hash_map::Entry as Slot;
-use std::io::{self, Write};
+use std::io::Write;
 
 use foldhash::HashMap;
-use xray_fmt::{Argument, Cut};
 
 use self::messages::*;
-use super::{Output, viewer_pids};
+use self::packets::{Content, Item};
+use super::viewer_pids;
+use crate::output::Output;
+use crate::pipeline::Pipe;
 use crate::timeline::What;
-use crate::{AsyncSpan, Error, Event, FunctionIndex, Log, Outcome, View};
+use crate::{AsyncSpan, Error, FunctionIndex, Log, View};
 
 /// Writes a slice for each call and an instant for each event, and each async call on a track of
 /// its function that no other is using. Times are on the wall clock if the log is tied to it.
@@ -31,44 +34,11 @@ use crate::{AsyncSpan, Error, Event, FunctionIndex, Log, Outcome, View};
 /// ```
 pub fn perfetto(out: &mut dyn Write, view: &View<'_>) -> Result<(), Error> {
     let log = view.log();
-    let mut trace = Trace {
-        log,
-        out: Output::new(out),
-        tracks: 0,
-        is_interned: vec![false; log.functions().len()],
+    let produce = |pipe: &mut Pipe<'_, _, _>| {
+        let is_interned = vec![false; log.functions().len()];
+        Trace { log, pipe, tracks: 0, is_interned }.add(view)
     };
-    trace.packet(TracePacket {
-        sequence_flags: SEQ_INCREMENTAL_STATE_CLEARED,
-        ..TracePacket::default()
-    })?;
-    let tracks = trace.thread_tracks()?;
-
-    // A time that steps back would be sorted out of its place.
-    let mut latest = vec![0; tracks.len()];
-    view.timeline(false, |time, happening| {
-        let thread = happening.thread.get();
-        latest[thread] = time.max(latest[thread]);
-        let event = match happening.what {
-            What::Entry(function, arguments) => trace.begin(function, &arguments)?,
-            What::Exit { cut, .. } => end(cut.map(cut_annotation)),
-            What::Event(Event { thread, event_type, payload, size, .. }) => {
-                let name = log.event_label(thread, event_type, payload, size);
-                TrackEvent { r#type: TYPE_INSTANT, name, ..TrackEvent::default() }
-            }
-        };
-        Ok(trace.event(tracks[thread].own, latest[thread], event)?)
-    })?;
-
-    let (mut lanes, mut result) = (HashMap::<_, BTreeSet<_>>::default(), Ok(()));
-    view.async_calls(|span| {
-        let process = tracks[span.thread.get()].process;
-        if result.is_ok() {
-            result =
-                trace.async_call(span, process, lanes.entry((process, span.function)).or_default());
-        }
-    })?;
-    result?;
-    Ok(trace.out.finish()?)
+    view.write_each(out, produce, |out, item: &Item<'_>| item.encode(out, log))
 }
 
 struct ThreadTracks {
@@ -76,29 +46,47 @@ struct ThreadTracks {
     process: u64,
 }
 
-struct Trace<'a> {
-    log: &'a Log,
-    out: Output<'a>,
+/// Decides on the tracks, and on the order of the packets.
+struct Trace<'a, 'pipe, 'log> {
+    log: &'log Log,
+    pipe: &'a mut Pipe<'pipe, Item<'log>, Output>,
     tracks: u64,
     is_interned: Vec<bool>,
 }
 
-impl Trace<'_> {
-    #[inline]
-    fn packet(&mut self, packet: TracePacket) -> io::Result<()> {
-        let packet = TracePacket { trusted_packet_sequence_id: 1, ..packet };
-        prost::encoding::message::encode(PACKET, &packet, &mut self.out.bytes);
-        self.out.spill()
+impl<'log> Trace<'_, '_, 'log> {
+    fn add(&mut self, view: &View<'log>) -> Result<(), Error> {
+        let sequence_flags = SEQ_INCREMENTAL_STATE_CLEARED;
+        self.packet(TracePacket { sequence_flags, ..TracePacket::default() })?;
+        let tracks = self.thread_tracks()?;
+
+        // A time that steps back would be sorted out of its place.
+        let mut latest = vec![0; tracks.len()];
+        view.timeline(false, |time, happening| {
+            let thread = happening.thread.get();
+            latest[thread] = time.max(latest[thread]);
+            self.happened(tracks[thread].own, latest[thread], happening.what)
+        })?;
+
+        let mut lanes = HashMap::<_, BTreeSet<_>>::default();
+        view.try_async_calls(|span| {
+            let process = tracks[span.thread.get()].process;
+            self.async_call(span, process, lanes.entry((process, span.function)).or_default())
+        })
     }
 
-    fn track(&mut self, descriptor: TrackDescriptor) -> io::Result<u64> {
+    fn packet(&mut self, packet: TracePacket) -> Result<(), Error> {
+        self.pipe.push(Item::Packet(Box::new(packet)), &[])
+    }
+
+    fn track(&mut self, descriptor: TrackDescriptor) -> Result<u64, Error> {
         self.tracks += 1;
         let track_descriptor = Some(Box::new(TrackDescriptor { uuid: self.tracks, ..descriptor }));
         self.packet(TracePacket { track_descriptor, ..TracePacket::default() })?;
         Ok(self.tracks)
     }
 
-    fn thread_tracks(&mut self) -> io::Result<Vec<ThreadTracks>> {
+    fn thread_tracks(&mut self) -> Result<Vec<ThreadTracks>, Error> {
         let (mut processes, mut tracks) = (HashMap::default(), Vec::new());
         for (thread, pid) in self.log.threads().iter().zip(viewer_pids(self.log)) {
             let (source, pid) = (&self.log.sources()[thread.source], pid as i32);
@@ -125,54 +113,28 @@ impl Trace<'_> {
     }
 
     #[inline]
-    fn event(&mut self, track_uuid: u64, time: u64, event: TrackEvent) -> io::Result<()> {
-        let clock = self.log.clock();
-        self.packet(TracePacket {
-            timestamp: Some(
-                clock.unix_nanos(time).unwrap_or_else(|| clock.nanos(clock.since_start(time))),
-            ),
-            track_event: Some(TrackEvent { track_uuid, ..event }),
-            sequence_flags: SEQ_NEEDS_INCREMENTAL_STATE,
-            ..TracePacket::default()
-        })
+    fn happened(&mut self, track: u64, time: u64, what: What<'log>) -> Result<(), Error> {
+        if let What::Entry(function, _) = what
+            && !std::mem::replace(&mut self.is_interned[function.get()], true)
+        {
+            self.intern(function)?;
+        }
+        let payload = what.payload();
+        self.pipe.push(Item::Event { track, time, content: Content::Happened(what) }, payload)
     }
 
-    /// The beginning of a slice. A function's name and source are written once, before its first.
-    #[inline]
-    fn begin(&mut self, index: FunctionIndex, arguments: &[Argument]) -> io::Result<TrackEvent> {
-        let (function, iid) = (self.log.function(index), index.get() as u64 + 1);
-        let has_source = !function.file.is_empty();
-        if !std::mem::replace(&mut self.is_interned[index.get()], true) {
-            let source = || SourceLocation {
-                iid,
-                file_name: function.file.clone(),
-                line_number: function.line,
-            };
-            let event_names = Some(EventName { iid, name: function.name.clone() });
-            let interned_data = Some(Box::new(InternedData {
-                event_names,
-                source_locations: has_source.then(source),
-            }));
-            self.packet(TracePacket {
-                interned_data,
-                sequence_flags: SEQ_NEEDS_INCREMENTAL_STATE,
-                ..TracePacket::default()
-            })?;
-        }
-        let links = usize::from(matches!(arguments, [Argument::Poll { .. }, ..]));
-        let annotate = |(place, &argument): (usize, _)| {
-            let name = place
-                .checked_sub(links)
-                .map_or_else(|| "poll".to_owned(), |place| self.log.argument_name(index, place));
-            annotation(name, value(argument))
-        };
-        Ok(TrackEvent {
-            r#type: TYPE_SLICE_BEGIN,
-            name_iid: iid,
-            source_location_iid: if has_source { iid } else { 0 },
-            debug_annotations: arguments.iter().enumerate().map(annotate).collect(),
-            ..TrackEvent::default()
-        })
+    /// A function's name and source are written once, before its first slice.
+    #[cold]
+    fn intern(&mut self, index: FunctionIndex) -> Result<(), Error> {
+        let (function, iid) = (self.log.function(index), packets::iid(index));
+        let source =
+            || SourceLocation { iid, file_name: function.file.clone(), line_number: function.line };
+        let interned_data = Some(Box::new(InternedData {
+            event_names: Some(EventName { iid, name: function.name.clone() }),
+            source_locations: (!function.file.is_empty()).then(source),
+        }));
+        let sequence_flags = SEQ_NEEDS_INCREMENTAL_STATE;
+        self.packet(TracePacket { interned_data, sequence_flags, ..TracePacket::default() })
     }
 
     /// `lanes` has the time from which each track of the span's function is free, and its uuid.
@@ -181,7 +143,7 @@ impl Trace<'_> {
         span: &AsyncSpan,
         parent_uuid: u64,
         lanes: &mut BTreeSet<(u64, u64)>,
-    ) -> io::Result<()> {
+    ) -> Result<(), Error> {
         let free = lanes.range(..=(span.start, u64::MAX)).next_back().copied();
         let track = match free.and_then(|lane| lanes.take(&lane)) {
             Some((_, track)) => track,
@@ -191,46 +153,9 @@ impl Trace<'_> {
             }
         };
         lanes.insert((span.end, track));
-        let begin = self.begin(span.function, &span.arguments)?;
-        self.event(track, span.start, begin)?;
-        let fate = match span.outcome {
-            Outcome::Cancelled => Some(annotation("cancelled", Value::Bool(true))),
-            _ => span.cut().map(cut_annotation),
-        };
-        let busy = annotation("busy_ns", Value::Uint(self.log.clock().nanos(span.busy)));
-        self.event(
-            track,
-            span.end,
-            end([busy, annotation("polls", Value::Uint(span.polls))].into_iter().chain(fate)),
-        )
-    }
-}
-
-#[inline]
-fn end(annotations: impl IntoIterator<Item = DebugAnnotation>) -> TrackEvent {
-    TrackEvent {
-        r#type: TYPE_SLICE_END,
-        debug_annotations: annotations.into_iter().collect(),
-        ..TrackEvent::default()
-    }
-}
-
-fn annotation(name: impl Into<String>, value: Value) -> DebugAnnotation {
-    DebugAnnotation { name: name.into(), value: Some(value) }
-}
-
-fn cut_annotation(cut: Cut) -> DebugAnnotation {
-    annotation("cut", Value::String(cut.to_string()))
-}
-
-fn value(argument: Argument) -> Value {
-    match argument {
-        Argument::Unsigned(value) | Argument::Length(value) => Value::Uint(value),
-        Argument::Signed(value) => Value::Int(value),
-        Argument::Float(value) => Value::Double(value),
-        Argument::Bool(value) => Value::Bool(value),
-        Argument::Char(value) => Value::String(value.into()),
-        Argument::Pointer(value) => Value::Pointer(value),
-        Argument::Poll { number, .. } => Value::Uint(number.into()),
+        self.happened(track, span.start, What::Entry(span.function, span.arguments[..].into()))?;
+        let &AsyncSpan { busy, polls, outcome, .. } = span;
+        let content = Content::AsyncEnd { busy, polls, outcome, cut: span.cut() };
+        self.pipe.push(Item::Event { track, time: span.end, content }, &[])
     }
 }
