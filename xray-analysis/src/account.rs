@@ -121,10 +121,16 @@ impl Account {
         };
         let histograms: Vec<_> = all.values.iter().map(histogram).collect();
         let durations = all.values.iter_mut().map(|(_, parts)| std::mem::take(parts)).collect();
-        let summaries = stats::settle(durations, resolution, view.workers(), |sieve| {
-            let sifters = view.visit_in_parallel(|| Sifter(sieve.clone(), &all.places))?;
-            Ok(sifters.into_iter().map(|sifter| sifter.0).collect())
-        })?;
+        let summaries = stats::settle(
+            durations,
+            resolution,
+            view.workers(),
+            |_, _| true,
+            |sieve| {
+                let sifters = view.visit_in_parallel(|| Sifter(sieve.clone(), &all.places))?;
+                Ok(sifters.into_iter().map(|sifter| sifter.0).collect())
+            },
+        )?;
         let rows = all.into_values().zip(summaries.into_iter().zip(histograms));
         let rows = rows.map(|((function, (times, _)), (complete, histogram))| {
             let Times { total_time, self_time, unknown_time, cut } = times;

@@ -79,7 +79,9 @@ impl AsyncAccount {
     fn new(view: &View<'_>, has_histograms: bool) -> Result<Self, Error> {
         let functions = view.log().functions().iter();
         let series = 2 * functions.filter(|function| function.is_async).count() * view.workers();
-        let resolution = Resolution::new(series, 2 * view.unfiltered().most_calls());
+        let most_polls =
+            view.log().sources().iter().map(|it| it.entries_with_arguments).sum::<u64>();
+        let resolution = Resolution::for_costly(series, 2 * most_polls);
         let add = |part: &mut BTreeMap<_, Tally>, span: &AsyncSpan| {
             part.entry(span.function).or_default().add(span, resolution)
         };
@@ -116,10 +118,13 @@ impl AsyncAccount {
                 sieve.add(2 * place + 1, span.busy);
             }
         };
-
-        let summaries = stats::settle(distributions, resolution, view.workers(), |sieve| {
-            view.async_calls_in_parallel(|| sieve.clone(), sift)
-        })?;
+        let summaries = stats::settle(
+            distributions,
+            resolution,
+            view.workers(),
+            |_, _| true,
+            |sieve| view.async_calls_in_parallel(|| sieve.clone(), sift),
+        )?;
         for (row, &[elapsed, busy]) in rows.iter_mut().zip(summaries.as_chunks().0) {
             (row.elapsed, row.busy) = (elapsed, busy);
         }

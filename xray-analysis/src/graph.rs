@@ -57,8 +57,8 @@ fn edge_key(call: &Call<'_>) -> u64 {
 }
 
 impl CallGraph {
-    /// The graph of the calls in `view`. Percentiles take a second pass, so those of the edges and
-    /// of the functions are 0 unless one is among the statistics wanted of them.
+    /// The graph of the calls in `view`. A percentile can take further passes, so it is 0 unless it
+    /// is among the statistics wanted of the edges, or of the functions.
     pub fn of(
         view: &View<'_>,
         of_edges: &[Statistic],
@@ -82,14 +82,19 @@ impl CallGraph {
         }
         let (keys, distributions): (Vec<_>, Vec<_>) = series.into_iter().unzip();
         let places: HashMap<_, _> = keys.iter().copied().zip(0..).collect();
-        let summaries = stats::settle(distributions, resolution, view.workers(), |sieve| {
-            let sifters = view.visit_in_parallel(|| Sifter {
-                wanted,
-                places: &places,
-                sieve: sieve.clone(),
+        let is_wanted = |place: usize, statistic| {
+            if (keys[place] >> 32) as u32 == ANY_CALLER { of_functions } else { of_edges }
+                .contains(&statistic)
+        };
+        let summaries =
+            stats::settle(distributions, resolution, view.workers(), is_wanted, |sieve| {
+                let sifters = view.visit_in_parallel(|| Sifter {
+                    wanted,
+                    places: &places,
+                    sieve: sieve.clone(),
+                })?;
+                Ok(sifters.into_iter().map(|sifter| sifter.sieve).collect())
             })?;
-            Ok(sifters.into_iter().map(|sifter| sifter.sieve).collect())
-        })?;
 
         let mut graph = Self::default();
         for (key, summary) in keys.into_iter().zip(summaries) {

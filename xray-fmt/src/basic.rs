@@ -24,7 +24,7 @@ pub enum ByteOrder {
 }
 
 impl ByteOrder {
-    #[inline]
+    #[inline(always)]
     fn little<const N: usize>(self, bytes: &[u8], at: usize) -> [u8; N] {
         let mut value = field(bytes, at);
         if self == Self::Big {
@@ -33,12 +33,12 @@ impl ByteOrder {
         value
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn u32(self, bytes: &[u8], at: usize) -> u32 {
         u32::from_le_bytes(self.little(bytes, at))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn u64(self, bytes: &[u8], at: usize) -> u64 {
         u64::from_le_bytes(self.little(bytes, at))
     }
@@ -67,7 +67,7 @@ impl BasicRecord {
     pub const SIZE: usize = 32;
 
     /// Reads the record at the start of `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn decode(bytes: &[u8], version: u16, order: ByteOrder) -> Result<Self, Fault> {
         let bytes: &[u8; Self::SIZE] = bytes.first_chunk().ok_or(Fault::CutRecord)?;
         let id = order.u32(bytes, 4);
@@ -93,7 +93,7 @@ impl BasicRecord {
     }
 
     /// The record as it stands in a little-endian log of version 3.
-    #[inline]
+    #[inline(always)]
     pub fn encode(&self) -> [u8; Self::SIZE] {
         let mut bytes = [0; Self::SIZE];
         let mut put = |at: usize, value: &[u8]| bytes[at..][..value.len()].copy_from_slice(value);

@@ -19,7 +19,7 @@ const START: u64 = 1 << 40;
 const RECORDS_PER_BUFFER: usize = 8192;
 const MULTIPLIER: u64 = 6_364_136_223_846_793_005;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy)]
 pub struct Workload {
     pub records: u64,
     pub threads: u32,

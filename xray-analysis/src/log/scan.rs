@@ -66,6 +66,7 @@ pub(super) struct Scan<'a> {
     pub(super) short_buffers: u64,
     pub(super) steps_back: u64,
     pub(super) whole_from: u64,
+    pub(super) entries_with_arguments: u64,
 }
 
 impl Scan<'_> {

@@ -59,6 +59,7 @@ pub(super) fn scan<'a>(
         whole.damage.extend(part.damage);
         whole.notes.extend(part.notes);
         whole.short_buffers += part.short_buffers;
+        whole.entries_with_arguments += part.entries_with_arguments;
         whole.steps_back += part.steps_back;
         whole.whole_from = whole.whole_from.max(part.whole_from);
     }
@@ -281,8 +282,11 @@ fn function_records(bytes: &[u8], run: &mut Run<'_>, time: &mut u64, scan: &mut 
         now = now.wrapping_add(delta.into());
         rest = &rest[Record::FUNCTION_SIZE..];
         records += 1;
-        while Record::decode_argument(rest).is_some() {
-            rest = &rest[Record::METADATA_SIZE..];
+        if Record::decode_argument(rest).is_some() {
+            scan.entries_with_arguments += 1;
+            while Record::decode_argument(rest).is_some() {
+                rest = &rest[Record::METADATA_SIZE..];
+            }
         }
     }
     run.function_records += records;

@@ -73,6 +73,8 @@ pub struct Source {
     pub steps_back: u64,
     /// The end of the last stretch in which some thread's records are missing, on its own clock.
     pub(crate) whole_from: u64,
+    /// About the most polls that it can have.
+    pub(crate) entries_with_arguments: u64,
     /// When it begins and ends, on its own clock.
     pub(crate) clock: Clock,
     pub(crate) input: Input,
@@ -140,6 +142,7 @@ impl Source {
             short_buffers: scan.short_buffers,
             steps_back: scan.steps_back,
             whole_from: scan.whole_from,
+            entries_with_arguments: scan.entries_with_arguments,
             damage: scan.damage,
             clock: Clock { frequency: header.frequency, start, end, anchor },
             input,

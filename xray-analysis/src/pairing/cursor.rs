@@ -2,6 +2,7 @@
 
 use xray_fmt::{Action, AnyRecord, BasicRecord, Format, FunctionId, Note, Record};
 
+use super::encoding::{Basic, Encoding};
 use crate::log::Piece;
 use crate::{Progress, Source, Thread};
 
@@ -20,10 +21,8 @@ pub(super) struct Cursor<'log> {
     source: &'log Source,
     progress: &'log Progress,
     pub(super) pieces: &'log [Piece],
-    /// What is left of the current piece. Only one of the two is in use, so that the path for FDR
-    /// function records need not ask for the format.
-    pub(super) fdr: &'log [u8],
-    basic: &'log [u8],
+    /// What is left of the current piece.
+    pub(super) rest: &'log [u8],
     missing_after: u32,
     /// The thread's running time, on the file's clock.
     pub(super) time: u64,
@@ -37,15 +36,17 @@ impl<'log> Cursor<'log> {
         progress: &'log Progress,
     ) -> Self {
         let pieces = &thread.pieces;
-        Self { source, progress, pieces, fdr: &[], basic: &[], missing_after: 0, time: 0, cpu: 0 }
+        Self { source, progress, pieces, rest: &[], missing_after: 0, time: 0, cpu: 0 }
     }
 
     #[inline(always)]
     pub(super) fn next(&mut self) -> Option<Step<'log>> {
         loop {
             let step = match self.source.format {
-                Format::Fdr { version } if !self.fdr.is_empty() => self.fdr_step(version),
-                Format::Basic { .. } if !self.basic.is_empty() => self.basic_step(),
+                Format::Fdr { version } if !self.rest.is_empty() => self.fdr_step(version),
+                Format::Basic { version, order } if !self.rest.is_empty() => {
+                    self.basic_step(Basic(version, order))
+                }
                 _ if self.missing_after > 0 => {
                     Some(Step::Gap(std::mem::take(&mut self.missing_after)))
                 }
@@ -63,20 +64,16 @@ impl<'log> Cursor<'log> {
     fn next_piece(&mut self) -> Option<()> {
         let piece = self.pieces.split_off_first()?;
         self.progress.advance(piece.range.len());
-        let bytes = &self.source.input[piece.range.clone()];
-        match self.source.format {
-            Format::Fdr { .. } => self.fdr = bytes,
-            Format::Basic { .. } => self.basic = bytes,
-        }
+        self.rest = &self.source.input[piece.range.clone()];
         (self.time, self.missing_after) = (piece.time, piece.missing_after);
         Some(())
     }
 
     #[inline(always)]
     fn fdr_step(&mut self, version: u16) -> Option<Step<'log>> {
-        let bytes = std::mem::take(&mut self.fdr);
+        let bytes = std::mem::take(&mut self.rest);
         let record = AnyRecord::decode(bytes, version).ok()?;
-        self.fdr = &bytes[record.size()..];
+        self.rest = &bytes[record.size()..];
         let record = match record {
             AnyRecord::Current(record) => record,
             AnyRecord::TimedEvent { ticks, payload, .. } => {
@@ -104,28 +101,11 @@ impl<'log> Cursor<'log> {
         }
     }
 
-    fn peek_basic(&self) -> Option<BasicRecord> {
-        let Format::Basic { version, order } = self.source.format else { return None };
-        BasicRecord::decode(self.basic, version, order).ok()
-    }
-
-    fn skip_basic(&mut self) {
-        self.basic = self.basic.get(BasicRecord::SIZE..).unwrap_or_default();
-    }
-
-    fn basic_step(&mut self) -> Option<Step<'log>> {
-        let record = self.peek_basic();
-        self.skip_basic();
-        let BasicRecord::Call { action, function, ticks, cpu, .. } = record? else { return None };
-        (self.time, self.cpu) = (ticks, cpu.into());
-        Some(Step::Function(action, function))
-    }
-
-    /// Takes the next record if it is an argument of a basic-mode log.
-    #[inline]
-    pub(super) fn next_basic_argument(&mut self) -> Option<u64> {
-        let BasicRecord::Argument { value, .. } = self.peek_basic()? else { return None };
-        self.skip_basic();
-        Some(value)
+    fn basic_step(&mut self, encoding: Basic) -> Option<Step<'log>> {
+        let record = encoding.function(self.rest, self.time);
+        self.rest = self.rest.get(BasicRecord::SIZE..).unwrap_or_default();
+        let (record, _) = record?;
+        (self.time, self.cpu) = (record.time, record.cpu?);
+        Some(Step::Function(record.action, record.id))
     }
 }

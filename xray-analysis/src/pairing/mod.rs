@@ -10,13 +10,15 @@
 //! | calls open after a thread's last record | calls cut at their end |
 
 mod cursor;
+mod encoding;
 mod parts;
 mod stack;
 mod visitor;
 
-use xray_fmt::{Action, Argument, Cut, FunctionId, Note, Record};
+use xray_fmt::{Action, Argument, Cut, Format, FunctionId, Note};
 
 use self::cursor::{Cursor, Step};
+use self::encoding::{Basic, Encoding, Fdr, FunctionRecord};
 pub(crate) use self::parts::{Part, PartVisitor};
 pub use self::stack::MAX_DEPTH;
 use self::stack::{Frame, Stack};
@@ -94,10 +96,13 @@ impl<'log> Walk<'log> {
     ) -> Result<(), Error> {
         let is_bare = view.selection.is_none() && self.source.rebase.is_none();
         while !visitor.has_enough() {
-            match (self.cut, self.is_unknown) {
-                (None, false) if is_bare => self.plain_calls::<true>(view, visitor),
-                (None, false) => self.plain_calls::<false>(view, visitor),
-                _ => {}
+            match self.source.format {
+                _ if self.cut.is_some() || self.is_unknown => {}
+                Format::Fdr { .. } if is_bare => self.plain_calls::<true>(Fdr, view, visitor),
+                Format::Fdr { .. } => self.plain_calls::<false>(Fdr, view, visitor),
+                Format::Basic { version, order } => {
+                    self.plain_calls::<false>(Basic(version, order), view, visitor);
+                }
             }
             let Some((action, id)) = self.other_steps(view, visitor) else { break };
             let before = self.latest;
@@ -116,22 +121,25 @@ impl<'log> Walk<'log> {
     #[inline(never)]
     fn plain_calls<const IS_BARE: bool>(
         &mut self,
+        encoding: impl Encoding,
         view: &View<'log>,
         visitor: &mut impl Visitor<'log>,
     ) {
         let selection = view.selection.as_deref().filter(|_| !IS_BARE);
-        let (mut rest, mut time, mut now) = (self.cursor.fdr, self.cursor.time, self.latest);
-        while let Some((action, id, delta)) = Record::decode_function(rest) {
-            let mut after = &rest[Record::FUNCTION_SIZE..];
-            let next_time = time.wrapping_add(delta.into());
+        let (mut rest, mut time, mut now) = (self.cursor.rest, self.cursor.time, self.latest);
+        while let Some((record, mut after)) = encoding.function(rest, time) {
+            let FunctionRecord { action, id, time: next_time, cpu } = record;
+            if let Some(cpu) = cpu {
+                (self.cursor.cpu, self.stack.cpu) = (cpu, cpu);
+            }
             let next_now = if IS_BARE { next_time } else { self.source.shared_time(next_time) };
             if action.is_entry() {
                 if self.stack.frames.len() == MAX_DEPTH {
                     break;
                 }
                 let first_argument = self.stack.arguments.len();
-                if Record::decode_argument(after).is_some() {
-                    after = self.take_arguments(after);
+                if encoding.argument(after).is_some() {
+                    after = self.take_arguments(encoding, after);
                 }
                 let frame = self.push(id, next_now, first_argument, true);
                 self.announce(frame, selection, visitor);
@@ -146,7 +154,7 @@ impl<'log> Walk<'log> {
                 break;
             }
         }
-        (self.cursor.fdr, self.cursor.time, self.latest) = (rest, time, now);
+        (self.cursor.rest, self.cursor.time, self.latest) = (rest, time, now);
     }
 
     /// Takes the steps up to the next entry or exit, and returns that.
@@ -206,14 +214,12 @@ impl<'log> Walk<'log> {
             return Err(Error::TooDeep { thread: view.log().thread(self.thread).id });
         }
         let first_argument = self.stack.arguments.len();
-        self.cursor.fdr = self.take_arguments(self.cursor.fdr);
-        while let Some(value) = self
-            .cursor
-            .next_basic_argument()
-            .filter(|_| self.stack.arguments.len() - first_argument < MAX_ARGUMENTS)
-        {
-            self.stack.arguments.push(Argument::Unsigned(value));
-        }
+        self.cursor.rest = match self.source.format {
+            Format::Fdr { .. } => self.take_arguments(Fdr, self.cursor.rest),
+            Format::Basic { version, order } => {
+                self.take_arguments(Basic(version, order), self.cursor.rest)
+            }
+        };
         let frame = self.push(id, self.latest, first_argument, true);
         self.announce(frame, view.selection.as_deref(), visitor);
         Ok(())
@@ -222,11 +228,11 @@ impl<'log> Walk<'log> {
     /// Takes the arguments at the start of `bytes`, and returns the rest. Old logs have them after
     /// plain entries too.
     #[inline(never)]
-    fn take_arguments(&mut self, mut bytes: &'log [u8]) -> &'log [u8] {
+    fn take_arguments(&mut self, encoding: impl Encoding, mut bytes: &'log [u8]) -> &'log [u8] {
         let has_tags = self.source.recording.is_some();
         for _ in 0..MAX_ARGUMENTS {
-            let Some((value, tag)) = Record::decode_argument(bytes) else { break };
-            bytes = &bytes[Record::METADATA_SIZE..];
+            let Some(((value, tag), rest)) = encoding.argument(bytes) else { break };
+            bytes = rest;
             let argument = self.stack.arguments.push_mut(Argument::Unsigned(value));
             if has_tags {
                 *argument = Argument::from_fields(value, tag);

@@ -21,18 +21,23 @@ impl Resolution {
     const MANY_SERIES: usize = 1000;
     const FEW_VALUES: u64 = 12 << 20;
     /// Otherwise, the cells for all series together.
-    const BUDGET: usize = 4 << 20;
+    const BUDGET: usize = 6 << 20;
     /// The powers of two that the durations of one function commonly span.
     const OCTAVES: usize = 12;
 
     /// The finest that keeps this many series, with up to this many values, within the budget.
     pub(crate) fn new(series: usize, values: u64) -> Self {
+        Self::keeping(series, series >= Self::MANY_SERIES && values <= Self::FEW_VALUES)
+    }
+
+    /// The same for values that are costly to come by again, and so are kept whole if they can be.
+    pub(crate) fn for_costly(series: usize, values: u64) -> Self {
+        Self::keeping(series, values <= Self::FEW_VALUES)
+    }
+
+    fn keeping(series: usize, all: bool) -> Self {
         let share = (Self::BUDGET / series.max(1)).max(64);
-        let whole = if series >= Self::MANY_SERIES && values <= Self::FEW_VALUES {
-            usize::MAX
-        } else {
-            share / 2
-        };
+        let whole = if all { usize::MAX } else { share / 2 };
         Self { whole, bits: (share / Self::OCTAVES).ilog2().clamp(Self::COARSEST.bits, 8) }
     }
 
@@ -217,7 +222,7 @@ impl Distribution {
     pub(super) fn brackets(mut self, resolution: Resolution) -> [Bracket; 3] {
         // Selecting one percentile leaves the higher ones to its right.
         let mut settled = 0;
-        Summary::PERCENTILES.map(|percentile| {
+        Summary::PERCENTILES.map(|(_, percentile)| {
             let rank = self.count * percentile / 100;
             if self.is_histogram && self.count > u32::MAX.into() {
                 // A bucket's count may have wrapped.

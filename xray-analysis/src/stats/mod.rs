@@ -74,7 +74,8 @@ impl Statistic {
 }
 
 impl Summary {
-    const PERCENTILES: [u64; 3] = [50, 90, 99];
+    const PERCENTILES: [(Statistic, u64); 3] =
+        [(Statistic::Median, 50), (Statistic::P90, 90), (Statistic::P99, 99)];
 
     /// One of the statistics.
     pub fn get(&self, statistic: Statistic) -> u64 {

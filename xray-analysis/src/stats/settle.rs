@@ -1,24 +1,26 @@
 //! Narrows each percentile from its bucket to its value, by reading the durations again.
 
 use super::distribution::Bracket;
-use super::{Distribution, Resolution, Summary};
+use super::{Distribution, Resolution, Statistic, Summary};
 use crate::{Error, parallel};
 
-/// Words of memory for one pass.
-const BUDGET: u64 = 4 << 20;
+/// Words of 32 bits for one pass.
+const BUDGET: u64 = 8 << 20;
 /// However many brackets share the budget, a pass narrows each by this factor.
 const LEAST_SHARE: u64 = 16;
 
 /// The summaries of `series`, each of which is in parts. Each call of `pass` must show every series
 /// again, whole, to copies of the sieve, one for each of the `workers`. It is called only if some
-/// series was too long to keep, and more than once only if the budget forces that.
+/// series was too long to keep, and more than once only if the budget forces that. A percentile that is not
+/// among those `wanted` of the series at a place is left at 0.
 pub(crate) fn settle(
     series: Vec<Vec<Distribution>>,
     resolution: Resolution,
     workers: usize,
+    wanted: impl Fn(usize, Statistic) -> bool,
     pass: impl FnMut(&Sieve) -> Result<Vec<Sieve>, Error>,
 ) -> Result<Vec<Summary>, Error> {
-    settle_within(BUDGET, series, resolution, workers, pass)
+    settle_within(BUDGET, series, resolution, workers, wanted, pass)
 }
 
 fn settle_within(
@@ -26,6 +28,7 @@ fn settle_within(
     mut series: Vec<Vec<Distribution>>,
     resolution: Resolution,
     workers: usize,
+    wanted: impl Fn(usize, Statistic) -> bool,
     mut pass: impl FnMut(&Sieve) -> Result<Vec<Sieve>, Error>,
 ) -> Result<Vec<Summary>, Error> {
     let locate = |parts: &mut Vec<Distribution>| {
@@ -38,9 +41,13 @@ fn settle_within(
     });
     let (mut summaries, brackets): (Vec<_>, Vec<_>) = located.into_iter().flatten().unzip();
     let mut brackets = brackets.into_flattened();
+    for (place, bracket) in brackets.iter_mut().enumerate() {
+        if !wanted(place / 3, Summary::PERCENTILES[place % 3].0) {
+            *bracket = Bracket::exactly(0);
+        }
+    }
     while brackets.iter().any(|bracket| bracket.span() > 0) {
         let mut sieves = pass(&Sieve::new(&brackets, budget, workers as u64))?;
-
         for (place, bracket) in brackets.iter_mut().enumerate().filter(|(_, at)| at.span() > 0) {
             let catches = sieves.iter_mut().map(|sieve| std::mem::take(&mut sieve.catches[place]));
             *bracket = catches.reduce(Catch::merge).unwrap_or_default().narrow(bracket);
@@ -57,38 +64,51 @@ impl Bracket {
         self.values.end() - self.values.start()
     }
 
-    /// Words of memory that it takes to settle this in one pass.
-    fn cost(&self, copies: u64) -> u64 {
-        if self.span() == 0 { 0 } else { self.count.min(self.span().saturating_mul(copies)) }
+    /// Words that it takes to keep each member, and to count each value.
+    fn costs(&self, copies: u64) -> [u64; 2] {
+        let keeping = if self.span() > u32::MAX.into() { u64::MAX } else { self.count };
+        [keeping, self.span().saturating_mul(Catch::COUNT_WORDS * copies)]
     }
 }
 
-/// What is kept of the durations in one bracket.
-#[derive(Clone, Debug, Default)]
-struct Catch {
-    /// Offsets from the bracket's first value; or, with a `shift`, counts of `offset >> shift`.
-    cells: Vec<u64>,
-    shift: Option<u32>,
+/// What is kept of the durations in one bracket, by their offsets from its first value.
+#[derive(Clone, Debug)]
+enum Catch {
+    Offsets(Vec<u32>),
+    /// How many there are of each `offset >> shift`.
+    Counts(Box<[u64]>, u32),
+}
+
+impl Default for Catch {
+    fn default() -> Self {
+        Self::Offsets(Vec::new())
+    }
 }
 
 impl Catch {
+    const COUNT_WORDS: u64 = 2;
+
     fn merge(mut self, other: Self) -> Self {
-        match self.shift {
-            None => self.cells.extend(other.cells),
-            Some(_) => self.cells.iter_mut().zip(other.cells).for_each(|(sum, add)| *sum += add),
+        match (&mut self, other) {
+            (Self::Offsets(all), Self::Offsets(more)) => all.extend(more),
+            (Self::Counts(sums, _), Self::Counts(more, _)) => {
+                sums.iter_mut().zip(more).for_each(|(sum, count)| *sum += count);
+            }
+            _ => unreachable!("they are copies of one sieve"),
         }
         self
     }
 
-    fn narrow(mut self, bracket: &Bracket) -> Bracket {
+    fn narrow(self, bracket: &Bracket) -> Bracket {
         let (first, last) = (*bracket.values.start(), *bracket.values.end());
-        match self.shift {
-            Some(shift) => Bracket::in_histogram(&self.cells, bracket.rank, |cell| {
+        match self {
+            Self::Counts(counts, shift) => Bracket::in_histogram(&counts, bracket.rank, |cell| {
                 let start = first + ((cell as u64) << shift);
                 start..=last.min(start.saturating_add((1 << shift) - 1))
             }),
-            None => {
-                Bracket::exactly(first + *self.cells.select_nth_unstable(bracket.rank as usize).1)
+            Self::Offsets(mut offsets) => {
+                let offset = *offsets.select_nth_unstable(bracket.rank as usize).1;
+                Bracket::exactly(first + u64::from(offset))
             }
         }
     }
@@ -104,15 +124,16 @@ pub(crate) struct Sieve {
 
 impl Sieve {
     fn new(brackets: &[Bracket], budget: u64, copies: u64) -> Self {
-        let share = fair_share(brackets.iter().map(|bracket| bracket.cost(copies)), budget);
+        let costs = brackets.iter().map(|bracket| bracket.costs(copies));
+        let share = fair_share(costs.map(|[keeping, counting]| keeping.min(counting)), budget);
         let catch = |bracket: &Bracket| {
-            let span = bracket.span();
-            if span == 0 || bracket.count <= share.min(span.saturating_mul(copies)) {
+            let (span, [keeping, counting]) = (bracket.span(), bracket.costs(copies));
+            if span == 0 || keeping < share.min(counting) {
                 return Catch::default();
             }
-            let cells = (share / copies).max(LEAST_SHARE);
+            let cells = (share / (Catch::COUNT_WORDS * copies)).max(LEAST_SHARE);
             let shift = (0..u64::BITS).find(|shift| span >> shift <= cells).unwrap_or(0);
-            Catch { cells: vec![0; (span >> shift) as usize + 1], shift: Some(shift) }
+            Catch::Counts(vec![0; (span >> shift) as usize + 1].into(), shift)
         };
         let mesh = |bracket: &Bracket| match bracket.span() {
             0 => (0, 0),
@@ -130,10 +151,9 @@ impl Sieve {
         for (which, (first, width)) in self.meshes[series].into_iter().enumerate() {
             let offset = value.wrapping_sub(first);
             if offset < width {
-                let catch = &mut self.catches[series * 3 + which];
-                match catch.shift {
-                    Some(shift) => catch.cells[(offset >> shift) as usize] += 1,
-                    None => catch.cells.push(offset),
+                match &mut self.catches[series * 3 + which] {
+                    Catch::Counts(counts, shift) => counts[(offset >> *shift) as usize] += 1,
+                    Catch::Offsets(offsets) => offsets.push(offset as u32),
                 }
             }
         }
@@ -181,7 +201,7 @@ mod tests {
                 half.iter().for_each(|&value| distribution.add(value, resolution));
                 distribution
             });
-            let summary = settle_within(budget, vec![parts.into()], resolution, 2, |sieve| {
+            let summary = settle_within(budget, vec![parts.into()], resolution, 2, |_, _| true, |sieve| {
                 Ok(Vec::from(halves.map(|half| {
                     let mut sieve = sieve.clone();
                     half.iter().for_each(|&value| sieve.add(0, value));

@@ -4,6 +4,7 @@ mod asyncs;
 mod builder;
 mod damage;
 mod exercise;
+mod exports;
 mod filters;
 mod formats;
 mod model;

@@ -95,12 +95,12 @@ proptest! {
             prop_assert_eq!(totals.collect::<BTreeMap<_, _>>(), grouped(shown().filter(is_outermost), Made::name, |calls| summary(calls).sum));
         }
 
-        let graph = CallGraph::of(&view, &[Statistic::P90], &[Statistic::Median])?;
+        let graph = CallGraph::of(&view, &[Statistic::P90, Statistic::P99], &[Statistic::Median])?;
         let edges = graph.edges.iter().map(|(edge, &summary)| ((edge.caller.map(name), name(edge.callee)), summary));
         let edge = |call: &Made| (call.stack.iter().nth_back(1).copied(), call.name());
-        prop_assert_eq!(edges.collect::<BTreeMap<_, _>>(), grouped(shown(), edge, summary));
+        prop_assert_eq!(edges.collect::<BTreeMap<_, _>>(), grouped(shown(), edge, |calls| Summary { median: 0, ..summary(calls) }));
         for row in &account.rows {
-            prop_assert_eq!(graph.functions[&row.function], row.complete);
+            prop_assert_eq!(graph.functions[&row.function], Summary { p90: 0, p99: 0, ..row.complete });
         }
 
         let tree = StackTree::of(&view)?;

@@ -55,8 +55,8 @@ fn a_slow_call_is_shown_with_its_callers_arguments_events_time_and_neighbours() 
      +5 ns  GET /6
    Meanwhile:
            at     took  overlap  call
-     +1.86 µs  48.0 µs      96%  thread 4 (compactor): compact(table=3) > fsync
-     -6.13 µs   299 µs     100%  thread 2 (pool) and 1 more: idle
+     +1.87 µs  48.0 µs      96%  thread 4 (compactor): compact(table=3) > fsync
+     -6.14 µs   299 µs     100%  thread 2 (pool) and 1 more: idle
                                  thread 5 (logger): 50% in format
 ";
     assert_eq!(String::from_utf8(text).unwrap(), expected);

@@ -152,6 +152,9 @@ impl Recorder {
 
     /// Stops recording, and completes a stream's log. Calls that are open now are marked as cut.
     ///
+    /// A flight recorder first waits for the snapshots that its triggers have asked for. It has no
+    /// log of its own, so its summary is all zeroes.
+    ///
     /// Dropping the recorder does the same, but can only print an error.
     ///
     /// See [`Recorder`] for an example.
