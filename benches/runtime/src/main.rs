@@ -1,13 +1,14 @@
 //! Runs xray beside its peers, and prints the tables of `docs/benchmarks.md`.
 //!
-//! An argument limits the run to the `costs`, `control`, `footprint` or `service` tables, or to the
-//! costs whose names contain it.
+//! An argument limits the run to the `costs`, `control`, `footprint`, `service` or `tokei` tables, or
+//! to the costs whose names contain it.
 
 mod control;
 mod costs;
 mod footprint;
 mod programs;
 mod service;
+mod tokei;
 
 /// The machine's speed drifts, so all cases take turns, and each one's best round counts.
 const ROUNDS: usize = 3;
@@ -18,12 +19,20 @@ fn main() -> anyhow::Result<()> {
             costs::print("")?;
             control::print()?;
             footprint::print()?;
-            service::print()
+            service::print()?;
+            tokei::print()
         }
         "costs" => costs::print(""),
         "control" => control::print(),
         "footprint" => footprint::print(),
         "service" => service::print(),
+        "tokei" => tokei::print(),
         filter => costs::print(filter),
     }
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }

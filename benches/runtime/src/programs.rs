@@ -49,6 +49,10 @@ pub fn scratch() -> PathBuf {
     Path::new(HERE).join("target/scratch")
 }
 
+pub fn workspace() -> PathBuf {
+    Path::new(HERE).join("../..")
+}
+
 pub fn output_of(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
     ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
@@ -65,14 +69,13 @@ pub fn build(package: &Path, profile: Profile, arguments: &[&str]) -> Result<Pat
 
 /// The directory with `ours` and `peers`, and `xray` too if it is that of release builds.
 pub fn rust(profile: Profile) -> Result<PathBuf> {
-    build(&Path::new(HERE).join("../.."), Profile::Release, &["--bin", "xray"])?;
+    build(&workspace(), Profile::Release, &["--bin", "xray"])?;
     build(Path::new(HERE), profile, &["--bin", "ours", "--bin", "peers"])
 }
 
 /// The example service with its sleds compiled out, and the directory with the ordinary one.
 pub fn shops() -> Result<(PathBuf, PathBuf)> {
-    let (workspace, without_sleds) =
-        (Path::new(HERE).join("../.."), scratch().join("shop-without-sleds"));
+    let (workspace, without_sleds) = (workspace(), scratch().join("shop-without-sleds"));
     let directory =
         build(&workspace, Profile::Release, &["-p", "xray-shop", "--features", "compile-out"])?;
     std::fs::create_dir_all(scratch())?;

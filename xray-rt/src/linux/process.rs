@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
 use xray_buffers::Arena;
 
@@ -71,11 +71,17 @@ impl Process {
         &'static self,
         then: impl FnOnce(&mut Control) -> Result<R, Error>,
     ) -> Result<R, Error> {
+        then(self.lock_control()?.as_mut().expect("locking has made it"))
+    }
+
+    /// Not generic, so that programs have one copy of it.
+    fn lock_control(&'static self) -> Result<MutexGuard<'static, Option<Control>>, Error> {
         record_link::announce_child();
-        match &mut *lock(&self.control) {
-            Some(control) => then(control),
-            empty => then(empty.insert(Control::new(self)?)),
+        let mut control = lock(&self.control);
+        if control.is_none() {
+            *control = Some(Control::new(self)?);
         }
+        Ok(control)
     }
 }
 
