@@ -1,20 +1,12 @@
 // edition 2021
 // Async functions keep their lifetimes, receivers, parameter attributes and recursion.
 #![deny(warnings)]
-use std::future::Future;
 use std::pin::Pin;
 use std::rc::Rc;
-use std::task::{Context, Poll, Waker};
 use xray_rt::xray;
 
-fn run<F: Future>(f: F) -> F::Output {
-    let mut f = std::pin::pin!(f);
-    loop {
-        if let Poll::Ready(v) = f.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-            return v;
-        }
-    }
-}
+mod common;
+use common::run;
 
 struct Counter(Rc<u8>, u8);
 

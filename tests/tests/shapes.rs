@@ -11,8 +11,8 @@ use xray_tests::{Workshop, source, stderr};
 xray_tests::llvm_judges_every_log!();
 
 fn programs(directory: &str) -> Vec<PathBuf> {
-    let programs =
-        Vec::from_iter(source(directory).read_dir().unwrap().map(|it| it.unwrap().path()));
+    let paths = source(directory).read_dir().unwrap().map(|it| it.unwrap().path());
+    let programs = Vec::from_iter(paths.filter(|path| path.is_file()));
     assert!(!programs.is_empty());
     programs
 }
@@ -45,6 +45,7 @@ fn every_shape_passes_in_release() {
 /// What `compiler` says of `program` with the attributes, and with blanks in their place.
 fn with_and_without(compiler: &str, program: &PathBuf, flags: &str) -> [String; 2] {
     let (workshop, text) = (Workshop::default(), std::fs::read_to_string(program).unwrap());
+    std::fs::copy(source("shapes/common/mod.rs"), workshop.path("common.rs")).unwrap();
     let traced = text.replace("use xray_rt::xray;", "#[allow(unused_imports)] use xray_rt::xray;");
     [traced.clone(), traced.replace("#[xray]", "/*----*/")].map(|text| {
         std::fs::write(workshop.path("program.rs"), text).unwrap();

@@ -18,7 +18,7 @@ pub(super) trait Encoding: Copy {
     fn function(self, bytes: &[u8], time: u64) -> Option<(FunctionRecord, &[u8])>;
 
     /// An argument's value and tag.
-    fn argument(self, bytes: &[u8]) -> Option<((u64, [u8; 7]), &[u8])>;
+    fn argument(self, bytes: &[u8]) -> Option<(u64, [u8; 7], &[u8])>;
 }
 
 #[derive(Clone, Copy)]
@@ -33,8 +33,9 @@ impl Encoding for Fdr {
     }
 
     #[inline(always)]
-    fn argument(self, bytes: &[u8]) -> Option<((u64, [u8; 7]), &[u8])> {
-        Some((Record::decode_argument(bytes)?, &bytes[Record::METADATA_SIZE..]))
+    fn argument(self, bytes: &[u8]) -> Option<(u64, [u8; 7], &[u8])> {
+        let (value, tag) = Record::decode_argument(bytes)?;
+        Some((value, tag, &bytes[Record::METADATA_SIZE..]))
     }
 }
 
@@ -55,11 +56,11 @@ impl Encoding for Basic {
     }
 
     #[inline(always)]
-    fn argument(self, bytes: &[u8]) -> Option<((u64, [u8; 7]), &[u8])> {
+    fn argument(self, bytes: &[u8]) -> Option<(u64, [u8; 7], &[u8])> {
         let Ok(BasicRecord::Argument { value, .. }) = BasicRecord::decode(bytes, self.0, self.1)
         else {
             return None;
         };
-        Some(((value, [0; 7]), &bytes[BasicRecord::SIZE..]))
+        Some((value, [0; 7], &bytes[BasicRecord::SIZE..]))
     }
 }

@@ -231,7 +231,7 @@ impl<'log> Walk<'log> {
     fn take_arguments(&mut self, encoding: impl Encoding, mut bytes: &'log [u8]) -> &'log [u8] {
         let has_tags = self.source.recording.is_some();
         for _ in 0..MAX_ARGUMENTS {
-            let Some(((value, tag), rest)) = encoding.argument(bytes) else { break };
+            let Some((value, tag, rest)) = encoding.argument(bytes) else { break };
             bytes = rest;
             let argument = self.stack.arguments.push_mut(Argument::Unsigned(value));
             if has_tags {
