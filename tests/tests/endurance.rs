@@ -316,3 +316,48 @@ fn with_nothing_set_the_runtime_has_no_thread_file_or_handler() {
     };
     assert_eq!(String::from_utf8(report("--cfg traced")), String::from_utf8(report("")));
 }
+
+#[test]
+fn a_child_that_is_forked_while_the_loader_is_locked_can_record_and_exit() {
+    static IS_LOCKED: std::sync::Barrier = std::sync::Barrier::new(2);
+    unsafe extern "C" fn stay(_: *mut libc::dl_phdr_info, _: usize, _: *mut libc::c_void) -> i32 {
+        IS_LOCKED.wait();
+        IS_LOCKED.wait();
+        1
+    }
+    let sandbox = Sandbox::run(|| {
+        Recorder::flight().start().and_then(Recorder::finish).unwrap();
+        // SAFETY: the callback uses none of its arguments.
+        let holder = std::thread::spawn(|| unsafe {
+            libc::dl_iterate_phdr(Some(stay), std::ptr::null_mut())
+        });
+        IS_LOCKED.wait();
+        in_child(libc::fork, || {
+            // SAFETY: this takes no pointer. It ends a child that hangs.
+            unsafe { libc::alarm(10) };
+            let _recorder = Recorder::stream("child.xray").start().unwrap();
+            leaves(3);
+            std::process::exit(0);
+        });
+        IS_LOCKED.wait();
+        holder.join().unwrap();
+    });
+    assert_eq!(sandbox.trace("child.xray").complete("leaf"), 3);
+}
+
+#[test]
+fn a_threads_first_record_does_not_allocate_in_a_program_with_many_keys() {
+    Sandbox::run(|| {
+        // SAFETY: the key is valid for writes.
+        (0..40).for_each(|_| assert_eq!(unsafe { libc::pthread_key_create(&mut 0, None) }, 0));
+        let _recorder = Recorder::flight().start().unwrap();
+        // SAFETY: this takes no pointer.
+        let allocated = || unsafe { libc::mallinfo2() }.uordblks;
+        let first_record = move || {
+            let before = allocated();
+            leaves(1);
+            assert_eq!(allocated(), before);
+        };
+        std::thread::spawn(first_record).join().unwrap();
+    });
+}

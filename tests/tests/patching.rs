@@ -91,6 +91,23 @@ fn a_breakpoint_on_a_sled_is_left_alone_and_reported() {
 }
 
 #[test]
+fn a_sled_that_a_debugger_patches_again_after_a_failed_unpatch_records_nothing() {
+    use std::os::unix::fs::FileExt;
+    let sandbox = Sandbox::run(|| {
+        let (sled, unpatched) = (leaf as *const () as usize + first_sled_of_leaf(), code_of_leaf());
+        let memory = std::fs::File::options().write(true).open("/proc/self/mem").unwrap();
+        let recorder = Recorder::stream("run.xray").start().unwrap();
+        memory.write_all_at(&[0xCC], sled as u64).unwrap();
+        unpatch().unwrap_err();
+        memory.write_all_at(&[0xE9], sled as u64).unwrap();
+        leaves(100);
+        assert_eq!(recorder.finish().unwrap().records, 0);
+        assert_eq!(code_of_leaf(), unpatched);
+    });
+    assert_eq!(sandbox.trace("run.xray").log.called_functions(), 0);
+}
+
+#[test]
 fn a_missed_exit_and_a_missed_entry_are_two_cut_calls() {
     let sandbox = Sandbox::run(|| {
         let recorder = Recorder::stream("run.xray").start().unwrap();

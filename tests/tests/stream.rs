@@ -309,3 +309,34 @@ fn a_stream_that_does_not_start_leaves_no_file() {
     });
     assert!(!sandbox.path("run.xray").exists());
 }
+
+#[test]
+fn a_log_at_the_path_of_a_descriptor_goes_to_that_descriptor_each_time() {
+    Sandbox::run(|| {
+        let (recorder, file) =
+            (Recorder::flight().start().unwrap(), tempfile::NamedTempFile::new().unwrap());
+        for _ in 0..3 {
+            leaves(10);
+            let path = format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
+            let bytes = recorder.snapshot(path).unwrap().bytes;
+            assert_eq!(file.as_file().metadata().unwrap().len(), bytes);
+        }
+    });
+}
+
+#[test]
+fn a_log_whose_file_is_moved_before_its_first_write_leaves_the_others_alone() {
+    use std::io::Write;
+    use xray_buffers::LogFile;
+    let folder = tempfile::tempdir().unwrap();
+    let [path, moved] = ["run.xray", "moved.xray"].map(|name| folder.path().join(name));
+    std::fs::write(&path, "earlier").unwrap();
+    let mut first = LogFile::open(&path).unwrap();
+    std::fs::rename(&path, &moved).unwrap();
+    let mut second = LogFile::open(&path).unwrap();
+    second.write_all(b"second").unwrap();
+    assert_eq!(first.write_all(b"first").unwrap_err().kind(), std::io::ErrorKind::ResourceBusy);
+    drop(second);
+    first.write_all(b"first").unwrap();
+    assert_eq!([path, moved].map(|it| std::fs::read_to_string(it).unwrap()), ["first", "earlier"]);
+}

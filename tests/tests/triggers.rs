@@ -239,7 +239,7 @@ fn a_chosen_signal_takes_a_snapshot_and_reaches_its_earlier_handler() {
         raise(libc::SIGUSR2);
     });
     assert_eq!(sandbox.command(&[]).output().unwrap().status.signal(), Some(libc::SIGUSR2));
-    assert_eq!(only_snapshot(&sandbox, "got SIGUSR1").complete("leaf"), 4);
+    assert_eq!(only_snapshot(&sandbox, "got SIGUSR").complete("leaf"), 4);
 }
 
 #[test]

@@ -70,7 +70,7 @@ impl Clock {
     #[inline(always)]
     pub(crate) fn stamp(self) -> Stamp {
         let (ticks, cpu) = match self {
-            // SAFETY: `detect` chooses this clock only on a CPU that has it.
+            // SAFETY: only `detect` chooses this clock, here or in `xray record` on the same CPU.
             Self::Rdpid => unsafe { x86_64::rdtsc_rdpid() },
             // SAFETY: as above.
             Self::Rdtscp => unsafe { x86_64::rdtscp() },

@@ -1,8 +1,10 @@
 //! The file of a log.
 
+use std::ffi::CStr;
 use std::fs::{self, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::fd::FromRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::signals::without_write_signals;
@@ -22,7 +24,7 @@ const OWNER_ONLY: u32 = 0o600;
 /// # let log = directory.path().join("run.xray");
 /// std::fs::write(&log, "earlier")?;
 /// let mut file = LogFile::open(&log)?;
-/// assert!(file.is_empty() && file.has_earlier());
+/// assert!(file.written() == 0 && file.has_earlier());
 /// assert_eq!(std::fs::read(&log)?, b"earlier");
 ///
 /// file.write_all(b"later")?;
@@ -33,39 +35,36 @@ const OWNER_ONLY: u32 = 0o600;
 pub struct LogFile {
     file: File,
     written: u64,
-    found: Found,
+    /// Until the first write, for a regular file that is not behind a link.
+    place: Option<Place>,
 }
 
-/// What was at the path, for so long as nothing is written.
 #[derive(Debug)]
-enum Found {
-    Nothing(PathBuf),
-    /// A file with something in it, whose true path this is.
-    Earlier(PathBuf),
-    /// Something that needs no care, such as a pipe.
-    Other,
+struct Place {
+    /// It is absolute, since the program may change its working directory.
+    path: PathBuf,
+    was_vacant: bool,
 }
 
 impl LogFile {
     /// Opens `path`, which can also be a pipe or a device, or creates it.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let is_new = path.symlink_metadata().is_err();
-        let file = open(OpenOptions::new().create(true), path)?;
-        let has_content = file.metadata().map(|it| it.is_file() && it.len() > 0)?;
-        let found = match path.canonicalize() {
-            Ok(path) if is_new => Found::Nothing(path),
-            Ok(path) if has_content => Found::Earlier(path),
-            _ => Found::Other,
-        };
-        Ok(Self { file, written: 0, found })
+        Self::with(OpenOptions::new().create(true), path)
     }
 
     /// Creates `path` to stay, and fails if it exists. This does not allocate.
     ///
     /// See [`LogFile::create_beside`] for an example.
-    pub fn create_new(path: &Path) -> io::Result<Self> {
-        let file = open(OpenOptions::new().create_new(true), path)?;
-        Ok(Self { file, written: 0, found: Found::Other })
+    pub fn create_new(path: &CStr) -> io::Result<Self> {
+        let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_EXCL | libc::O_CLOEXEC;
+        // SAFETY: the path is a C string, and nothing else owns a new descriptor.
+        let file = unsafe {
+            match libc::open(path.as_ptr(), flags, OWNER_ONLY) {
+                -1 => return Err(io::Error::last_os_error()),
+                descriptor => File::from_raw_fd(descriptor),
+            }
+        };
+        Ok(Self { file, written: 0, place: None })
     }
 
     /// Creates a file that did not exist, named like `path` with `tag` before the extension and, if
@@ -75,10 +74,11 @@ impl LogFile {
     /// # use xray_buffers::LogFile;
     /// # let directory = tempfile::tempdir()?;
     /// let log = directory.path().join("run.xray");
-    /// LogFile::create_new(&directory.path().join("run.4242.xray"))?;
+    /// let taken = directory.path().join("run.4242.xray");
+    /// LogFile::create_new(&std::ffi::CString::new(taken.to_str().unwrap())?)?;
     ///
     /// let (path, file) = LogFile::create_beside(&log, "4242");
-    /// assert!(path.ends_with("run.4242-2.xray") && file?.is_empty());
+    /// assert!(path.ends_with("run.4242-2.xray") && file?.written() == 0);
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn create_beside(path: &Path, tag: &str) -> (PathBuf, io::Result<Self>) {
@@ -87,34 +87,61 @@ impl LogFile {
             let tag = if attempt == 1 { tag.to_owned() } else { format!("{tag}-{attempt}") };
             let tagged =
                 path.with_extension(tag).with_added_extension(path.extension().unwrap_or_default());
-            match open(OpenOptions::new().create_new(true), &tagged) {
+            match Self::with(OpenOptions::new().create_new(true), &tagged) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
-                file => {
-                    let found = Found::Nothing(tagged.clone());
-                    return (tagged, file.map(|file| Self { file, written: 0, found }));
-                }
+                result => return (tagged, result),
             }
         }
     }
 
-    /// Whether nothing has been written.
-    pub fn is_empty(&self) -> bool {
-        self.written == 0
+    /// The bytes in the log.
+    pub fn written(&self) -> u64 {
+        self.written
     }
 
     /// Whether the first write is yet to replace an earlier file.
     pub fn has_earlier(&self) -> bool {
-        matches!(self.found, Found::Earlier(_))
+        self.written == 0 && self.file.metadata().is_ok_and(|it| it.is_file() && it.len() > 0)
     }
 
-    /// Whoever has the earlier file open keeps it as it was: a reader that has mapped it would crash
-    /// if it were emptied, and another user would get to read the new log. Only a file that cannot
-    /// be removed, such as a mount point, is reused.
+    fn with(options: &mut OpenOptions, path: &Path) -> io::Result<Self> {
+        let found = path.symlink_metadata().ok();
+        let file = options.write(true).mode(OWNER_ONLY).open(path)?;
+        // A file system without locks is no reason not to record.
+        if file.metadata()?.is_file() && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            let problem = "another recorder is writing it";
+            return Err(io::Error::new(io::ErrorKind::ResourceBusy, problem));
+        }
+        let place = Place { path: std::path::absolute(path)?, was_vacant: found.is_none() };
+        // A link such as `/dev/stdout` stands for an open file, which must stay the same one.
+        let place = found.is_none_or(|it| it.is_file()).then_some(place);
+        Ok(Self { file, written: 0, place })
+    }
+
+    /// Its path, if that now leads to another file or to none.
+    fn lost_path(&self) -> Option<&Path> {
+        let (path, identity) =
+            (&self.place.as_ref()?.path, |it: fs::Metadata| (it.dev(), it.ino()));
+        let [there, own] =
+            [path.symlink_metadata(), self.file.metadata()].map(|it| it.ok().map(identity));
+        (there != own).then_some(path)
+    }
+
+    /// Whoever has an earlier file open keeps it as it was: a reader that has mapped it would crash
+    /// if it were emptied, and another user would get to read the new log. It is reused only where
+    /// no other can take its place.
     fn begin(&mut self) -> io::Result<()> {
-        if let Found::Earlier(path) = std::mem::replace(&mut self.found, Found::Other)
-            && fs::remove_file(&path).is_ok()
+        if let Some(path) = self.lost_path() {
+            // Some file systems give one file several numbers, and it may be this one after all.
+            let _ = self.file.unlock();
+            *self = Self::open(path)?;
+        }
+        if let Some(Place { path, .. }) = self.place.take().filter(|_| self.has_earlier())
+            && let (beside, Ok(mut new)) = Self::create_beside(&path, "new")
+            && fs::rename(beside, path).is_ok()
         {
-            self.file = open(OpenOptions::new().create_new(true), &path)?;
+            new.place = None;
+            *self = new;
         } else if self.file.metadata()?.is_file() {
             self.file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
             self.file.set_len(0)?;
@@ -123,18 +150,12 @@ impl LogFile {
     }
 }
 
-fn open(options: &mut OpenOptions, path: &Path) -> io::Result<File> {
-    let file = options.write(true).mode(OWNER_ONLY).open(path)?;
-    // A file system without locks is no reason not to record.
-    if file.metadata()?.is_file() && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
-        return Err(io::Error::new(io::ErrorKind::ResourceBusy, "another recorder is writing it"));
-    }
-    Ok(file)
-}
-
 impl Drop for LogFile {
     fn drop(&mut self) {
-        if let Found::Nothing(path) = &self.found {
+        if let Some(Place { path, was_vacant: true }) = &self.place
+            && self.lost_path().is_none()
+            && !self.has_earlier()
+        {
             let _ = fs::remove_file(path);
         }
         // A forked child shares the lock, and would hold it for as long as it lives.

@@ -174,8 +174,8 @@ impl Reader {
         #[cfg(all(test, loom))]
         copy.iter_mut().zip(words).for_each(|(to, word)| *to = word.load(Relaxed).to_le_bytes());
         #[cfg(not(all(test, loom)))]
-        // SAFETY: both have the same size. The words are committed and their block is pinned, so
-        // nothing writes them now, as the model checker shows with the line above.
+        // SAFETY: both have the same size. The words end at a position that was loaded with
+        // `Acquire`, and no thread takes back or writes any before that while the block is pinned.
         unsafe {
             copy.as_mut_ptr().copy_from_nonoverlapping(words.as_ptr().cast(), words.len());
         }

@@ -58,7 +58,8 @@ impl Bytes {
         let mut file = File::open(path)?;
         if file.metadata()?.is_file() {
             // SAFETY: the mapping is read-only, and is sound while nobody rewrites or shortens the
-            // file. Recorders only append to a log, and they and our outputs replace a file by another.
+            // file. No lock can ensure that, so the manual asks it. Our own writers append, and put a
+            // new file in the place of an old one wherever they can.
             return unsafe { Mmap::map(&file) }.map(Self::Mapped);
         }
         let mut bytes = Vec::new();

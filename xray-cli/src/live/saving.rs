@@ -42,7 +42,7 @@ impl LogArgs {
             None => LogOutput::beside(Path::new("attach.xray"), pid)?,
         };
         let answer = receive(&mut file);
-        if answer.is_err() && !file.is_empty() {
+        if answer.is_err() && file.written() > 0 {
             say(format_args!("{} has what came until then", path.display()));
         }
         let answer = answer?;

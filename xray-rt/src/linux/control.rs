@@ -35,8 +35,8 @@ pub struct Control {
     patcher: Option<Patcher>,
     catalog: Option<Arc<Catalog>>,
     patched: Set,
-    /// Each sled is as `patched` says. At first they may be as a parent process has left them.
-    is_in_step: bool,
+    /// The last rewrite failed, so some sleds may not be as `patched` says.
+    has_failed: bool,
     /// Patched with no recorder running, so the end of one does not undo it.
     kept: Set,
     /// What each recorder asks for.
@@ -95,7 +95,7 @@ impl Control {
             patcher: None,
             catalog: None,
             patched: uniform(&table, inherited.is_some()),
-            is_in_step: false,
+            has_failed: false,
             kept: uniform(&table, false),
             claims: inherited.map(|claim| claim.functions.clone()).into_iter().collect(),
             retired: Vec::new(),
@@ -164,7 +164,11 @@ impl Control {
             self.retired.push(arena);
         }
         self.retired.retain(|arena| Arc::strong_count(arena) > 1);
-        if self.patched == self.kept { Ok(()) } else { self.apply(self.kept.clone()) }
+        if self.patched == self.kept && !self.has_failed {
+            Ok(())
+        } else {
+            self.apply(self.kept.clone())
+        }
     }
 
     /// The functions that match `patterns`.
@@ -195,13 +199,15 @@ impl Control {
 
     /// Makes the sleds of `wanted` the patched ones. If that fails, those that were not stay nops.
     fn apply(&mut self, wanted: Set) -> Result<(), Error> {
-        if wanted == self.patched && self.is_in_step {
+        // Without a patcher, the sleds may be as a parent process has left them.
+        let is_in_step = self.patcher.is_some() && !self.has_failed;
+        if wanted == self.patched && is_in_step {
             self.announce();
             return Ok(());
         }
         STATUS.store(PatchingStatus::Ongoing as u8, Relaxed);
         let (coming, going) = (without(&wanted, &self.patched), without(&self.patched, &wanted));
-        let changing = if self.is_in_step { &coming | &going } else { uniform(&self.table, true) };
+        let changing = if is_in_step { &coming | &going } else { uniform(&self.table, true) };
         // A function counts as patched only while every copy of its sleds is, and threads hear of
         // that through the gate before they can miss one.
         self.patched.difference_with(&going);
@@ -211,7 +217,7 @@ impl Control {
         }
         GATE.set(rewriting);
         let result = self.rewrite(&changing, &wanted);
-        self.is_in_step = result.is_ok();
+        self.has_failed = result.is_err();
         if result.is_ok() {
             self.patched = wanted;
             self.announce_patched(&coming);
@@ -248,7 +254,9 @@ impl Control {
     }
 
     fn flags(&self) -> u64 {
-        handlers::flag() | if self.claims.is_empty() { 0 } else { Epoch::RECORDING }
+        let recording = if self.claims.is_empty() { 0 } else { Epoch::RECORDING };
+        // Only the slow path passes over a sled that should be a nop and is not.
+        handlers::flag() | recording | if self.has_failed { Epoch::REWRITING } else { 0 }
     }
 }
 

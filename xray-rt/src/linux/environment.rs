@@ -1,10 +1,10 @@
-//! Starts tracing before `main`, as the environment says. If it says nothing, nothing is done.
+//! Starts tracing before `main`, as the environment says. If it says nothing, nothing is started.
 
 use std::ffi::OsString;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{record_link, sled_table, warn};
+use super::{record_link, sled_table, thread, warn};
 use crate::api::logging::{self, Startup};
 
 /// The process that has a log to write at exit, which a forked child is not.
@@ -22,10 +22,13 @@ pub fn variable(name: &str) -> Option<OsString> {
 }
 
 extern "C" fn before_main() {
-    record_link::before_main();
+    // A build script that only links the runtime should not take the log of the program it builds.
     if !sled_table::has_sleds() {
         return;
     }
+    // If this fails, so does the start of tracing, which has a caller to tell.
+    let _ = thread::reserve_key();
+    record_link::before_main();
     if variable("XRAY_CLOCK").is_some_and(|clock| !clock.is_empty() && clock != "monotonic") {
         warn("XRAY_CLOCK is ignored, since it can only be `monotonic`");
     }

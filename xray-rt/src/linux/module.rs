@@ -1,11 +1,20 @@
 //! The executable or shared library that this copy of the runtime is linked into.
+//!
+//! Its headers are read without the loader, whose lock a forked child can inherit held.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_void;
 use std::ops::Range;
 
+use libc::{Elf64_Ehdr, Elf64_Phdr};
+
+unsafe extern "C" {
+    /// The linker defines it in each module, at the start of the first segment.
+    safe static __ehdr_start: Elf64_Ehdr;
+}
+
 pub fn is_executable() -> bool {
-    // The main program is visited first.
-    find().visited == 1
+    // SAFETY: `getauxval` has no preconditions.
+    segments().as_ptr().addr() as u64 == unsafe { libc::getauxval(libc::AT_PHDR) }
 }
 
 /// Makes `dlclose` leave it in place, for when it has a thread that never ends.
@@ -26,48 +35,22 @@ pub fn keep_loaded() {
 
 /// The addresses of its segments of code.
 pub fn code() -> Vec<Range<usize>> {
-    find().code().collect()
-}
-
-/// The loader's lock is held during the visit, so nothing is allocated there.
-fn find() -> Search {
-    let mut search = Search { visited: 0, base: 0, headers: &[] };
-    // SAFETY: `visit` is given the `Search` that it expects.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    search
-}
-
-struct Search {
-    visited: usize,
-    base: usize,
-    headers: &'static [libc::Elf64_Phdr],
-}
-
-impl Search {
-    fn code(&self) -> impl Iterator<Item = Range<usize>> {
-        let is_code =
-            |it: &&libc::Elf64_Phdr| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_X != 0;
-        self.headers.iter().filter(is_code).map(|header| {
-            let start = self.base + header.p_vaddr as usize;
-            start..start + header.p_memsz as usize
-        })
-    }
-}
-
-/// Stops at the module that holds this very function.
-unsafe extern "C" fn visit(
-    module: *mut libc::dl_phdr_info,
-    _: usize,
-    search: *mut c_void,
-) -> c_int {
-    // SAFETY: the loader passes a valid `module`, whose headers stay mapped as long as it does;
-    // only those of this module are kept. `find` passes a `Search`.
-    let search = unsafe {
-        let (module, search) = (&*module, &mut *search.cast::<Search>());
-        search.headers = std::slice::from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into());
-        search.base = module.dlpi_addr as usize;
-        search
+    let loaded = || segments().iter().filter(|segment| segment.p_type == libc::PT_LOAD);
+    let first = loaded().next().map_or(0, |segment| segment.p_vaddr);
+    let addresses = |segment: &Elf64_Phdr| {
+        let start = start() + (segment.p_vaddr - first) as usize;
+        start..start + segment.p_memsz as usize
     };
-    search.visited += 1;
-    search.code().any(|code| code.contains(&(visit as *const () as usize))).into()
+    loaded().filter(|segment| segment.p_flags & libc::PF_X != 0).map(addresses).collect()
+}
+
+fn start() -> usize {
+    (&raw const __ehdr_start).addr()
+}
+
+fn segments() -> &'static [Elf64_Phdr] {
+    let first = std::ptr::with_exposed_provenance(start() + __ehdr_start.e_phoff as usize);
+    // SAFETY: linkers put the program headers after the ELF header, in the same read-only segment,
+    // which stays mapped for as long as this code does.
+    unsafe { std::slice::from_raw_parts(first, __ehdr_start.e_phnum.into()) }
 }

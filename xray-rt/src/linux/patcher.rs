@@ -87,8 +87,8 @@ impl Patcher {
                 (range.0.min(site.address), range.1.max(site.address))
             });
             let rewrite_sites = || {
-                for site in sites {
-                    // SAFETY: the site is a sled, and its page is writable now.
+                for site in sites.iter().filter(|site| changing[site.function as usize]) {
+                    // SAFETY: the site is a sled, and this runs in `while_writable`.
                     if !unsafe { site.set(wanted[site.function as usize]) } {
                         changed = Some(site.address);
                     }
@@ -110,11 +110,11 @@ impl Site {
     ///
     /// # Safety
     ///
-    /// The site's page must be writable.
+    /// The site's page must be writable, and the lock of [`while_writable`] held.
     #[inline]
     unsafe fn set(&self, patched: bool) -> bool {
         let (offset, word) = (self.address % 8, self.address & !7);
-        // SAFETY: the word is aligned, is in the sled's page, and is written by no other thread.
+        // SAFETY: the word is aligned, is in the sled's page, and the lock keeps other writers out.
         let word = unsafe { AtomicU64::from_ptr(std::ptr::with_exposed_provenance_mut(word)) };
         let (old, new) =
             if patched { (Instruction::NOP, self.jump) } else { (self.jump, Instruction::NOP) };

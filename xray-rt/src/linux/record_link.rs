@@ -29,8 +29,7 @@ const GREETING_LIMIT: u64 = 1 << 20;
 static LINK: OnceLock<(SocketAddr, Claim)> = OnceLock::new();
 
 pub fn before_main() {
-    // A build script that only links the runtime should not take the log of the program it builds.
-    if let Some(name) = variable(RECORD_SOCKET_VARIABLE).filter(|_| sled_table::has_sleds()) {
+    if let Some(name) = variable(RECORD_SOCKET_VARIABLE) {
         report(SocketAddr::from_abstract_name(name.as_bytes()).and_then(announce));
     }
 }
@@ -97,7 +96,9 @@ fn adopt(address: &SocketAddr, claim: &Claim) -> io::Result<()> {
     io::copy(&mut &socket, &mut io::sink())?;
     let path = start[..size as usize].utf8_chunks().next().and_then(|it| it.valid().lines().next());
     let file = open(path.ok_or(io::ErrorKind::UnexpectedEof)?)?;
-    // SAFETY: the only producer here was that of the thread that forked, and it has been dropped.
+    // SAFETY: the only producer here was that of the thread that forked, and it has been dropped,
+    // unless a signal handler forked in the middle of a record. That one then ends within the same
+    // addresses, and the drain checks what it reads.
     unsafe { claim.arena.replace_with(&file) }?;
     Process::get().map_err(io::Error::other)?.replace_arena(Some(claim.arena.clone()));
     claim.catalog.send(socket)

@@ -27,6 +27,8 @@ const LEAVING_ROUND: u8 = 3;
 const NO_KEY: u32 = u32::MAX;
 
 /// Its value is the thread's [`State`], and its destructor ends the thread's records.
+static RESERVED_KEY: AtomicU32 = AtomicU32::new(NO_KEY);
+/// The same, from when [`prepare`] has said where states are.
 static KEY: AtomicU32 = AtomicU32::new(NO_KEY);
 
 /// It has no destructor of Rust's, so it can be used at any time. In an executable it is a
@@ -49,9 +51,10 @@ pub struct State {
 
 thread_local!(static STATE: State = const { State::new() });
 
-/// Sets up what threads and trampolines need. Callers hold the control lock.
-pub fn prepare() -> Result<(), Error> {
-    let mut key = KEY.load(Relaxed);
+/// Callers hold the control lock, or run before `main`. That is best: glibc allocates when a thread
+/// first sets any key but the first 32, and its first record can be inside the allocator.
+pub fn reserve_key() -> Result<u32, Error> {
+    let mut key = RESERVED_KEY.load(Relaxed);
     if key == NO_KEY {
         // SAFETY: `key` is valid for writes, and its values are what the destructor expects.
         let code = unsafe { libc::pthread_key_create(&mut key, Some(on_thread_exit)) };
@@ -62,7 +65,14 @@ pub fn prepare() -> Result<(), Error> {
                 remedy: "the process has used up all its keys",
             });
         }
+        RESERVED_KEY.store(key, Relaxed);
     }
+    Ok(key)
+}
+
+/// Sets up what threads and trampolines need. Callers hold the control lock.
+pub fn prepare() -> Result<(), Error> {
+    let key = reserve_key()?;
     let fixed_state = module::is_executable().then(|| STATE.with(std::ptr::from_ref));
     GATE.settings.choose(fixed_state, key);
     KEY.store(key, Relaxed);
@@ -241,9 +251,10 @@ static BEFORE_UNLOAD: extern "C" fn() = before_unload;
 
 /// A thread that ends after this library is unloaded must not call its destructor.
 extern "C" fn before_unload() {
-    let key = KEY.load(Relaxed);
+    let key = RESERVED_KEY.load(Relaxed);
     if key != NO_KEY && !module::is_executable() {
         GATE.set(Epoch::SHUT);
+        RESERVED_KEY.store(NO_KEY, Relaxed);
         KEY.store(NO_KEY, Relaxed);
         // SAFETY: the key exists, and with the gate shut nothing more asks for it.
         unsafe { libc::pthread_key_delete(key) };

@@ -55,7 +55,8 @@ pub fn listen() -> Result<(), Error> {
 pub fn close_in_child() {
     let socket = SOCKET.swap(NO_SOCKET, Relaxed);
     if socket != NO_SOCKET {
-        // SAFETY: the descriptor's owner is on a thread that this process does not have.
+        // SAFETY: the descriptor's owner is on a thread that this process does not have, and by
+        // Rust's rules of I/O safety nothing else has closed it.
         unsafe { libc::close(socket) };
     }
 }

@@ -24,7 +24,7 @@ macro_rules! __exit_guard {
         impl ::core::ops::Drop for Exit {
             #[inline(always)]
             fn drop(&mut self) {
-                // SAFETY: patched or not, a sled changes nothing but the flags.
+                // SAFETY: to the function, a sled changes nothing but the flags; see `__sled!`.
                 unsafe {
                     $crate::__sled!("{0}@PLT - .", "{1}", sym $item, const $crate::__private::EXIT_SLED);
                 }
@@ -64,7 +64,7 @@ macro_rules! __call {
     ($item:ident $($fields:tt)*) => {{
         $crate::__describe!($item $($fields)*);
         $crate::__exit_guard!($item);
-        // SAFETY: patched or not, a sled changes nothing but the flags.
+        // SAFETY: to the function, a sled changes nothing but the flags; see `__sled!`.
         unsafe {
             $crate::__sled!("{0}@PLT - .", "{1}", sym $item, const $crate::__private::ENTRY_SLED);
         }

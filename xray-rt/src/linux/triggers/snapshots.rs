@@ -1,6 +1,6 @@
 //! The files that triggers write: how they are named, how often, and how much in all.
 
-use std::ffi::{CString, OsStr, OsString};
+use std::ffi::{CStr, CString, OsStr, OsString};
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -47,7 +47,7 @@ pub struct Snapshots {
     directory: PathBuf,
     /// What the name of each snapshot of this program begins with, in any run.
     prefix: OsString,
-    /// The path of the latest, with room for any other.
+    /// The path of the latest and a zero byte, with room for any other.
     path: Vec<u8>,
     path_prefix_size: usize,
     number: u64,
@@ -89,14 +89,21 @@ impl Snapshots {
 
     /// In a container each run can have the same pid.
     fn create(&mut self) -> io::Result<LogFile> {
-        // A cleaner of temporary files may have removed it. If this fails, so does the next step.
-        let _ = std::fs::create_dir_all(&self.directory);
+        let mut has_made_directory = false;
         loop {
             self.number += 1;
             self.path.truncate(self.path_prefix_size);
-            write!(self.path, "{}.{}{EXTENSION}", self.catalog.pid, self.number)?;
-            match LogFile::create_new(OsStr::from_bytes(&self.path).as_ref()) {
+            write!(self.path, "{}.{}{EXTENSION}\0", self.catalog.pid, self.number)?;
+            match LogFile::create_new(
+                CStr::from_bytes_with_nul(&self.path).map_err(io::Error::other)?,
+            ) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                // A cleaner of temporary files may have removed it. This can allocate, so it is not
+                // done unless there is no other way to a log.
+                Err(error) if error.kind() == io::ErrorKind::NotFound && !has_made_directory => {
+                    std::fs::create_dir_all(&self.directory)?;
+                    (self.number, has_made_directory) = (self.number - 1, true);
+                }
                 result => return result,
             }
         }
@@ -151,11 +158,12 @@ impl Sink for Snapshots {
                 "snapshot taken because {reason}; the limits had passed over {passed_over} more since the one before"
             ),
         });
-        let result = self
-            .create()
-            .and_then(|mut file| self.reader.snapshot(&self.catalog, Some(&remark), &mut file));
-        let path = Path::new(OsStr::from_bytes(&self.path));
-        self.bytes += path.metadata().map_or(0, |it| it.len());
+        let result = self.create().and_then(|mut file| {
+            let result = self.reader.snapshot(&self.catalog, Some(&remark), &mut file);
+            self.bytes += file.written();
+            result
+        });
+        let path = Path::new(OsStr::from_bytes(&self.path[..self.path.len() - 1]));
         result.map_err(log_error(path))?;
         self.passed_over = 0;
         Ok(Some(path))

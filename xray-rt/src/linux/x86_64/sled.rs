@@ -10,6 +10,9 @@ use crate::system::sled_table::{COPY, MapEntry};
 
 /// A sled, its entry in the table, and room for its stub.
 ///
+/// As written it is a nop, so `nostack` holds. Patched, it does use the stack, but only beyond the
+/// red zone and with an alignment of its own, as a signal handler does at any instruction.
+///
 /// The flags of the table's section must be those that linkme gives it: with any others, mold
 /// makes two sections and the table is silently empty. `@PLT` lets a static library go into a
 /// shared one. The room is in memory only, so stubs add nothing to the size of the binary.
@@ -70,8 +73,8 @@ macro_rules! __map_entry {
 
 /// Has `value` computed before the next sled, which takes no instruction if it is an integer.
 ///
-/// A large value with a destructor is not the result of pure work, and is left alone. Nothing here
-/// is a call, even in a debug build.
+/// A large value with a destructor is not the result of pure work, and is left alone. A small one
+/// takes no call even in a debug build.
 #[inline(always)]
 #[expect(asm_sub_register, reason = "the operands are only in comments")]
 pub fn hold<T>(value: T) -> T {
@@ -83,8 +86,8 @@ pub fn hold<T>(value: T) -> T {
     macro_rules! hold_as {
         ($class:ident, $part:ty, $($index:literal)*) => {{
             let overlay: Overlay<T, $part, { [$($index),*].len() }> = Overlay { value: ManuallyDrop::new(value) };
-            // SAFETY: the parts may hold any bytes, also undefined ones, and are only read. The
-            // value is the field that was written.
+            // SAFETY: both fields begin the union. The parts may reach past the value, but may hold
+            // any bytes, also undefined ones, and are only read. The value is what was written.
             unsafe {
                 $(asm!("/* {} */", in($class) overlay.parts[$index], options(nomem, nostack, preserves_flags));)*
                 ManuallyDrop::into_inner(overlay.value)
