@@ -61,7 +61,8 @@ fn record_filters() {
         succeed(&mut sandbox.record(&[&mode[..], &filter].concat()));
         assert_filtered(&sandbox.trace("run.xray"));
     }
-    let mistyped = succeed(&mut sandbox.record(&["-F", "leef"]));
+    let mistyped = sandbox.record(&["-F", "leef"]).output().unwrap();
+    assert_eq!(mistyped.status.code(), Some(1));
     assert!(stderr(&mistyped).contains(
         "no traced function matches `leef`; the nearest names are `xray_tests::workload::leaf`"
     ));

@@ -29,7 +29,8 @@ use crate::{Account, AsyncAccount, Error, FunctionIndex, Log, Statistic, Summary
 pub struct Diff {
     /// What is compared.
     pub statistic: Statistic,
-    /// The greatest rise comes first, and functions that only one run has come last.
+    /// The greatest rise comes first, in time or calls and not in percent. A function that a run
+    /// lacks has 0 there.
     pub rows: Vec<DiffRow>,
 }
 
@@ -89,8 +90,10 @@ impl Diff {
             }
         }
         let mut rows: Vec<_> = rows.into_values().collect();
-        let rise = |row: &DiffRow| row.change(statistic).unwrap_or(f64::NEG_INFINITY);
-        rows.sort_by(|a, b| rise(b).total_cmp(&rise(a)));
+        rows.sort_by_key(|row| {
+            let [before, after] = row.runs.map(|run| i128::from(run.get(statistic)));
+            before - after
+        });
         Ok(Self { statistic, rows })
     }
 

@@ -177,6 +177,13 @@ impl Arena {
         &self.layout().blocks[block as usize % BLOCKS].0
     }
 
+    /// Gives a block its memory at once. Otherwise a page fault would fall inside one call in a few
+    /// hundred, and show in its function's percentiles. Before Linux 5.14 this does nothing.
+    pub(crate) fn populate(&self, block: u32) {
+        let start = offset_of!(Layout, blocks) + block as usize * BLOCK_BYTES;
+        let _ = self.mapping.advise_range(Advice::PopulateWrite, start, BLOCK_BYTES);
+    }
+
     pub(crate) fn tag(&self, block: u32) -> &Tag {
         &self.layout().tags[block as usize % BLOCKS]
     }

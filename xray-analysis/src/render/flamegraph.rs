@@ -36,9 +36,11 @@ pub fn svg(out: &mut dyn Write, log: &Log, tree: &StackTree, title: &str) -> io:
         open.push(lines.len());
         lines.push((stack + &name, flame.width));
     }
+    // inferno sums the widths, and those of a damaged log can be anything.
+    let most = u64::MAX / lines.len().max(1) as u64;
     let nanos = lines
         .into_iter()
-        .map(|(stack, own)| (stack, log.clock().nanos(own)))
+        .map(|(stack, own)| (stack, log.clock().nanos(own).min(most)))
         .filter(|&(_, nanos)| nanos > 0);
     let mut lines: Vec<_> = nanos.map(|(stack, nanos)| format!("{stack} {nanos}")).collect();
     // inferno refuses a graph of no width.

@@ -1,9 +1,9 @@
-//! Outputs that are formatted on several cores.
+//! Outputs for other tools, and those that are formatted on several cores.
 
 use std::io::Write;
 
 use xray_analysis::render::{self, Palette};
-use xray_analysis::{Argument, Error, Log, View, export};
+use xray_analysis::{Argument, Error, Log, StackTree, View, export};
 
 use crate::builder::Builder;
 use crate::open;
@@ -50,4 +50,13 @@ fn the_output_is_the_same_with_any_number_of_cores_and_its_failure_is_an_error()
         let result = export(&mut too_small, &log.view().with_cores(3));
         assert!(matches!(result, Err(Error::Write(_))), "export {place}");
     }
+}
+
+#[test]
+fn a_flame_graph_has_calls_whose_times_sum_to_more_than_a_word() {
+    let mut log = Builder::foreign(&["first", "second"]);
+    log.thread(1, "").call(1, u64::MAX - 1, "first").thread(2, "").call(1, u64::MAX - 1, "second");
+    let (log, mut svg) = (open(log.bytes()), Vec::new());
+    render::flamegraph::svg(&mut svg, &log, &StackTree::of(&log.view()).unwrap(), "").unwrap();
+    assert_eq!(String::from_utf8(svg).unwrap().matches("ns, 50.00%)").count(), 2);
 }

@@ -103,7 +103,11 @@ impl Args {
                     return Ok(ExitCode::FAILURE);
                 };
                 saved.tell();
-                say(format_args!("see why with: xray slowest {}", saved.path.display()));
+                let (log, patterns) = (saved.path.to_string_lossy(), Text(&patterns).to_string());
+                say(format_args!(
+                    "see why with: xray {}",
+                    shell_words::join(["slowest", &log, "-F", &patterns])
+                ));
             }
         }
         Ok(ExitCode::SUCCESS)
@@ -128,10 +132,12 @@ fn list(pid: u32) -> Result<()> {
 
 fn turn(pid: u32, request: &Request) -> Result<()> {
     let count = Connection::open(pid, request)?.answer(&mut io::sink())?[0].parse()?;
-    say(format_args!(
-        "process {pid} now keeps the recent past of {} for `snapshot`",
-        Count(count, "function")
-    ));
+    match Count(count, "function") {
+        Count(0, _) => say(format_args!("all that `on` had turned on in process {pid} is off")),
+        count => {
+            say(format_args!("process {pid} now keeps the recent past of {count} for `snapshot`"))
+        }
+    }
     Ok(())
 }
 

@@ -143,8 +143,8 @@ fn diff_matches_functions_by_name_across_ids_and_clocks() {
             .bytes(),
     );
     let rows = folder.json("diff log other -f json -F db::*")["functions"].take();
-    assert_eq!((&rows[0]["name"], &rows[0]["change"]), (&json!("db::query"), &json!(-0.5)));
-    assert_eq!((&rows[1]["name"], &rows[1]["before_ns"]), (&json!("db::retry"), &Value::Null));
+    assert_eq!((&rows[1]["name"], &rows[1]["change"]), (&json!("db::query"), &json!(-0.5)));
+    assert_eq!((&rows[0]["name"], &rows[0]["before_ns"]), (&json!("db::retry"), &Value::Null));
 }
 
 #[test]

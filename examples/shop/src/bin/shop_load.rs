@@ -1,6 +1,6 @@
 //! Sends `shop` one request after another, on loopback only, and prints how it did.
 //!
-//! Usage: `shop_load [PORT [REQUESTS]]`. It stops after that many, or after two minutes.
+//! Usage: `shop_load [PORT [REQUESTS]]`. It stops after that many if given, or else after two minutes.
 
 use std::error::Error;
 use std::io::{BufRead, BufReader, Write};
@@ -9,11 +9,24 @@ use std::time::{Duration, Instant};
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
+/// The shop may be starting at the same time.
+fn connect(port: u16) -> std::io::Result<TcpStream> {
+    let start = Instant::now();
+    loop {
+        match TcpStream::connect((Ipv4Addr::LOCALHOST, port)) {
+            Err(_) if start.elapsed() < Duration::from_secs(5) => {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            result => return result,
+        }
+    }
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
     let argument = |index, default: &str| std::env::args().nth(index).unwrap_or(default.into());
     let (port, requests): (u16, u64) =
-        (argument(1, "8080").parse()?, argument(2, "1000000").parse()?);
-    let mut server = BufReader::new(TcpStream::connect((Ipv4Addr::LOCALHOST, port))?);
+        (argument(1, "8080").parse()?, argument(2, &u32::MAX.to_string()).parse()?);
+    let mut server = BufReader::new(connect(port)?);
     let (start, mut times) = (Instant::now(), Vec::new());
     for customer in (0..requests).take_while(|_| start.elapsed() < TIME_LIMIT) {
         let (sent, mut line) = (Instant::now(), String::new());

@@ -35,7 +35,7 @@ const FAILED_FIRST: &str =
 /// Runs a command and records its traced functions
 ///
 /// The first traced process gets the log that is named. Any other gets one with its pid before the
-/// extension. The exit status is the command's.
+/// extension. The exit status is the command's, or 1 if that succeeds and recording fails.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   xray record -o run.xray -- ./server --port 8080
@@ -90,7 +90,8 @@ impl Args {
                 Err(error) => logs.push(Err(error)),
             }
         }
-        if logs.is_empty() && (status != 0 || untraced.is_some()) && has_earlier_log {
+        let is_refused = logs.is_empty() && untraced.is_some();
+        if (is_refused || logs.is_empty() && status != 0) && has_earlier_log {
             say(format_args!(
                 "nothing was recorded, so {} is still the earlier log",
                 self.output.display()
@@ -109,7 +110,7 @@ impl Args {
             ));
         }
 
-        let mut complete = true;
+        let mut complete = !is_refused;
         for log in logs {
             if let Err(error) = log.and_then(|log| self.present(&log)) {
                 say(format_args!("error: {error:#}"));
