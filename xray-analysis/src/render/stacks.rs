@@ -148,11 +148,13 @@ pub fn folded(
 }
 
 /// A function's name in a folded stack. The format has no escapes: so `;`, which Rust's array types
-/// have, is replaced, and so is a space that would make the last word pass for a weight.
+/// have, is replaced, and so is a space that would make the last word pass for a weight or the line
+/// for a comment. Its readers trim lines, and drop a stack with no name.
 pub(super) fn frame(log: &Log, function: FunctionIndex) -> String {
-    let name = log.function_label(function).replace(';', ",");
+    let name = log.function_label(function).trim().replace(';', ",").replace("# ", "#\u{a0}");
     match name.rsplit_once(' ') {
         Some((rest, last)) if last.parse::<f64>().is_ok() => format!("{rest}\u{a0}{last}"),
+        None if name.is_empty() => format!("#{}", log.function(function).id),
         _ => name,
     }
 }

@@ -52,11 +52,23 @@ fn the_output_is_the_same_with_any_number_of_cores_and_its_failure_is_an_error()
     }
 }
 
-#[test]
-fn a_flame_graph_has_calls_whose_times_sum_to_more_than_a_word() {
-    let mut log = Builder::foreign(&["first", "second"]);
-    log.thread(1, "").call(1, u64::MAX - 1, "first").thread(2, "").call(1, u64::MAX - 1, "second");
+/// How many boxes have half of the flame graph of two threads, each with one call until `end`.
+fn halves(names: [&str; 2], end: u64) -> usize {
+    let mut log = Builder::ours(&names);
+    log.thread(1, "").call(10, end, names[0]).thread(2, "").call(10, end, names[1]);
     let (log, mut svg) = (open(log.bytes()), Vec::new());
     render::flamegraph::svg(&mut svg, &log, &StackTree::of(&log.view()).unwrap(), "").unwrap();
-    assert_eq!(String::from_utf8(svg).unwrap().matches("ns, 50.00%)").count(), 2);
+    String::from_utf8(svg).unwrap().matches("ns, 50.00%)").count()
+}
+
+#[test]
+fn a_flame_graph_has_calls_whose_times_sum_to_more_than_a_word() {
+    assert_eq!(halves(["first", "second"], 3 << 62), 2);
+}
+
+#[test]
+fn a_flame_graph_has_names_that_look_like_its_syntax() {
+    for name in ["", "# comment", "retry 5 ", "404"] {
+        assert_eq!(halves([name, "other"], 1000), 2, "{name:?}");
+    }
 }

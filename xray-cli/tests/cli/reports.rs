@@ -125,7 +125,7 @@ fn diff_fails_with_its_own_status_only_over_the_limit() {
     let table = folder.xray("diff log slower");
     assert_eq!(
         table.lines().nth(1),
-        Some("+50.0%        2.00 ms       3.00 ms             2            2  db::query")
+        Some("+50.0%        2.00 ms       3.00 ms             2            2  app::handle")
     );
 }
 
