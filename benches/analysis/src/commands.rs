@@ -38,12 +38,14 @@ const JOBS: &[(&str, &str)] = &[
     ("extract -s program", "extract -s program"),
 ];
 
-pub fn print(xray: &Path, debug: &Path) -> Result<()> {
+/// Prints the jobs that contain one of `words`, or all.
+pub fn print(xray: &Path, debug: &Path, words: &[String]) -> Result<()> {
     let (small, usual) = (inputs(xray, 10_000)?, inputs(xray, USUAL_RECORDS)?);
     let large = inputs(xray, 10 * USUAL_RECORDS)?;
     println!("| ms | small | usual | `llvm-xray` takes | ten times | its heap | small, debug |");
     println!("|---|{}", "--:|".repeat(6));
-    for (job, llvm_job) in JOBS {
+    let is_wanted = |job: &str| words.is_empty() || words.iter().any(|word| job.contains(word));
+    for (job, llvm_job) in JOBS.iter().filter(|job| is_wanted(job.0)) {
         let millis = |program, line, folder| {
             Ok::<_, anyhow::Error>(1e3 * best_seconds(&mut command(program, line, folder))?)
         };
@@ -74,6 +76,9 @@ fn inputs(xray: &Path, records: u64) -> Result<TempDir> {
             .write_log(&folder.path().join("log"))?;
         output(&mut command(xray, &format!("convert -f {format} log -o {name}"), &folder))?;
     }
+    // `llvm-xray` reads YAML of version 1 only.
+    let yaml = folder.path().join("yaml");
+    fs::write(&yaml, fs::read_to_string(&yaml)?.replacen("version:         5", "version: 1", 1))?;
     service::write_log(records, &folder.path().join("log"))?;
     let program = Workload { records, threads: 1, functions: (records / 2_000) as u32 };
     fs::write(folder.path().join("program.c"), program.c_program())?;

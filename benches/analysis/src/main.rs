@@ -23,13 +23,16 @@ enum Args {
     /// The main reports and exports, on synthetic logs of several shapes
     Shapes(shapes::Args),
     /// Every command, on a real recording
-    Commands,
+    Commands {
+        /// Only those that contain one of these
+        words: Vec<String>,
+    },
 }
 
 fn main() -> Result<()> {
     match Args::parse() {
         Args::Shapes(args) => args.print(&build_xray("release")?),
-        Args::Commands => commands::print(&build_xray("release")?, &build_xray("dev")?),
+        Args::Commands { words } => commands::print(&build_xray("release")?, &build_xray("dev")?, &words),
     }
 }
 

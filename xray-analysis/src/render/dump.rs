@@ -1,5 +1,6 @@
 //! The records of an FDR log, one to a line, as `llvm-xray fdr-dump` words them.
 
+use std::fmt;
 use std::io::{self, Write};
 use std::ops::Range;
 
@@ -90,15 +91,14 @@ fn records(
     Ok(())
 }
 
-fn data(payload: &[u8]) -> String {
-    let chunk = |chunk: std::str::Utf8Chunk<'_>| {
-        format!("{}{}", Text(chunk.valid()), chunk.invalid().escape_ascii())
-    };
-    format!(
-        "size = {}, data = '{}'",
-        payload.len(),
-        payload.utf8_chunks().map(chunk).collect::<String>()
-    )
+fn data(payload: &[u8]) -> impl fmt::Display {
+    fmt::from_fn(move |f| {
+        write!(f, "size = {}, data = '", payload.len())?;
+        for chunk in payload.utf8_chunks() {
+            write!(f, "{}{}", Text(chunk.valid()), chunk.invalid().escape_ascii())?;
+        }
+        f.write_str("'")
+    })
 }
 
 fn record(out: &mut Output, record: Record<'_>) {
@@ -121,7 +121,8 @@ fn record(out: &mut Output, record: Record<'_>) {
         Record::NewCpu { cpu, ticks } => writeln!(out, "<CPU: id = {cpu}, tsc = {ticks}>"),
         Record::TscWrap { ticks } => writeln!(out, "<TSC Wrap: base = {ticks}>"),
         Record::CallArgument { value, .. } => {
-            writeln!(out, "<Call Argument: data = {value} (hex = {value:#x})>")
+            out.put("<Call Argument: data = ").number(value);
+            writeln!(out, " (hex = {value:#x})>")
         }
         Record::CustomEvent { delta, payload } => {
             writeln!(out, "<Custom Event: delta = {delta:+}, {}>", data(payload))
