@@ -32,7 +32,9 @@ enum Args {
 fn main() -> Result<()> {
     match Args::parse() {
         Args::Shapes(args) => args.print(&build_xray("release")?),
-        Args::Commands { words } => commands::print(&build_xray("release")?, &build_xray("dev")?, &words),
+        Args::Commands { words } => {
+            commands::print(&build_xray("release")?, &build_xray("dev")?, &words)
+        }
     }
 }
 

@@ -9,6 +9,7 @@ use super::{quoted_names, viewer_pids};
 use crate::output::Output;
 use crate::pipeline::Pipe;
 use crate::render::json;
+use crate::stacks::GrowingTree;
 use crate::timeline::{Happening, What};
 use crate::{Clock, Error, Event, Log, StackTree, Thread, View};
 
@@ -50,7 +51,7 @@ pub fn trace_event(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Resul
     }
     text.drain_into(out)?;
 
-    let (mut frames, mut open) = (StackTree::default(), vec![Vec::new(); ids.len()]);
+    let (mut frames, mut open) = (GrowingTree::default(), vec![Vec::new(); ids.len()]);
     let produce = |pipe: &mut Pipe<'_, _, _>| {
         view.timeline(by_time, |time, happening| {
             let (open, payload) = (&mut open[happening.thread.get()], happening.what.payload());
@@ -68,7 +69,7 @@ pub fn trace_event(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Resul
     view.write_each(out, produce, |out, element| element.write(out, log, &names, &ids))?;
 
     text.put("\n  ],\n  \"displayTimeUnit\": \"ns\",\n  \"stackFrames\": {");
-    stack_frames(out, &mut text, &frames, &names)?;
+    stack_frames(out, &mut text, &frames.finish(), &names)?;
     Ok(text.put("\n  }\n}\n").drain_into(out)?)
 }
 

@@ -1,9 +1,8 @@
 //! Calls summed by their whole stack.
 
-use std::hint::select_unpredictable;
+mod growing;
 
-use foldhash::HashMap;
-
+pub(crate) use self::growing::GrowingTree;
 use crate::pairing::PartVisitor;
 use crate::{Call, Callers, Entry, Error, FunctionIndex, Log, View, Visitor};
 
@@ -26,11 +25,6 @@ use crate::{Call, Callers, Entry, Error, FunctionIndex, Log, View, Visitor};
 pub struct StackTree {
     /// Callers come before their callees.
     nodes: Vec<StackNode>,
-    /// For each node, the functions and places of its first few callees, which are usually all.
-    /// That spares most calls a look-up in a table that is too large for the cache.
-    first_callees: Vec<[(u32, u32); 4]>,
-    /// The places of the other nodes, by [`key`].
-    places: HashMap<u64, u32>,
 }
 
 /// The calls that have one stack.
@@ -56,27 +50,11 @@ pub struct StackNode {
 
 /// Stands for the caller of an outermost call.
 const ROOT: u32 = u32::MAX;
-/// The place of no node.
-const NOWHERE: u32 = u32::MAX;
-
-#[inline(always)]
-fn key(caller: u32, function: FunctionIndex) -> u64 {
-    u64::from(caller) << 32 | u64::from(function.0)
-}
 
 impl StackNode {
     /// The place of its caller's node in [`StackTree::nodes`].
     pub fn caller(&self) -> Option<usize> {
         (self.caller != ROOT).then_some(self.caller as usize)
-    }
-
-    #[inline(always)]
-    fn add(&mut self, calls: u64, cut: u64, [total, own, unknown]: [u64; 3]) {
-        self.calls += calls;
-        self.cut += cut;
-        self.total_time = self.total_time.saturating_add(total);
-        self.self_time = self.self_time.saturating_add(own);
-        self.unknown_time = self.unknown_time.saturating_add(unknown);
     }
 }
 
@@ -85,16 +63,8 @@ impl StackTree {
     pub fn of(view: &View<'_>) -> Result<Self, Error> {
         let mut parts = view.visit_in_parallel(Builder::default)?.into_iter().map(|part| part.tree);
         let mut tree = parts.next().unwrap_or_default();
-        for part in parts {
-            let mut places = Vec::with_capacity(part.nodes.len());
-            for node in part.nodes {
-                let place = tree.place(node.caller().map(|caller| places[caller]), node.function);
-                let times = [node.total_time, node.self_time, node.unknown_time];
-                tree.nodes[place as usize].add(node.calls, node.cut, times);
-                places.push(place);
-            }
-        }
-        Ok(tree)
+        parts.for_each(|part| tree.merge(&part));
+        Ok(tree.finish())
     }
 
     /// Every stack. A caller comes before its callees, and the order is otherwise arbitrary.
@@ -141,51 +111,11 @@ impl StackTree {
         }
         order
     }
-
-    /// The place of the node for a call of `function` from the node at `caller`, which is added if
-    /// it is new.
-    #[inline(always)]
-    pub(crate) fn place(&mut self, caller: Option<u32>, function: FunctionIndex) -> u32 {
-        let caller = caller.unwrap_or(ROOT);
-        let first = self.first_callees.get(caller as usize).map_or(NOWHERE, |callees| {
-            let place =
-                |&(callee, place)| select_unpredictable(callee == function.0, place, NOWHERE);
-            callees.iter().map(place).fold(NOWHERE, u32::min)
-        });
-        if first != NOWHERE {
-            return first;
-        }
-        match self.places.get(&key(caller, function)) {
-            Some(&place) => place,
-            None => self.add(caller, function),
-        }
-    }
-
-    #[inline(never)]
-    fn add(&mut self, caller: u32, function: FunctionIndex) -> u32 {
-        let place = self.nodes.len() as u32;
-        let mut first_callees = self.first_callees.get_mut(caller as usize).into_iter().flatten();
-        match first_callees.find(|callee| callee.1 == NOWHERE) {
-            Some(vacant) => *vacant = (function.0, place),
-            None => drop(self.places.insert(key(caller, function), place)),
-        }
-        self.first_callees.push([(0, NOWHERE); 4]);
-        self.nodes.push(StackNode {
-            function,
-            caller,
-            calls: 0,
-            cut: 0,
-            total_time: 0,
-            self_time: 0,
-            unknown_time: 0,
-        });
-        place
-    }
 }
 
 #[derive(Default)]
 struct Builder {
-    tree: StackTree,
+    tree: GrowingTree,
     /// The nodes of the open calls, as far in as a call was shown.
     open: Vec<u32>,
 }
@@ -212,7 +142,7 @@ impl Visitor<'_> for Builder {
         if let Some(place) = self.open.pop() {
             let is_cut = u64::from(call.cut.is_some());
             let times = [call.duration(), call.self_time, call.unknown_time];
-            self.tree.nodes[place as usize].add(1 - is_cut, is_cut, times);
+            self.tree.add(place, [1 - is_cut, is_cut], times);
         }
     }
 
