@@ -6,13 +6,16 @@ use crate::Arena;
 use crate::layout::BLOCKS;
 
 impl Arena {
-    /// A block with one holder, unless chains have `limit` blocks already or none is left.
-    pub(crate) fn allocate(&self, limit: u32) -> Option<u32> {
+    /// A block with one holder, unless chains have `limit` blocks already or none is left. One
+    /// that has never been used gets its memory at once if `populates`.
+    pub(crate) fn allocate(&self, limit: u32, populates: bool) -> Option<u32> {
         let header = self.header();
         let below = |limit| move |count| (count < limit).then_some(count + 1);
         header.blocks_held.fetch_update(Relaxed, Relaxed, below(limit)).ok()?;
         let fresh = || header.blocks_used.fetch_update(Relaxed, Relaxed, below(BLOCKS as u32)).ok();
-        let block = self.pop_free().or_else(|| fresh().inspect(|&block| self.populate(block)));
+        let block = self
+            .pop_free()
+            .or_else(|| fresh().inspect(|&block| _ = populates.then(|| self.populate(block))));
         match block {
             Some(block) => self.tag(block).holders.store(1, Release),
             None => _ = header.blocks_held.fetch_sub(1, Relaxed),

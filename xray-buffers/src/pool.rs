@@ -67,7 +67,10 @@ impl Arena {
         let mut wait = None;
         loop {
             let budget = self.budget();
-            if let Some(block) = self.allocate(budget.history) {
+            // A stream soon reuses a few blocks. A history takes a thousand, and a pause for each would
+            // show in a service's percentiles, where a fault for each page does not.
+            let allocate = |limit| self.allocate(limit, budget.history == 0);
+            if let Some(block) = allocate(budget.history) {
                 return block;
             }
             if held(slot) >= budget.share {
@@ -75,7 +78,7 @@ impl Arena {
             } else {
                 self.evict_other(&budget, Unread::Spare);
             }
-            if let Some(block) = self.allocate(budget.capacity) {
+            if let Some(block) = allocate(budget.capacity) {
                 return block;
             }
             let no_shares = Budget { history: 0, share: 1, ..budget };
@@ -83,7 +86,7 @@ impl Arena {
                 |unread| self.evict(slot, unread) || self.evict_other(&no_shares, unread);
             if !(evict_any(Unread::Spare) || self.wait_for_streams(&mut wait) || evict_any(Unread::Take))
                 // Threads that are not running have the missing blocks in hand.
-                && let Some(block) = self.allocate(BLOCKS as u32)
+                && let Some(block) = allocate(BLOCKS as u32)
             {
                 return block;
             }

@@ -25,8 +25,21 @@ struct Site {
 }
 
 pub struct Patcher {
-    /// The sites of each segment of code, by function.
-    segments: Vec<Vec<Site>>,
+    segments: Vec<Segment>,
+}
+
+/// The sites in one segment of code.
+struct Segment {
+    /// By function.
+    sites: Vec<Site>,
+    /// The [`span`] of them all.
+    span: Range<usize>,
+}
+
+/// The addresses from the first of `sites` to the last.
+fn span(sites: &[Site]) -> Range<usize> {
+    let addresses = || sites.iter().map(|site| site.address);
+    addresses().min().unwrap_or(0)..addresses().max().map_or(0, |last| last + 1)
 }
 
 impl Patcher {
@@ -36,7 +49,7 @@ impl Patcher {
         let stubs = room.start..room.start + sleds.len() * STUB_SIZE;
         assert!(stubs.end <= room.end, "each sled reserves room for its stub");
         let code = module::code();
-        let mut segments: Vec<_> = code.iter().map(|_| Vec::new()).collect();
+        let mut segments: Vec<Vec<Site>> = code.iter().map(|_| Vec::new()).collect();
         let write_stubs = || {
             for (sled, stub) in sleds.iter().zip(stubs.clone().step_by(STUB_SIZE)) {
                 let destination = match sled.target {
@@ -66,9 +79,12 @@ impl Patcher {
             // SAFETY: the room is whole pages that hold nothing but stubs.
             unsafe { while_writable(stubs.clone(), write_stubs) }?;
         }
-        segments.iter_mut().for_each(|sites| sites.sort_unstable_by_key(|site| site.function));
+        let segment = |mut sites: Vec<Site>| {
+            sites.sort_unstable_by_key(|site| site.function);
+            Segment { span: span(&sites), sites }
+        };
         membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED_SYNC_CORE);
-        Ok(Self { segments })
+        Ok(Self { segments: segments.into_iter().map(segment).collect() })
     }
 
     /// Brings the sleds of the functions that are `changing` in step: those that are `wanted` are
@@ -79,24 +95,27 @@ impl Patcher {
             return Ok(());
         };
         let mut changed = None;
-        for sites in &self.segments {
-            let before = |id| sites.partition_point(|site| (site.function as usize) < id);
-            let sites = &sites[before(least)..before(most + 1)];
-            let Some(first) = sites.first() else { continue };
-            let (start, end) = sites.iter().fold((first.address, first.address), |range, site| {
-                (range.0.min(site.address), range.1.max(site.address))
-            });
+        let has_no_gap = changing.contains_all_in_range(least..most);
+        for Segment { sites: all, span: whole } in &self.segments {
+            let before = |id| all.partition_point(|site| (site.function as usize) < id);
+            let sites = &all[before(least)..before(most + 1)];
+            if sites.is_empty() {
+                continue;
+            }
+            let span = if sites.len() == all.len() { whole.clone() } else { span(sites) };
             let rewrite_sites = || {
-                for site in sites.iter().filter(|site| changing[site.function as usize]) {
+                for site in sites {
+                    let function = site.function as usize;
                     // SAFETY: the site is a sled, and this runs in `while_writable`.
-                    if !unsafe { site.set(wanted[site.function as usize]) } {
+                    if (has_no_gap || changing[function]) && !unsafe { site.set(wanted[function]) }
+                    {
                         changed = Some(site.address);
                     }
                 }
             };
             // One change of protection for each sled would take a thousand times as long.
             // SAFETY: the range lies in one segment of code.
-            unsafe { while_writable(start..end + 1, rewrite_sites) }?;
+            unsafe { while_writable(span, rewrite_sites) }?;
         }
         // Makes every core drop instructions that it fetched earlier. Where a sandbox refuses
         // this, the interrupts for the change of protection and the coherent cache do the same.
