@@ -13,9 +13,13 @@ impl Arena {
         let below = |limit| move |count| (count < limit).then_some(count + 1);
         header.blocks_held.fetch_update(Relaxed, Relaxed, below(limit)).ok()?;
         let fresh = || header.blocks_used.fetch_update(Relaxed, Relaxed, below(BLOCKS as u32)).ok();
-        let block = self
-            .pop_free()
-            .or_else(|| fresh().inspect(|&block| _ = populates.then(|| self.populate(block))));
+        let block = self.pop_free().or_else(|| {
+            let block = fresh()?;
+            if populates {
+                self.populate(block);
+            }
+            Some(block)
+        });
         match block {
             Some(block) => self.tag(block).holders.store(1, Release),
             None => _ = header.blocks_held.fetch_sub(1, Relaxed),

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{record_link, sled_table, thread, warn};
 use crate::api::logging::{self, Startup};
 
-/// The process that has a log to write at exit, which a forked child is not.
+/// The process in which the environment has started a mode, which a forked child is not.
 static STARTED_IN: AtomicU32 = AtomicU32::new(0);
 
 #[used]
@@ -38,8 +38,6 @@ extern "C" fn before_main() {
     }
     if let Some(mode) = mode {
         match logging::select(&mode).and_then(|()| logging::init("")) {
-            // A stream completes itself, and does not wait for ever for a stalled disk.
-            Ok(()) if mode == logging::STREAM_MODE => {}
             Ok(()) => STARTED_IN.store(std::process::id(), Relaxed),
             Err(error) => return warn(format_args!("cannot start xray_mode={mode}: {error}")),
         }
@@ -49,9 +47,11 @@ extern "C" fn before_main() {
     }
 }
 
-/// Writes the log of a mode that the environment has started.
+/// Writes the log of a mode that the environment has started, or that the program has selected in
+/// its place. A stream has been ended already, without waiting for ever for a stalled disk.
 pub fn at_exit() {
     if STARTED_IN.load(Relaxed) == std::process::id()
+        && logging::current().is_some_and(|mode| mode != logging::STREAM_MODE)
         && let Err(error) = logging::remove()
     {
         warn(error);
