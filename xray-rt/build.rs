@@ -4,7 +4,7 @@ fn main() {
     let cfg = |name| std::env::var(format!("CARGO_CFG_{name}")).unwrap_or_default();
     let is_set = |name| std::env::var_os(name).is_some();
 
-    // `Cargo.toml` and the mark that the attribute leaves name the same targets.
+    // `Cargo.toml` names the same targets.
     let target = [cfg("TARGET_OS"), cfg("TARGET_ARCH"), cfg("TARGET_POINTER_WIDTH")];
     let has_sleds = target == ["linux", "x86_64", "64"]
         && !is_set("CARGO_CFG_MIRI")

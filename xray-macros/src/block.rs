@@ -1,4 +1,4 @@
-//! `xray_block!`, which passes on the runtime's path, the name and the block.
+//! `xray_block!`. Its input here is the path of `xray_rt`, the name, a comma and the block.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -6,7 +6,7 @@ use syn::parse::Parser;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Error, Expr, Ident, Item, Macro};
 
-use crate::trace::{self, Tracing};
+use crate::sleds::Sleds;
 use crate::{hold, options, tokens};
 
 const AWAITING_MACROS: [&str; 4] = ["select", "select_biased", "join", "try_join"];
@@ -14,17 +14,15 @@ const AWAITING_MACROS: [&str; 4] = ["select", "select_biased", "join", "try_join
 pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
     let input = Vec::from_iter(input);
     let usage = || Error::new_spanned(input.get(1), "expected `xray_block!(\"name\", { ... })`");
-    let [path, name, comma, block] = &input[..] else { return Err(usage()) };
+    let [runtime, name, comma, block] = &input[..] else { return Err(usage()) };
     let block = tokens::braces(block).filter(|_| tokens::is_punct(comma, ',')).ok_or_else(usage)?;
     let name = options::name.parse2(name.to_token_stream())?;
     refuse_await(&block.clone().into())?;
 
-    let (runtime, symbol) = (quote!(#path::__private), trace::symbol(&name));
-    let location = trace::location(name.span());
-    let description = quote!(#symbol, path: #runtime::name_of(&#symbol), name: #name, #location);
-    let value = hold::reachable(&runtime, &block.to_token_stream());
-    let value = quote!(#runtime::hold(#value));
-    let traced = Tracing { runtime, description, arguments: None }.around(&value);
+    let sleds = Sleds::of_block(runtime, &name);
+    let (private, value) = (&sleds.private, block.to_token_stream());
+    let value = hold::reachable(private, &value);
+    let traced = sleds.around(&quote!(#private::hold(#value)));
     Ok(quote!({ #traced }))
 }
 

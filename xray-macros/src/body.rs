@@ -1,4 +1,4 @@
-//! A function's body, moved whole into a new one.
+//! A function's body, kept in one piece so that a new body can be built around it.
 
 use proc_macro2::{Group, TokenStream};
 use quote::quote;
@@ -26,7 +26,7 @@ impl Body {
         }
     }
 
-    /// The function's new body.
+    /// A new body for the function, with the old one's inner attributes and then `contents`.
     pub fn replace(&self, contents: TokenStream) -> Group {
         let inner_attributes = &self.inner_attributes;
         tokens::regroup(&self.block, quote!(#inner_attributes #contents))

@@ -11,12 +11,12 @@ use syn::{FnArg, Ident, Pat, PatIdent, PatType, ReturnType, Signature, Type, par
 
 use crate::body::Body;
 use crate::hold;
+use crate::sleds::Sleds;
 use crate::tokens::{self, is_punct, is_word};
-use crate::trace::Tracing;
 
 /// The signature and body of a plain function that does what the `async fn` did.
-pub fn from_async_fn(tracing: &Tracing, signature: &Signature, body: &Body) -> TokenStream {
-    let runtime = &tracing.runtime;
+pub fn from_async_fn(sleds: &Sleds, signature: &Signature, body: &Body) -> TokenStream {
+    let private = &sleds.private;
     let mut signature = Signature { asyncness: None, ..signature.clone() };
     let moves =
         TokenStream::from_iter(signature.inputs.iter_mut().enumerate().map(move_into_future));
@@ -27,26 +27,25 @@ pub fn from_async_fn(tracing: &Tracing, signature: &Signature, body: &Body) -> T
     let mut work = TokenStream::new();
     if output.to_token_stream().to_string() == "!" {
         // Stable Rust lets `!` be written only as what a function returns.
-        output = parse_quote!(<fn() -> ! as #runtime::Returns>::Output);
+        output = parse_quote!(<fn() -> ! as #private::Returns>::Output);
     } else {
         // An async block has no declared type, but takes that of its first `return`. A message
         // about a wrong type points to the value there, so that stands where the type does.
         let (value, mut inferred) = (Ident::new("declared_output", output.span()), output.clone());
         InferOpaque.visit_type_mut(&mut inferred);
         work =
-            quote!(if let #runtime::Some(#value) = #runtime::None::<#inferred> { return #value; });
+            quote!(if let #private::Some(#value) = #private::None::<#inferred> { return #value; });
     }
     work.extend(hold::labelled(&body.block));
     // This `impl` is of our edition, so it captures every lifetime as `async fn` does.
-    signature.output = parse_quote!(-> impl #runtime::Future<Output = #output>);
-    let body =
-        body.replace(traced(tracing, &moves, &work, |inside| quote!(async move { #inside })));
+    signature.output = parse_quote!(-> impl #private::Future<Output = #output>);
+    let body = body.replace(traced(sleds, &moves, &work, |inside| quote!(async move { #inside })));
     quote!(#signature #body)
 }
 
 /// The new contents of a body that is just `async move { ... }`, or that in a `Box::pin`, as
 /// async-trait makes.
-pub fn from_async_block(tracing: &Tracing, body: &Group) -> Option<TokenStream> {
+pub fn from_async_block(sleds: &Sleds, body: &Group) -> Option<TokenStream> {
     let contents = Vec::from_iter(body.stream());
     if let [path @ .., call] = &contents[..]
         && let [.., boxed, _, _, pin] = path
@@ -54,7 +53,7 @@ pub fn from_async_block(tracing: &Tracing, body: &Group) -> Option<TokenStream> 
         && is_word(pin, "pin")
         && path.iter().all(|it| matches!(it, TokenTree::Ident(_)) || is_punct(it, ':'))
     {
-        let future = from_async_block(tracing, tokens::delimited(call, Delimiter::Parenthesis)?)?;
+        let future = from_async_block(sleds, tokens::delimited(call, Delimiter::Parenthesis)?)?;
         return Some(quote!(#(#path)*({ #future })));
     }
     let [first, second, block] = &contents[..] else { return None };
@@ -63,7 +62,7 @@ pub fn from_async_block(tracing: &Tracing, body: &Group) -> Option<TokenStream> 
     }
     // These tokens' edition decides how much of a variable the future captures.
     let block = tokens::braces(block)?;
-    Some(traced(tracing, &TokenStream::new(), &hold::labelled(&block), |inside| {
+    Some(traced(sleds, &TokenStream::new(), &hold::labelled(&block), |inside| {
         let block = tokens::regroup(&block, inside);
         quote!(#first #second #block)
     }))
@@ -71,25 +70,25 @@ pub fn from_async_block(tracing: &Tracing, body: &Group) -> Option<TokenStream> 
 
 /// The first poll's entry is logged from inside the future, where the arguments are.
 fn traced(
-    tracing: &Tracing,
+    sleds: &Sleds,
     moves: &TokenStream,
     work: &TokenStream,
     into_future: impl FnOnce(TokenStream) -> TokenStream,
 ) -> TokenStream {
-    let Tracing { runtime, description, arguments } = tracing;
+    let Sleds { private, description, arguments } = sleds;
     let (sled, function) =
         (Ident::new("sled", Span::mixed_site()), Ident::new("function", Span::mixed_site()));
     let arguments = arguments.clone().unwrap_or(quote!([]));
     let future = into_future(quote! {
         #moves
-        if let #runtime::Some(#function) = #runtime::Sled::id(#sled) {
-            #runtime::enter_first_poll(#function, &#arguments);
+        if let #private::Some(#function) = #private::Sled::id(#sled) {
+            #private::enter_first_poll(#function, &#arguments);
         }
         #work
     });
     quote! {
-        let #sled = #runtime::sled!(#description, is_async: true);
-        #runtime::Traced::new(#sled, #future)
+        let #sled = #private::sled!(#description, is_async: true);
+        #private::Traced::new(#sled, #future)
     }
 }
 

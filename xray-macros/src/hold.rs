@@ -1,7 +1,8 @@
 //! Keeps a function's work between its sleds.
 //!
-//! The optimiser is free to move pure work past the exit sled, to where its result is used, and
-//! the call is then timed at zero. So the result goes through the runtime's `hold` first.
+//! The optimiser may move work that has no side effects past the exit sled, to where its result is
+//! used, and the call is then timed at zero. To *hold* a result is to pass it through the runtime's
+//! `hold`, an optimisation barrier, just before the exit sled.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -12,7 +13,7 @@ use syn::{Block, Expr, ExprReturn, ExprTry, Item, Lifetime, ReturnType, Type};
 use crate::tokens::{self, is_punct, is_word};
 
 /// The value of `body`, held if the function's result is of a type that allows it.
-pub fn function_result(runtime: &TokenStream, output: &ReturnType, body: &Group) -> TokenStream {
+pub fn function_result(private: &TokenStream, output: &ReturnType, body: &Group) -> TokenStream {
     let ReturnType::Type(_, output) = output else { return labelled(body) };
     // `impl Trait` guides the inference of a closure only from the function's own tail. A borrow
     // comes from memory, which the sled holds anyway, and an error about it reads best from there.
@@ -23,15 +24,15 @@ pub fn function_result(runtime: &TokenStream, output: &ReturnType, body: &Group)
         return labelled(body);
     }
     let body =
-        with_early_exits_held(runtime, output, body).unwrap_or_else(|| body.to_token_stream());
-    let value = reachable(runtime, &body);
-    quote!(#runtime::hold::<#output>(#value))
+        with_early_exits_held(private, output, body).unwrap_or_else(|| body.to_token_stream());
+    let value = reachable(private, &body);
+    quote!(#private::hold::<#output>(#value))
 }
 
 /// The value of `body`, in a form after which the compiler finds no code unreachable even if `body`
 /// diverges. A lint could not be allowed here: the user's crate may forbid it.
-pub fn reachable(runtime: &TokenStream, body: &TokenStream) -> TokenStream {
-    quote!(match () { () => #body, _ => #runtime::never() })
+pub fn reachable(private: &TokenStream, body: &TokenStream) -> TokenStream {
+    quote!(match () { () => #body, _ => #private::never() })
 }
 
 /// The value of `body`, with a label that keeps its braces from being reported as unused.
@@ -47,7 +48,7 @@ fn label(body: &Group) -> Lifetime {
 
 /// `None` if there is nothing to rewrite, or the body cannot be printed again with the same meaning.
 fn with_early_exits_held(
-    runtime: &TokenStream,
+    private: &TokenStream,
     output: &Type,
     body: &Group,
 ) -> Option<TokenStream> {
@@ -56,7 +57,7 @@ fn with_early_exits_held(
         return None;
     }
     let is_option = matches!(output, Type::Path(it) if it.path.segments.last()?.ident == "Option");
-    let mut exits = EarlyExits { runtime, label: label(body), errors_have_values: !is_option };
+    let mut exits = EarlyExits { private, label: label(body), errors_have_values: !is_option };
     let Block { mut stmts, .. } = syn::parse2(body.to_token_stream()).ok()?;
     stmts.iter_mut().for_each(|statement| exits.visit_stmt_mut(statement));
     Some(labelled(&tokens::regroup(body, quote!(#(#stmts)*))))
@@ -65,7 +66,7 @@ fn with_early_exits_held(
 /// Makes each `return` a `break` out of the body. They then share one exit sled too, so the
 /// optimiser can still merge their branches.
 struct EarlyExits<'a> {
-    runtime: &'a TokenStream,
+    private: &'a TokenStream,
     label: Lifetime,
     errors_have_values: bool,
 }
@@ -95,7 +96,7 @@ impl VisitMut for EarlyExits<'_> {
                 *expr = Expr::Verbatim(quote!(#(#attrs)* #keyword #label #value));
             }
             Expr::Try(ExprTry { expr: attempt, .. }) if self.errors_have_values => {
-                **attempt = Expr::Verbatim(hold_attempt(self.runtime, attempt));
+                **attempt = Expr::Verbatim(hold_attempt(self.private, attempt));
             }
             _ => {}
         }
@@ -103,8 +104,8 @@ impl VisitMut for EarlyExits<'_> {
 }
 
 /// The call has the span of `attempt`, and so its place in messages.
-fn hold_attempt(runtime: &TokenStream, attempt: &Expr) -> TokenStream {
-    let path = quote!(#runtime::hold_plain).into_iter().map(|mut token| {
+fn hold_attempt(private: &TokenStream, attempt: &Expr) -> TokenStream {
+    let path = quote!(#private::hold_plain).into_iter().map(|mut token| {
         token.set_span(attempt.span());
         token
     });

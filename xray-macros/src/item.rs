@@ -1,4 +1,4 @@
-//! Reads the head of an item, and leaves its body unopened.
+//! Parses an item as far as its body. The body stays one token; [`tokens`] explains why.
 
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -11,7 +11,7 @@ pub struct Item {
     pub attributes: Vec<Attribute>,
     /// The attributes as they were written.
     pub written_attributes: TokenStream,
-    /// All between the attributes and the body.
+    /// The tokens between the attributes and the body.
     pub head: TokenStream,
     pub body: Option<Group>,
     pub kind: Kind,

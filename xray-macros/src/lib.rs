@@ -1,8 +1,11 @@
 //! The `#[xray]` attribute. Use it through `xray-rt`, whose macros and functions it expands to.
 //!
-//! It works in two steps. [`xray`] checks its use, and leaves a hidden attribute on each function,
-//! after all the others. That one adds the sleds. So other macros see the function as it was
-//! written, and where there are no sleds a `cfg_attr` leaves it exactly so.
+//! The attribute gives a function *sleds*: nops at its entry and exits, which the runtime overwrites
+//! with jumps to turn tracing on. It works in two steps, so that the function's other attribute
+//! macros see the code as it was written:
+//!
+//! 1. `mark` checks the options, and puts a hidden attribute last on each function to be traced.
+//! 2. `instrument` is that hidden attribute, and adds the sleds.
 
 #![forbid(unsafe_code)]
 
@@ -10,12 +13,13 @@ mod block;
 mod body;
 mod future;
 mod hold;
+mod instrument;
 mod item;
 mod mark;
 mod options;
 mod payload;
+mod sleds;
 mod tokens;
-mod trace;
 
 use proc_macro::TokenStream;
 
@@ -28,7 +32,14 @@ pub fn xray(options: TokenStream, item: TokenStream) -> TokenStream {
 #[doc(hidden)]
 #[proc_macro_attribute]
 pub fn xray_trace(options: TokenStream, item: TokenStream) -> TokenStream {
-    or_unchanged(trace::expand(options.into(), item.clone().into()), item)
+    or_unchanged(instrument::expand(options.into(), item.clone().into()), item)
+}
+
+/// Takes the place of `xray_trace` where `xray-rt` is built without sleds.
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn leave_unchanged(_: TokenStream, item: TokenStream) -> TokenStream {
+    item
 }
 
 #[doc(hidden)]
@@ -43,7 +54,7 @@ pub fn payload(input: TokenStream) -> TokenStream {
     payload::expand(input.into()).into()
 }
 
-/// After an error the item is still there, so that no errors follow from its absence.
+/// Keeps the item after an error, so that its callers do not get errors of their own.
 fn or_unchanged(
     result: syn::Result<Option<proc_macro2::TokenStream>>,
     item: TokenStream,

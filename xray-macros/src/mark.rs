@@ -46,22 +46,12 @@ fn find_runtime() -> TokenStream {
     quote!(::#name)
 }
 
-/// Clippy and rustdoc get the function as it was written, so they say the same of it.
+/// The attribute that runs the second step. Clippy and rustdoc get the function as it was written.
 fn mark(runtime: &TokenStream, options: &TokenStream) -> TokenStream {
-    if cfg!(feature = "compile-out") {
-        return TokenStream::new();
-    }
-    quote! {
-        #[cfg_attr(
-            all(
-                target_os = "linux", target_arch = "x86_64", target_pointer_width = "64",
-                not(any(miri, clippy, doc)),
-            ),
-            #runtime::__private::xray_trace(#options)
-        )]
-    }
+    quote!(#[cfg_attr(not(any(clippy, doc)), #runtime::__private::xray_trace(#options))])
 }
 
+/// Checks that each bare name in `args(...)` is a parameter.
 fn check_parameters(options: &Options, signature: &Signature) -> syn::Result<()> {
     let binds = |name: &Ident| {
         signature.inputs.iter().any(|input| {
@@ -82,13 +72,13 @@ fn check_parameters(options: &Options, signature: &Signature) -> syn::Result<()>
     }
 }
 
-/// A place inside a traced item.
+/// The inside of an `impl`, a trait or a module that has the attribute, at any depth.
 #[derive(Clone, Copy)]
 struct Scope<'a> {
     runtime: &'a TokenStream,
-    /// False inside an item that has an attribute of its own to decide that.
+    /// Whether to mark functions here. A nested item with its own `#[xray]` does that for itself.
     marks: bool,
-    /// A bare `#[xray]` can be found here.
+    /// Whether the name `xray` may be in scope here.
     has_xray: bool,
 }
 
@@ -114,7 +104,7 @@ impl Scope<'_> {
             item.written_attributes = qualify_xray(item.written_attributes, runtime);
         }
         match item.kind {
-            // If it gets a mark of its own too, that comes later and wins.
+            // The function's own `#[xray]` adds a later mark, and only the last mark counts.
             Kind::Function(..) if marks && item.traceable().is_ok() => {
                 return item.with_attribute(&mark(runtime, &quote!(crate = #runtime)));
             }

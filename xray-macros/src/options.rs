@@ -6,7 +6,7 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Expr, Ident, LitStr, Path, Token, parenthesized};
 
-/// All of them must fit in a buffer with room to spare.
+/// An entry and all its arguments must fit in one of a thread's blocks, with room to spare.
 const MAX_ARGUMENTS: usize = 32;
 
 #[derive(Default)]
@@ -14,6 +14,7 @@ pub struct Options {
     pub name: Option<LitStr>,
     pub arguments: Vec<Argument>,
     pub skip: bool,
+    /// The path of `xray_rt`.
     pub runtime: Option<Path>,
     /// The first option that makes sense only on one function.
     pub for_function: Option<Path>,
@@ -21,7 +22,7 @@ pub struct Options {
 
 pub struct Argument {
     pub name: Ident,
-    /// `None` for the parameter of that name.
+    /// `None` logs the parameter called `name`.
     pub value: Option<Expr>,
 }
 

@@ -1,13 +1,14 @@
 //! Opens groups of tokens without changing what they mean.
 //!
-//! A `macro_rules` fragment reaches us in a group with no delimiters. The compiler ignores that
-//! group once we have taken its parent apart, so `$e * 10` with `1 + 2` would become 21. We open as
-//! little as we can, and give such fragments parentheses.
+//! A `macro_rules` fragment, such as `$e:expr`, reaches a procedural macro in a group with invisible
+//! delimiters. Once the macro has taken the enclosing group apart, the compiler ignores them, so
+//! `$e * 10` with `1 + 2` would become 21. This crate therefore opens as few groups as it can, and
+//! puts such fragments in parentheses when it does.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use syn::{Expr, Type};
 
-/// The top level of `stream`.
+/// The top level of `stream`, with parentheses around the fragments that need them.
 pub fn open(stream: TokenStream) -> Vec<TokenTree> {
     let keep_together = |token| match fragment(&token) {
         Some(inside) if binds_loosely(inside.clone()) => {
@@ -68,6 +69,7 @@ pub fn inner_attributes(tokens: &[TokenTree]) -> (&[TokenTree], &[TokenTree]) {
     tokens.split_at(3 * tokens.chunks_exact(3).take_while(is_inner).count())
 }
 
+/// Whether an operator next to `fragment` could take only a part of it.
 fn binds_loosely(fragment: TokenStream) -> bool {
     if let Ok(parsed) = syn::parse2(fragment.clone()) {
         return matches!(parsed, Type::TraitObject(it) if it.bounds.len() > 1 && it.dyn_token.is_some())

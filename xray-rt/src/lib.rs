@@ -56,7 +56,11 @@ macro_rules! xray_block {
 /// What the macros expand to. It can change in any release.
 #[doc(hidden)]
 pub mod __private {
-    pub use xray_macros::{block, payload, xray_trace};
+    #[cfg(not(has_sleds))]
+    pub use xray_macros::leave_unchanged as xray_trace;
+    #[cfg(has_sleds)]
+    pub use xray_macros::xray_trace;
+    pub use xray_macros::{block, payload};
 
     pub use crate::event::Payload;
     pub use crate::system::sleds::*;
