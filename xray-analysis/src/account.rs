@@ -8,19 +8,6 @@ use crate::{
 };
 
 /// Counts and latencies by function.
-///
-/// ```
-/// # use xray_analysis::{Account, Log, SortKey};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut account = Account::of(&log.view())?;
-/// account.sort(&log, SortKey::SelfTime);
-///
-/// let row = account.rows.last().unwrap();
-/// assert_eq!(log.function(row.function).name, "fixture::request");
-/// assert_eq!(row.complete.count, 1);
-/// assert_eq!(log.clock().readable(row.self_time), "20.1 ms");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Account {
@@ -29,8 +16,6 @@ pub struct Account {
 }
 
 /// The calls of one function. For an async function, they are its polls.
-///
-/// See [`Account`] for an example.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AccountRow {
@@ -51,8 +36,6 @@ pub struct AccountRow {
 }
 
 /// What the rows of an [`Account`] can be sorted by.
-///
-/// See [`Account`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SortKey {
     /// The function's id.

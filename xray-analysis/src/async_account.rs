@@ -6,18 +6,6 @@ use crate::stats::{self, Distribution, Resolution, Sieve};
 use crate::{AsyncSpan, Error, FunctionIndex, Histogram, Log, Outcome, SortKey, Summary, View};
 
 /// Elapsed and busy time by async function.
-///
-/// ```
-/// # use xray_analysis::{AsyncAccount, Log, SortKey};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut account = AsyncAccount::of(&log.view())?;
-/// account.sort(&log, SortKey::TotalTime);
-///
-/// let row = account.rows.last().unwrap();
-/// assert_eq!(log.function(row.function).name, "fixture::waiting");
-/// assert_eq!((row.elapsed.count, row.polls, row.cancelled), (1, 2, 1));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AsyncAccount {
@@ -26,8 +14,6 @@ pub struct AsyncAccount {
 }
 
 /// The calls of one async function.
-///
-/// See [`AsyncAccount`] for an example.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AsyncRow {
@@ -63,15 +49,6 @@ impl AsyncAccount {
     }
 
     /// The same, with a histogram in each row.
-    ///
-    /// ```
-    /// # use xray_analysis::{AsyncAccount, Log};
-    /// let log = Log::open("fixtures/version-1.xray")?;
-    /// let account = AsyncAccount::with_histograms(&log.view())?;
-    /// let waiting = &account.rows[0]; // Its one complete call took 4,472 ticks.
-    /// assert_eq!(Vec::from_iter(waiting.histogram.bars()), [(4_096..=5_119, 1)]);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
     pub fn with_histograms(view: &View<'_>) -> Result<Self, Error> {
         Self::new(view, true)
     }

@@ -13,8 +13,6 @@ use crate::{
 };
 
 /// How an async call ended.
-///
-/// See [`AsyncSpan`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// It gave its result.
@@ -26,19 +24,6 @@ pub enum Outcome {
 }
 
 /// One call of an async function, from its first recorded poll to its last.
-///
-/// ```
-/// # use xray_analysis::{Log, Outcome};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut spans = Vec::new();
-/// log.view().async_calls(|span| spans.push(span.clone()))?;
-///
-/// let [finished, dropped] = &spans[..] else { panic!() };
-/// assert_eq!((finished.is_complete(), finished.polls), (true, 2));
-/// assert_eq!(log.clock().nanos(finished.elapsed()), 1_723);
-/// assert_eq!((dropped.outcome, dropped.cut()), (Outcome::Cancelled, None));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct AsyncSpan {

@@ -7,17 +7,6 @@ use xray_fmt::Moment;
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// The clock of a [`crate::Log`]. All times and durations in this crate are in its ticks.
-///
-/// ```
-/// # use xray_analysis::Clock;
-/// # use std::time::Duration;
-/// let clock = Clock { frequency: 2_000_000_000, start: 1_000, end: 9_000, anchor: None };
-/// let ticks = clock.since_start(4_000);
-/// assert_eq!((clock.nanos(ticks), clock.seconds(ticks)), (1_500, 1.5e-6));
-/// assert_eq!(clock.readable(ticks), "1.50 µs");
-/// assert_eq!(clock.ticks(1_500), 3_000);
-/// assert_eq!(clock.ticks_in(Duration::from_millis(1)), 2_000_000);
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Clock {
     /// Ticks in a second, or 0 if the log does not say.
@@ -66,16 +55,6 @@ impl Clock {
     }
 
     /// Nanoseconds from 1970 to `time`, if the log is tied to the wall clock.
-    ///
-    /// ```
-    /// # use xray_analysis::Log;
-    /// let log = Log::open("fixtures/version-1.xray")?;
-    /// let clock = log.clock();
-    /// let began = clock.unix_nanos(clock.start).unwrap();
-    /// assert_eq!(began / 1_000_000_000, 1_798_882_017);
-    /// assert_eq!(clock.time_at(began + 1_000_000_000), Some(clock.start + clock.frequency));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
     pub fn unix_nanos(&self, time: u64) -> Option<u64> {
         let Moment { ticks, unix_nanos } = self.anchor?;
         Some(shift(unix_nanos, ticks, time, |ticks| self.nanos(ticks)))

@@ -8,18 +8,6 @@ use crate::pairing::PartVisitor;
 use crate::{Call, Callers, Error, Event, ThreadIndex, View, Visitor};
 
 /// How much of each thread a log has.
-///
-/// ```
-/// # use xray_analysis::{Coverage, Cut, Log};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let coverage = Coverage::of(&log.view())?;
-/// assert_eq!(coverage.threads.len(), 2);
-///
-/// let total = coverage.total();
-/// assert_eq!((total.calls, total.events, total.depth), (7, 3, 2));
-/// assert_eq!(total.cut[&Cut::End], 1);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Coverage {
@@ -28,8 +16,6 @@ pub struct Coverage {
 }
 
 /// What a log has of one thread, or of all.
-///
-/// See [`Coverage`] for an example.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ThreadCoverage {

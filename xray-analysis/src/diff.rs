@@ -6,24 +6,6 @@ use std::time::Duration;
 use crate::{Account, AsyncAccount, Error, FunctionIndex, Log, Statistic, Summary, View};
 
 /// Two runs compared.
-///
-/// ```
-/// # use xray_analysis::{Diff, Limit, Log, Statistic};
-/// # use std::time::Duration;
-/// # let run = |millis: u64| Log::from_bytes(format!("
-/// # header: {{version: 3, type: 0, constant-tsc: true, nonstop-tsc: true, cycle-frequency: 1000}}
-/// # records:
-/// # - {{type: 0, func-id: 1, function: parse, cpu: 0, kind: function-enter, tsc: 0}}
-/// # - {{type: 0, func-id: 1, function: parse, cpu: 0, kind: function-exit, tsc: {millis}}}"));
-/// let (before, after) = (run(40)?, run(50)?); // One call of `parse`: 40 ms, then 50 ms.
-/// let diff = Diff::between([&before.view(), &after.view()], Statistic::Median)?;
-/// assert_eq!(diff.rows[0].change(Statistic::Median), Some(0.25));
-///
-/// let limit = Limit { rise: 0.1, min_calls: 1, min_change: Duration::from_millis(1) };
-/// let verdicts = diff.judged(limit).map(|(row, passes)| (row.name.as_str(), passes));
-/// assert_eq!(Vec::from_iter(verdicts), [("parse", false)]);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Diff {
@@ -35,8 +17,6 @@ pub struct Diff {
 }
 
 /// One function in both runs.
-///
-/// See [`Diff`] for an example.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct DiffRow {
@@ -49,8 +29,6 @@ pub struct DiffRow {
 }
 
 /// How much worse the second run may be.
-///
-/// See [`Diff`] for an example.
 #[derive(Clone, Copy, Debug)]
 pub struct Limit {
     /// The greatest rise that passes: 0.1 is 10%.

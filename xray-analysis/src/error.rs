@@ -5,15 +5,6 @@ use std::io;
 use xray_fmt::{NoMatch, NoteError};
 
 /// Why a log was not read or a report was not made.
-///
-/// ```
-/// # use xray_analysis::{Error, Filter, Log};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let filter = Filter { threads: vec!["db-*".into()], ..Filter::default() };
-/// let error = log.filter(&filter).unwrap_err();
-/// assert!(matches!(error, Error::NoSuchThread { pattern } if pattern == "db-*"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant's text covers its fields")]

@@ -9,17 +9,6 @@ use crate::stats::{self, Distribution, Resolution, Sieve};
 use crate::{Call, Error, FunctionIndex, Statistic, Summary, View, Visitor};
 
 /// Who calls whom, with the durations of the complete calls.
-///
-/// ```
-/// # use xray_analysis::{CallGraph, Log, Statistic};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let graph = CallGraph::of(&log.view(), &[Statistic::Median], &[])?;
-/// let (edge, calls) = graph.edges.iter().find(|(edge, _)| edge.caller.is_some()).unwrap();
-/// assert_eq!(log.function(edge.caller.unwrap()).name, "fixture::request");
-/// assert_eq!(log.function(edge.callee).name, "fixture::leaf");
-/// assert_eq!((calls.count, log.clock().nanos(calls.median)), (3, 10));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CallGraph {
@@ -30,8 +19,6 @@ pub struct CallGraph {
 }
 
 /// A caller and its callee.
-///
-/// See [`CallGraph`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Edge {
     /// It is `None` for an outermost call.

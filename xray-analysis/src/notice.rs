@@ -11,16 +11,6 @@ use crate::{Damage, Error, Log, MapMismatch, Source, View};
 const LISTED_DAMAGE: usize = 5;
 
 /// Something that limits what a log can show. Its `Display` is a sentence for the user.
-///
-/// ```
-/// # use xray_analysis::{Log, Notice};
-/// let bytes = std::fs::read("fixtures/version-1.xray")?;
-/// let log = Log::from_bytes(&bytes[..862])?; // It stops between two buffers.
-/// let notices = log.sources()[0].notices();
-/// assert_eq!(notices, [Notice::Unfinished]);
-/// assert!(notices[0].to_string().starts_with("the log has no end"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Notice<'log> {

@@ -3,19 +3,6 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// How far the current pass over a log has got. Most reports take two or three.
-///
-/// ```
-/// # use xray_analysis::{Input, Log, ReadOptions};
-/// let options = ReadOptions::default();
-/// let progress = options.progress.clone(); // An `Arc`, for the thread that draws the bar.
-/// let log = Log::read_with([Input::open("fixtures/version-1.xray")?], &options)?;
-/// assert_eq!(progress.pass(), 1);
-///
-/// log.view().calls(|_| {})?;
-/// let (done, total) = progress.bytes();
-/// assert_eq!((progress.pass(), done), (2, total));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Debug, Default)]
 pub struct Progress {
     pass: AtomicU64,

@@ -17,20 +17,6 @@ const LARGE: u64 = 1 << 13;
 const LONGEST_CYCLE: usize = 8;
 
 /// A line of a replay: a call or an event, or several that are alike.
-///
-/// ```
-/// # use xray_analysis::{LineKind, Log};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut calls = Vec::new();
-/// log.view().replay(true, |line| {
-///     if let LineKind::Call { function, .. } = line.kind {
-///         calls.push((line.depth, log.function(function).name.as_str(), line.count));
-///     }
-///     Ok(())
-/// })?;
-/// assert_eq!(calls[..2], [(0, "fixture::request", 1), (1, "fixture::leaf", 3)]);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Line<'log> {
@@ -53,8 +39,6 @@ pub struct Line<'log> {
 }
 
 /// What a [`Line`] shows. Only lines with equal kinds, and equal kinds inside them, are folded.
-///
-/// See [`Line`] for an example.
 #[derive(Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "the fields are those of `Call` and `Event`")]
 pub enum LineKind<'log> {

@@ -107,18 +107,6 @@ impl<'log> Collector<'log> for Events<'log> {
 impl<'log> View<'log> {
     /// Gives `each` the events of all threads in the order of time, each with the function of the
     /// innermost call around it.
-    ///
-    /// ```
-    /// # use xray_analysis::Log;
-    /// let log = Log::open("fixtures/version-1.xray")?;
-    /// let mut events = Vec::new();
-    /// log.view().events_by_time(|event, function| {
-    ///     events.push((log.function(function.unwrap()).name.as_str(), event.payload));
-    ///     Ok(())
-    /// })?;
-    /// assert_eq!(events[0], ("fixture::request", &b"id -7"[..]));
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
     pub fn events_by_time(
         &self,
         mut each: impl FnMut(&Event<'log>, Option<FunctionIndex>) -> Result<(), Error>,

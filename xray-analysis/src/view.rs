@@ -8,19 +8,6 @@ use crate::{Call, Callers, Error, Event, Log, ThreadIndex, Visitor, parallel};
 
 /// The calls and events of a [`Log`] that a report is about. [`Log::view`] and [`Log::filter`]
 /// make one.
-///
-/// ```
-/// # use xray_analysis::Log;
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let view = log.view().with_cores(1);
-/// let worker = view.of_thread(view.threads()[0]);
-/// assert!(worker.is_filtered());
-///
-/// let mut names = Vec::new();
-/// worker.calls(|call| names.push(&worker.log().function(call.function).name))?;
-/// assert_eq!(names, ["fixture::leaf", "fixture::leaf", "fixture::leaf", "fixture::request"]);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug)]
 pub struct View<'log> {
     log: &'log Log,

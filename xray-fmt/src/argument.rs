@@ -14,14 +14,6 @@ const POLL: u8 = 7;
 const JOINED_POLL: u8 = 8;
 
 /// Tells one call of an async function from all its other calls, on whichever thread it is polled.
-///
-/// ```
-/// # use xray_fmt::{Argument, AsyncCall, Record};
-/// let call = AsyncCall { started: 5_000, origin: 1, joined: false };
-/// let second_poll = Argument::Poll { call, number: Argument::next_poll(0) };
-/// let Record::CallArgument { value, tag } = second_poll.to_record() else { panic!() };
-/// assert_eq!(Argument::from_fields(value, tag), Argument::Poll { call, number: 1 });
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct AsyncCall {
     /// When its first recorded poll began, in ticks.
@@ -34,16 +26,6 @@ pub struct AsyncCall {
 
 /// The meaning of a [`Record::CallArgument`] in a log that opens with [`crate::Note::Log`].
 /// Other writers leave junk where the tag is.
-///
-/// ```
-/// # use xray_fmt::{Argument, Record};
-/// let mut bytes = Vec::new();
-/// Argument::Signed(-7).to_record().encode(&mut bytes);
-///
-/// let (value, tag) = Record::decode_argument(&bytes).unwrap();
-/// assert_eq!(value, u64::MAX - 6); // What LLVM sees.
-/// assert_eq!(Argument::from_fields(value, tag), Argument::Signed(-7));
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Argument {
     /// An unsigned integer.

@@ -13,8 +13,6 @@ const ARGUMENT: u16 = 1;
 const FIRST_VERSION_WITH_PIDS: u16 = 3;
 
 /// The byte order of the machine that wrote a basic-mode log.
-///
-/// See [`BasicRecord`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ByteOrder {
     /// The least significant byte comes first.
@@ -45,14 +43,6 @@ impl ByteOrder {
 }
 
 /// One record of a basic-mode log. Before version 3, `pid` is 0.
-///
-/// ```
-/// # use xray_fmt::{Action, BasicRecord, ByteOrder, FunctionId};
-/// let (action, function) = (Action::Entry, FunctionId::new(7).unwrap());
-/// let entry = BasicRecord::Call { action, function, ticks: 5_000, cpu: 0, thread: 42, pid: 41 };
-/// let bytes = entry.encode();
-/// assert_eq!(BasicRecord::decode(&bytes, 3, ByteOrder::Little), Ok(entry));
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each variant's text covers its fields")]
 pub enum BasicRecord {

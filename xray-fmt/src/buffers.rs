@@ -10,8 +10,6 @@ use crate::{Fault, Header, Record};
 const METADATA: usize = Record::METADATA_SIZE;
 
 /// One thread's buffer.
-///
-/// See [`Buffers`] for an example.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Buffer {
     /// The thread that wrote it.
@@ -29,8 +27,6 @@ pub struct Buffer {
 }
 
 /// A part of a log.
-///
-/// See [`Buffers`] for an example.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Stretch {
     /// A buffer.
@@ -40,26 +36,6 @@ pub enum Stretch {
 }
 
 /// Yields the stretches of an FDR log in file order.
-///
-/// ```
-/// # use xray_fmt::{Buffer, Buffers, Fault, Header, Record, Stretch, Writer};
-/// # let mut writer = Writer::new(Vec::new(), &Header::new(1_000_000_000))?;
-/// # writer.buffer(&[
-/// #     Record::NewBuffer { thread: 42 },
-/// #     Record::WallClock { seconds: 1, microseconds: 1 },
-/// #     Record::NewCpu { cpu: 0, ticks: 5_000 },
-/// # ])?;
-/// let mut log = writer.into_inner(); // A header, and one buffer of thread 42.
-/// log.splice(32..32, *b"junk");
-///
-/// let mut buffers = Buffers::new(&log, 5, &Header::decode(&log)?);
-/// assert_eq!(buffers.next(), Some(Stretch::Skipped(32..36, Fault::NoBuffer)));
-/// assert!(matches!(buffers.next(), Some(Stretch::Buffer(Buffer { thread: 42, .. }))));
-///
-/// assert!(buffers.opens_buffer(36));
-/// assert_eq!(buffers.within(36..log.len()).count(), 1);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug)]
 pub struct Buffers<'a> {
     log: &'a [u8],

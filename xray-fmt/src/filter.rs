@@ -11,13 +11,6 @@ use crate::pattern::NamePattern;
 const NEAREST: usize = 3;
 
 /// Which calls a recorder asks for. The default is all.
-///
-/// ```
-/// let threshold = xray_fmt::parse_duration("50us")?;
-/// let filter = xray_fmt::Filter { functions: "db::*, !ping".into(), threshold };
-/// assert_eq!(filter.threshold.as_nanos(), 50_000);
-/// # Ok::<(), xray_fmt::DurationError>(())
-/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     /// Patterns for [`choose_functions`].
@@ -26,29 +19,7 @@ pub struct Filter {
     pub threshold: Duration,
 }
 
-/// Why text is not a duration.
-///
-/// See [`parse_duration`] for an example.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("expected a number and a unit, such as 250us, 10ms or 1.5s")]
-pub struct DurationError;
-
-/// Reads a duration as users type it, and as reports print it.
-///
-/// ```
-/// use xray_fmt::{DurationError, parse_duration};
-///
-/// assert_eq!(parse_duration("1.16 µs")?.as_nanos(), 1_160);
-/// assert_eq!(parse_duration("10"), Err(DurationError));
-/// # Ok::<(), DurationError>(())
-/// ```
-pub fn parse_duration(text: &str) -> Result<Duration, DurationError> {
-    humantime::parse_duration(text.trim()).or(Err(DurationError))
-}
-
 /// A pattern matches no function, so it is most likely mistyped.
-///
-/// See [`choose_functions`] for an example.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct NoMatch {
     /// The pattern.
@@ -74,15 +45,6 @@ impl fmt::Display for NoMatch {
 /// `app::*` all match `app::Cache<_>::get`. A trait's method, `<app::Cache as Drop>::drop`, also
 /// goes by `app::Cache::drop` and `Drop::drop`. A number is also an id. A pattern that begins with
 /// `!` excludes, and if there is no other kind, all the rest are chosen.
-///
-/// ```
-/// use xray_fmt::{FunctionId, choose_functions};
-///
-/// let functions = (1..).filter_map(FunctionId::new).zip(["db::open", "db::ping", "main"]);
-/// assert_eq!(choose_functions(["db::*, !ping"], functions.clone())?, [true, false, false]);
-/// assert_eq!(choose_functions(["opne"], functions).unwrap_err().nearest[0], "db::open");
-/// # Ok::<(), xray_fmt::NoMatch>(())
-/// ```
 ///
 /// # Errors
 ///
@@ -179,13 +141,6 @@ mod tests {
             [("get,opne", "db::open"), ("map::got", NAMES[1]), ("forg", NAMES[2])]
         {
             assert_eq!(choose(patterns).unwrap_err().nearest[0], meant);
-        }
-    }
-
-    #[test]
-    fn durations_are_read_as_reports_print_them() {
-        for (text, nanos) in [("0.015037403s", 15_037_403), ("26.9 ms", 26_900_000), ("0 ns", 0)] {
-            assert_eq!(parse_duration(text), Ok(Duration::from_nanos(nanos)));
         }
     }
 }

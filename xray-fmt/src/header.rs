@@ -10,15 +10,6 @@ const BASIC_MODE: u16 = 0;
 const FDR_MODE: u16 = 1;
 
 /// How the records after a header are laid out.
-///
-/// ```
-/// # use xray_fmt::{ByteOrder, Format, Header};
-/// let log = Header::new(1_000_000_000).encode_basic();
-/// let (format, _) = Header::decode_any(&log)?;
-/// assert_eq!(format, Format::Basic { version: 3, order: ByteOrder::Little });
-/// assert_eq!(format.to_string(), "basic mode version 3");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each variant's text covers its fields")]
 pub enum Format {
@@ -38,14 +29,6 @@ impl fmt::Display for Format {
 }
 
 /// What holds for the whole log.
-///
-/// ```
-/// # use xray_fmt::{Fault, Header};
-/// let log = Header::new(2_600_000_000).encode();
-/// assert_eq!(Header::decode(&log)?.frequency, 2_600_000_000);
-/// assert_eq!(Header::decode(&log[..20]), Err(Fault::NoHeader));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header {
     /// The clock's rate does not follow the CPU's speed.

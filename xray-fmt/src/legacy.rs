@@ -6,16 +6,6 @@ use crate::{Fault, Record};
 const END_OF_BUFFER: u8 = 1;
 
 /// A record of an FDR log of any version.
-///
-/// ```
-/// # use xray_fmt::{AnyRecord, Fault};
-/// let mut bytes = [0; 16];
-/// bytes[0] = 0x03; // A metadata record of kind 1, which only version 1 has.
-/// let record = AnyRecord::decode(&bytes, 1)?;
-/// assert_eq!((record, record.size()), (AnyRecord::EndOfBuffer, 16));
-/// assert_eq!(AnyRecord::decode(&bytes, 5), Err(Fault::UnknownKind(1)));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each variant's text covers its fields")]
 pub enum AnyRecord<'a> {

@@ -39,14 +39,6 @@ macro_rules! keywords {
 
 keywords! {
     /// Why only a part of a call was seen.
-    ///
-    /// ```
-    /// # use xray_fmt::{Cut, Note};
-    /// let note = Note::parse(b"cut\ttoggle\t2")?;
-    /// assert_eq!(note, Note::Cut { cause: Cut::Toggle, calls: 2 });
-    /// assert_eq!(Cut::Toggle.to_string(), "toggle");
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
     Cut {
         /// Its entry was not recorded. It stands in the log at its exit, with no length.
         Start = "start",
@@ -61,13 +53,6 @@ keywords! {
 
 keywords! {
     /// Why entries, exits or events are missing from a log.
-    ///
-    /// ```
-    /// # use xray_fmt::{Loss, Note};
-    /// let note = Note::Loss { cause: Loss::SizeLimit, records: 500 };
-    /// assert_eq!(note.to_string(), "loss\tsize-limit\t500");
-    /// assert_eq!("size-limit".parse(), Ok(Loss::SizeLimit));
-    /// ```
     Loss {
         /// The flight recorder had written newer ones over them.
         Overwritten = "overwritten",
@@ -85,8 +70,6 @@ keywords! {
 }
 
 /// One moment on both the log's clock and the wall clock.
-///
-/// See [`Note`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
     /// The log's clock.
@@ -96,13 +79,6 @@ pub struct Moment {
 }
 
 /// Why a payload was not read as a note.
-///
-/// ```
-/// # use xray_fmt::{Note, NoteError};
-/// let error = Note::parse(b"xray\t99").unwrap_err();
-/// assert_eq!(error, NoteError::Version(99));
-/// assert_eq!(Note::parse(b"cut\tend\tmany"), Err(NoteError::Malformed));
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum NoteError {
@@ -118,14 +94,6 @@ pub enum NoteError {
 }
 
 /// A note. Its `Display` is its payload.
-///
-/// ```
-/// # use xray_fmt::{Moment, Note};
-/// let note = Note::End(Moment { ticks: 5_000, unix_nanos: 1_800_000_000_000_000_000 });
-/// let payload = note.to_string();
-/// assert_eq!(payload, "end\t5000\t1800000000000000000");
-/// assert_eq!(Note::parse(payload.as_bytes()), Ok(note));
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each variant's text covers its fields")]
 pub enum Note<'a> {

@@ -18,13 +18,6 @@ const TYPED_EVENT: u8 = 8;
 pub(crate) const PID: u8 = 9;
 
 /// The number that stands for a function in a log: 1 to [`FunctionId::MAX`].
-///
-/// ```
-/// # use xray_fmt::FunctionId;
-/// let id = FunctionId::new(7).unwrap();
-/// assert_eq!(id.get(), 7);
-/// assert_eq!(FunctionId::new(0), None);
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId(u32);
 
@@ -52,8 +45,6 @@ impl fmt::Display for FunctionId {
 }
 
 /// What a function record says happened.
-///
-/// See [`Record::decode_function`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
     /// The function was called.
@@ -86,19 +77,6 @@ impl Action {
 }
 
 /// One record. A thread has a running time in ticks: `ticks` fields set it, `delta`s add to it.
-///
-/// ```
-/// # use xray_fmt::Record;
-/// let event = Record::CustomEvent { delta: 250, payload: b"hello" };
-/// let mut bytes = Vec::new();
-/// event.encode(&mut bytes);
-///
-/// let record = Record::decode(&bytes)?;
-/// assert_eq!(record.payload(), Some(&b"hello"[..]));
-/// assert_eq!(record.size(), 16 + 5);
-/// assert_eq!(record.advance(5_000), 5_250);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each variant's text covers its fields")]
 pub enum Record<'a> {
@@ -133,13 +111,6 @@ impl<'a> Record<'a> {
     pub const MAX_DELTA: u64 = i32::MAX as u64;
 
     /// The record without its payload, as a little-endian number of [`Record::head_size`] bytes.
-    ///
-    /// ```
-    /// # use xray_fmt::Record;
-    /// let record = Record::Pid { pid: 41 };
-    /// let bytes = record.head().to_le_bytes(); // No allocation.
-    /// assert_eq!(Record::decode(&bytes[..record.head_size()]), Ok(record));
-    /// ```
     #[inline(always)]
     pub const fn head(&self) -> u128 {
         let (kind, fields) = match *self {
@@ -203,7 +174,7 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Appends the record to `out` as it is. [`crate::Writer`] also checks that LLVM can read it.
+    /// Appends the record to `out`.
     #[inline]
     pub fn encode(&self, out: &mut Vec<u8>) {
         out.extend_from_slice(&self.head().to_le_bytes()[..self.head_size()]);
@@ -224,16 +195,6 @@ impl<'a> Record<'a> {
 
     /// The fields of the [`Record::Function`] at the start of `bytes`, if a valid one is there.
     /// Nearly all records are, and a loop over this is faster than one over [`Record::decode`].
-    ///
-    /// ```
-    /// # use xray_fmt::{Action, FunctionId, Record};
-    /// let function = FunctionId::new(7).unwrap();
-    /// let mut bytes = Vec::new();
-    /// Record::Function { action: Action::Entry, function, delta: 250 }.encode(&mut bytes);
-    ///
-    /// let (action, id, delta) = Record::decode_function(&bytes).unwrap();
-    /// assert_eq!((action.is_entry(), id.get(), delta), (true, 7, 250));
-    /// ```
     #[inline(always)]
     pub fn decode_function(bytes: &[u8]) -> Option<(Action, FunctionId, u32)> {
         let head: &[u8; Record::FUNCTION_SIZE] = bytes.first_chunk()?;

@@ -7,9 +7,9 @@ use xray_fmt::*;
 const FUNCTION: FunctionId = FunctionId::new(0x0123_4567).unwrap();
 
 fn log_of(records: &[Record<'_>]) -> Vec<u8> {
-    let mut writer = Writer::new(Vec::new(), &Header::new(1_000)).unwrap();
-    records.iter().for_each(|record| writer.record(record).unwrap());
-    writer.into_inner()
+    let mut log = Header::new(1_000).encode().to_vec();
+    records.iter().for_each(|record| record.encode(&mut log));
+    log
 }
 
 fn every_kind(wide: u64, narrow: u32, payload: &[u8]) -> Vec<Record<'_>> {
@@ -59,11 +59,31 @@ fn records_have_the_bytes_that_llvm_reads() {
 }
 
 #[test]
-fn a_buffer_with_an_empty_event_is_refused_whole() {
-    let mut writer = Writer::new(Vec::new(), &Header::new(1)).unwrap();
-    let records = [Record::Pid { pid: 1 }, Record::CustomEvent { delta: 0, payload: b"" }];
-    assert!(matches!(writer.buffer(&records), Err(WriteError::PayloadSize(0))));
-    assert_eq!(writer.into_inner().len(), Header::SIZE);
+fn framed_buffers_are_found_again_in_order_across_writes_with_no_allocation() {
+    let (mut framer, header) = (Framer::with_capacity(1_000), Header::new(1));
+    framer.begin_log(&header, 41);
+    framer.log_note(Note::Remark("a"));
+    framer.log_note(Note::Remark("b"));
+    framer.begin_thread(42, "main", 3, 5_000);
+    let (address, mut log) = (framer.finish().as_ptr(), framer.finish().to_vec());
+    framer.clear();
+    framer.begin_buffer(42, 3, 6_000);
+    assert_eq!(framer.size(), Framer::PREAMBLE_SIZE);
+    framer.log_note(Note::Remark("c"));
+    assert_eq!(framer.finish().as_ptr(), address);
+    log.extend(framer.into_bytes());
+
+    let buffers = Buffers::new(&log, 5, &header).map(|stretch| match stretch {
+        Stretch::Buffer(it) => (it.pid, it.thread, it.wall_clock, it.missing),
+        Stretch::Skipped(bytes, fault) => panic!("{bytes:?}: {fault}"),
+    });
+    let expected = [(0, 1), (42, 2), (42, 3), (0, 4)];
+    let expected = expected.map(|(thread, number)| (41, thread, (number.into(), number), 0));
+    assert_eq!(Vec::from_iter(buffers), expected);
+    let records = Vec::from_iter(Reader::open(&log).unwrap().1.map(Result::unwrap));
+    let name = Record::TypedEvent { delta: 0, event_type: 0, payload: b"thread\tmain" };
+    let opening = [Record::NewCpu { cpu: 3, ticks: 1 }, name, Record::TscWrap { ticks: 5_000 }];
+    assert_eq!(records[11..14], opening);
 }
 
 #[test]

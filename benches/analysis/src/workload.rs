@@ -6,11 +6,11 @@
 
 use std::fmt::Write as _;
 use std::fs::File;
-use std::io::BufWriter;
+use std::io::Write as _;
 use std::path::Path;
 
 use anyhow::Result;
-use xray_fmt::{Action, FunctionId, Header, Moment, Note, Record, Writer};
+use xray_fmt::{Action, Framer, FunctionId, Header, Moment, Note, Record};
 
 const LEVELS: u32 = 5;
 const CALLEES: u32 = 3;
@@ -85,25 +85,9 @@ impl Workload {
 
     /// Writes a log such as a stream is, and returns the number of its entries and exits.
     pub fn write_log(&self, path: &Path) -> Result<u64> {
-        let mut writer = Writer::new(BufWriter::new(File::create(path)?), &Header::new(FREQUENCY))?;
-        let mut buffers = 0;
-        let mut write = |thread, ticks, notes: &[String], records: &[Record<'_>]| {
-            buffers += 1;
-            let mut buffer = vec![
-                Record::NewBuffer { thread },
-                Record::WallClock { seconds: buffers.into(), microseconds: buffers },
-                Record::Pid { pid: 1 },
-                Record::NewCpu { cpu: 0, ticks },
-            ];
-            buffer.extend(notes.iter().map(|note| Record::TypedEvent {
-                delta: 0,
-                event_type: Note::EVENT_TYPE,
-                payload: note.as_bytes(),
-            }));
-            buffer.extend(records);
-            writer.buffer(&buffer)
-        };
-        write(Note::LOG_THREAD, 1, &self.opening_notes(), &[])?;
+        let (mut file, mut log) = (File::create(path)?, Framer::default());
+        log.begin_log(&Header::new(FREQUENCY), 1);
+        self.opening_notes().iter().for_each(|note| log.log_note(note));
         let mut threads: Vec<_> = (1..=self.threads)
             .map(|id| Thread {
                 id,
@@ -114,7 +98,7 @@ impl Workload {
             })
             .collect();
         for thread in &threads {
-            write(thread.id, 1, &[Note::Thread("worker").to_string()], &[])?;
+            log.begin_thread(thread.id, "worker", 0, START);
         }
         let (mut written, mut end, mut records) = (0, START, Vec::new());
         while !threads.is_empty() {
@@ -126,7 +110,8 @@ impl Workload {
                 // A stream's buffers end in the middle of calls.
                 let (first, second) = records.split_at(records.len() / 2);
                 for half in [first, second] {
-                    write(thread.id, thread.time, &[], half)?;
+                    log.begin_buffer(thread.id, 0, thread.time);
+                    half.iter().for_each(|&record| log.record(record));
                     thread.time =
                         half.iter().fold(thread.time, |time, record| record.advance(time));
                 }
@@ -134,10 +119,13 @@ impl Workload {
                 written += records.len() as u64;
                 end = end.max(thread.time);
             }
+            file.write_all(log.finish())?;
+            log.clear();
             threads.retain(|thread| thread.records_left > 0);
         }
-        write(Note::LOG_THREAD, 1, &[Note::End(moment(end)).to_string()], &[])?;
-        writer.into_inner().into_inner()?.sync_all()?;
+        log.log_note(Note::End(moment(end)));
+        file.write_all(log.finish())?;
+        file.sync_all()?;
         Ok(written)
     }
 

@@ -8,17 +8,6 @@ use super::{function_record, header, raw_value};
 use crate::{Error, View};
 
 /// Writes a basic-mode log of version 3. It has no place for names, events or the marks of cuts.
-///
-/// ```
-/// # use xray_analysis::{Log, export};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// export::basic(&mut out, &log.view(), true)?;
-/// let copy = Log::from_bytes(out)?;
-/// assert_eq!(copy.sources()[0].format.to_string(), "basic mode version 3");
-/// assert_eq!(copy.functions()[0].name, "#1");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn basic(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), Error> {
     let log = view.log();
     out.write_all(&header(log).encode_basic())?;

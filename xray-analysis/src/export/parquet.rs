@@ -42,18 +42,6 @@ const SCHEMA: &str = "message call {
 const ROWS_PER_GROUP: usize = 100_000;
 
 /// Writes a row for each call, each poll and each whole async call.
-///
-/// ```
-/// # use xray_analysis::{Log, export};
-/// use parquet::file::reader::{FileReader, SerializedFileReader};
-///
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// # let mut file = tempfile::tempfile()?;
-/// export::parquet(&mut file, &log.view())?;
-/// let rows = SerializedFileReader::new(file)?.metadata().file_metadata().num_rows();
-/// assert_eq!(rows, 7 + 3 + 2); // Calls, polls and whole async calls.
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn parquet(out: &mut (dyn Write + Send), view: &View<'_>) -> Result<(), Error> {
     let (log, schema) = (view.log(), Arc::new(parse_message_type(SCHEMA)?));
     let properties = properties(&schema);

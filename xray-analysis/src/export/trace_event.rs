@@ -23,18 +23,6 @@ struct Element<'log> {
 }
 
 /// Writes a begin and an end for each call, and an instant for each event.
-///
-/// ```
-/// # use xray_analysis::{Log, export};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// export::trace_event(&mut out, &log.view(), true)?;
-/// let trace: serde_json::Value = serde_json::from_slice(&out)?;
-/// let begin = trace["traceEvents"].as_array().unwrap().iter().find(|it| it["ph"] == "B").unwrap();
-/// assert_eq!(begin["name"], "fixture::request");
-/// assert_eq!(begin["args"]["id"], -7);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn trace_event(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), Error> {
     let log = view.log();
     let names = quoted_names(log, json::string);

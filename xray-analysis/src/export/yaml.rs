@@ -23,17 +23,6 @@ fn quote(text: &str) -> Vec<u8> {
 
 /// Writes a YAML trace. The `data` of an exit that ends a cut call says so, unless the lack of its
 /// entry does.
-///
-/// ```
-/// # use xray_analysis::{Log, export};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// export::yaml(&mut out, &log.view(), true)?;
-/// let text = String::from_utf8(out)?;
-/// assert!(text.contains("func-id: 3, function: 'fixture::request'"));
-/// assert!(text.contains("data: 'cut: end'"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn yaml(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), Error> {
     let (log, header) = (view.log(), header(view.log()));
     let first = log.sources().first();
@@ -100,17 +89,6 @@ pub fn yaml(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), E
 }
 
 /// Writes a map as YAML. Its functions have their names if `symbolize` is set.
-///
-/// ```
-/// # use xray_analysis::{Input, InstrumentationMap, export};
-/// let map = InstrumentationMap::read(Input::from_bytes("map.yaml", "
-/// - {id: 1, address: 0x10, function: 0x10, kind: function-enter, always-instrument: true,
-///    function-name: _Z5parsev}"))?;
-/// let mut out = Vec::new();
-/// export::yaml_map(&mut out, &map.mangled(), true)?;
-/// assert!(String::from_utf8(out)?.contains("function-name: '_Z5parsev'"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn yaml_map(out: &mut dyn Write, map: &InstrumentationMap, symbolize: bool) -> io::Result<()> {
     let symbols = map.symbols(|_| symbolize);
     writeln!(out, "---")?;

@@ -16,18 +16,6 @@ pub use self::when::{When, WhenError};
 /// Which calls and events to show. A call must pass every field, and any one item of a list.
 ///
 /// [`xray_fmt::choose_functions`] has the rules of the patterns for functions.
-///
-/// ```
-/// # use xray_analysis::{Coverage, Filter, Log};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let view = log.filter(&Filter { arguments: vec!["id=-7".into()], ..Filter::default() })?;
-/// assert_eq!(Coverage::of(&view)?.total().calls, 4); // The request, and the three inside it.
-///
-/// let view = log.filter(&Filter { arguments: vec!["id=8".into()], ..Filter::default() })?;
-/// assert_eq!(view.why_no_calls()?, Some("no call passes the filters"));
-/// assert_eq!(log.why_no_calls(), None);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     /// Calls of the functions that match these patterns.

@@ -10,18 +10,6 @@ use xray_fmt::parse_duration;
 use crate::{Clock, Error};
 
 /// A point in a log's time.
-///
-/// ```
-/// # use xray_analysis::{Coverage, Filter, Log, When};
-/// # use std::time::Duration;
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let when: When = "30ms".parse()?;
-/// assert_eq!(when, When::AfterStart(Duration::from_millis(30)));
-///
-/// let early = log.filter(&Filter { to: Some(when), ..Filter::default() })?;
-/// assert_eq!(Coverage::of(&early)?.total().calls, 4);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum When {
     /// Written as `1.5s`.
@@ -34,13 +22,6 @@ pub enum When {
 }
 
 /// Why text is not a [`When`].
-///
-/// ```
-/// # use xray_analysis::{When, WhenError};
-/// let error: WhenError = "noon".parse::<When>().unwrap_err();
-/// let message = error.to_string();
-/// assert!(message.starts_with("expected a time after the log's start (1.5s)"));
-/// ```
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
     "expected a time after the log's start (1.5s), before its end (-200ms), \

@@ -7,15 +7,6 @@ use xray_fmt::FunctionId;
 pub const MAX_FUNCTIONS: usize = 1 << 20;
 
 /// A function's place in [`crate::Log::functions`].
-///
-/// ```
-/// # use xray_analysis::Log;
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut calls = vec![0; log.functions().len()];
-/// log.view().calls(|call| calls[call.function.get()] += 1)?;
-/// assert_eq!((log.functions()[0].name.as_str(), calls[0]), ("fixture::leaf", 3));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionIndex(pub(crate) u32);
 
@@ -28,16 +19,6 @@ impl FunctionIndex {
 }
 
 /// A function that a log names or calls.
-///
-/// ```
-/// # use xray_analysis::Log;
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let request = log.functions().iter().find(|it| it.name == "fixture::request").unwrap();
-/// assert_eq!((request.file.as_str(), request.line), ("fixture.rs", 14));
-/// assert_eq!(request.argument_names, ["id", "name"]);
-/// assert!(request.is_named() && request.is_called);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Function {

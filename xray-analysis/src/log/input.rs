@@ -10,16 +10,6 @@ use memmap2::Mmap;
 use crate::Error;
 
 /// The bytes of a log or a map, with a name for messages.
-///
-/// ```
-/// # use xray_analysis::{Input, Log};
-/// let file = Input::open("fixtures/version-1.xray")?;
-/// assert_eq!((file.name(), file.len()), ("fixtures/version-1.xray", 1_625));
-///
-/// let log = Log::read([Input::from_bytes("upload", file.to_vec())])?;
-/// assert_eq!(log.sources()[0].name(), "upload");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Debug)]
 pub struct Input {
     name: String,

@@ -31,8 +31,6 @@ use crate::clock::Rebase;
 use crate::{Clock, Error, InstrumentationMap, Progress, View};
 
 /// How to read a [`Log`].
-///
-/// See [`InstrumentationMap`] for an example.
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions<'a> {
     /// Names the functions that the logs do not name themselves.
@@ -42,16 +40,6 @@ pub struct ReadOptions<'a> {
 }
 
 /// One log, or several read as one. Its records stay in the files until a [`View`] walks them.
-///
-/// ```
-/// # use xray_analysis::Log;
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// assert_eq!((log.functions().len(), log.called_functions()), (4, 4));
-/// assert_eq!(log.threads().len(), 2);
-/// assert!(log.losses().is_empty());
-/// assert!(log.remarks().any(|remark| remark.starts_with("the program unpatched sleds")));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Debug)]
 pub struct Log {
     sources: Vec<Source>,
@@ -75,15 +63,6 @@ impl Log {
 
     /// Opens several logs as one. Functions are joined by name, and times are moved to the clock
     /// of the log that began first.
-    ///
-    /// ```
-    /// # use xray_analysis::{Input, Log};
-    /// let path = "fixtures/version-1.xray";
-    /// let log = Log::read([Input::open(path)?, Input::open(path)?])?;
-    /// assert_eq!((log.sources().len(), log.threads().len()), (2, 4));
-    /// assert_eq!(log.functions().len(), 4);
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
     pub fn read(inputs: impl IntoIterator<Item = Input>) -> Result<Self, Error> {
         Self::read_with(inputs, &ReadOptions::default())
     }

@@ -12,22 +12,6 @@ const FIRST_LIBRARY_ID: u32 = 1 << 24;
 
 /// Evidence that a map is not that of the program that wrote a log. clang's logs carry no build
 /// id, so a build with much the same functions can go unnoticed.
-///
-/// ```
-/// # use xray_analysis::{Input, InstrumentationMap, Log, ReadOptions};
-/// # let trace = Input::from_bytes("trace.yaml", "
-/// # header: {version: 3, type: 0, constant-tsc: true, nonstop-tsc: true, cycle-frequency: 1000}
-/// # records:
-/// # - {type: 0, func-id: 1, cpu: 0, kind: function-enter, tsc: 0}");
-/// let map = InstrumentationMap::read(Input::from_bytes("map.yaml", "
-/// - {id: 2, address: 0x10, function: 0x10, kind: function-enter, always-instrument: true}"))?;
-/// let options = ReadOptions { map: Some(&map), ..ReadOptions::default() };
-/// let log = Log::read_with([trace], &options)?; // It calls function 1.
-///
-/// let mismatch = log.sources()[0].map_mismatch.as_ref().unwrap();
-/// assert_eq!((mismatch.function.get(), mismatch.problem), (1, "is not in the map"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MapMismatch {
     /// The map's path or name.

@@ -49,7 +49,7 @@ pub(super) fn recognize(input: Input) -> Result<Recognized, Error> {
         note_type: translation.note_type,
         yaml: Some(translation.origin),
         names: translation.names,
-        ..recognize(Input::from_bytes(file, translation.log))?
+        ..recognize(Input::from_bytes(file, translation.log.into_bytes()))?
     })
 }
 

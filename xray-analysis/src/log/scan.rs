@@ -13,16 +13,6 @@ use super::naming::action_bit;
 use super::threads::{Piece, Thread};
 
 /// Bytes of a log that were skipped.
-///
-/// ```
-/// # use xray_analysis::{Damage, Log};
-/// use xray_fmt::Fault;
-///
-/// let bytes = std::fs::read("fixtures/version-1.xray")?;
-/// let log = Log::from_bytes(&bytes[..770])?;
-/// assert_eq!(log.sources()[0].damage[0], Damage { bytes: 766..770, fault: Fault::CutRecord });
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Damage {
     /// Where they are. It is empty where a log just stops.

@@ -4,16 +4,13 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
 
 use xray_fmt::{
-    Action, AnyRecord, Buffer, Buffers, Fault, Header, Note, NoteError, Record, Stretch,
+    Action, AnyRecord, Buffer, Buffers, Fault, Framer, Header, Note, NoteError, Record, Stretch,
 };
 
 use super::resync;
 use super::scan::{Run, Scan};
 use super::threads::Piece;
 use crate::{Progress, parallel};
-
-/// The time of the note that opens a thread, which is no step back.
-const ANCHOR: u64 = 1;
 
 /// Scans `log`, in which typed events of `note_type` are notes.
 pub(super) fn scan<'a>(
@@ -255,7 +252,8 @@ impl<'a> Scanner<'a> {
                             run.cover(after);
                         }
                         Record::NewCpu { .. } | Record::TscWrap { .. } => {
-                            scan.steps_back += u64::from((ANCHOR + 1..*time).contains(&after));
+                            scan.steps_back +=
+                                u64::from((Framer::FIRST_TICK + 1..*time).contains(&after));
                         }
                         Record::CallArgument { .. } | Record::Function { .. } => {}
                         _ => break Stop::Fault(Fault::Misplaced),

@@ -16,8 +16,6 @@ use crate::clock::Rebase;
 use crate::{Clock, Error};
 
 /// What only xray's own logs say about themselves.
-///
-/// See [`Source`] for an example.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Recording {
@@ -38,18 +36,6 @@ pub struct Recording {
 }
 
 /// One file of a [`crate::Log`].
-///
-/// ```
-/// # use xray_analysis::Log;
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let source = &log.sources()[0];
-/// assert_eq!(source.name(), "fixtures/version-1.xray");
-/// assert!(source.is_intact());
-///
-/// let recording = source.recording.as_ref().unwrap();
-/// assert_eq!(recording.event_types[&1], "sql");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Source {

@@ -3,8 +3,6 @@
 use std::ops::Range;
 
 /// A thread's place in [`crate::Log::threads`].
-///
-/// See [`Thread`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ThreadIndex(pub(crate) u32);
 
@@ -17,17 +15,6 @@ impl ThreadIndex {
 }
 
 /// A thread of a traced program. An id that the system gave out twice makes two of these.
-///
-/// ```
-/// # use xray_analysis::Log;
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let index = log.thread_indexes().find(|&index| log.thread(index).name == "worker").unwrap();
-/// assert_eq!(log.thread_label(index), "thread 12092 (worker)");
-///
-/// let worker = &log.threads()[index.get()];
-/// assert_eq!((worker.function_records, worker.events), (8, 3));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Thread {

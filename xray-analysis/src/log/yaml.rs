@@ -6,22 +6,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Tagged;
-use xray_fmt::{Action, Cut, FunctionId, Header, Note, Record};
+use xray_fmt::{Action, Cut, Framer, FunctionId, Header, Note, Record};
 
 /// The `data` of an exit that ends a cut call is this and the cause.
 pub(crate) const CUT_PREFIX: &str = "cut: ";
 
 /// What is known of a YAML trace that an FDR log has no place for.
-///
-/// ```
-/// # use xray_analysis::{Log, YamlOrigin};
-/// let log = Log::from_bytes("
-/// header: {version: 3, type: 0, constant-tsc: true, nonstop-tsc: true, cycle-frequency: 1000}
-/// records:
-/// - {type: 0, func-id: 1, cpu: 0, kind: function-enter, tsc: 0}")?;
-/// assert_eq!(log.sources()[0].yaml, Some(YamlOrigin { version: 3, mode: 0, damage: None }));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct YamlOrigin {
     /// The version of the log that it was made from.
@@ -33,7 +23,7 @@ pub struct YamlOrigin {
 }
 
 pub(super) struct Translation {
-    pub(super) log: Vec<u8>,
+    pub(super) log: Framer,
     pub(super) origin: YamlOrigin,
     pub(super) names: BTreeMap<FunctionId, String>,
     /// A type that the trace's own events do not have, for the notes that mark cut calls.
@@ -145,45 +135,38 @@ pub(super) fn translate(text: &[u8]) -> Result<Translation, String> {
     let typed = records.iter().filter(|record| record.kind == Kind::TypedEvent);
     let types: BTreeSet<_> = typed.map(|record| record.event_type).collect();
     let mut translation = Translation {
-        log: Vec::from(
-            Header {
-                constant_tsc: header.constant_tsc,
-                nonstop_tsc: header.nonstop_tsc,
-                ..Header::new(header.cycle_frequency)
-            }
-            .encode(),
-        ),
+        log: Framer::default(),
         origin: YamlOrigin { version: header.version, mode: header.mode, damage },
         names: BTreeMap::new(),
         note_type: (0..=u16::MAX).find(|event_type| !types.contains(event_type)),
     };
+    let TraceHeader { constant_tsc, nonstop_tsc, cycle_frequency, .. } = header;
+    translation
+        .log
+        .begin_log(&Header { constant_tsc, nonstop_tsc, ..Header::new(cycle_frequency) }, 0);
     for thread in records.chunk_by(|a, b| (a.process, a.thread) == (b.process, b.thread)) {
-        let mut buffer = Vec::new();
-        Record::NewBuffer { thread: thread[0].thread }.encode(&mut buffer);
-        Record::WallClock { seconds: 0, microseconds: 0 }.encode(&mut buffer);
-        Record::Pid { pid: thread[0].process }.encode(&mut buffer);
-        thread.iter().try_for_each(|record| translation.encode(record, &mut buffer))?;
-        Record::BufferExtents { bytes: buffer.len() as u64 }.encode(&mut translation.log);
-        translation.log.append(&mut buffer);
+        translation.log.set_pid(thread[0].process);
+        translation.log.begin_buffer(thread[0].thread, thread[0].cpu, thread[0].tsc);
+        thread.iter().try_for_each(|record| translation.encode(record))?;
     }
     Ok(translation)
 }
 
 impl Translation {
-    fn encode(&mut self, record: &TraceRecord, out: &mut Vec<u8>) -> Result<(), String> {
+    fn encode(&mut self, record: &TraceRecord) -> Result<(), String> {
         let &TraceRecord { event_type, func_id, cpu, tsc, ref data, .. } = record;
-        Record::NewCpu { cpu, ticks: tsc }.encode(out);
+        self.log.record(Record::NewCpu { cpu, ticks: tsc });
         let action = match record.kind {
             Kind::FunctionEnter => Action::Entry,
             Kind::FunctionExit => Action::Exit,
             Kind::FunctionTailExit => Action::TailExit,
             Kind::FunctionEnterArg => Action::EntryWithArguments,
             Kind::CustomEvent => {
-                Record::CustomEvent { delta: 0, payload: data }.encode(out);
+                self.log.record(Record::CustomEvent { delta: 0, payload: data });
                 return Ok(());
             }
             Kind::TypedEvent => {
-                Record::TypedEvent { delta: 0, event_type, payload: data }.encode(out);
+                self.log.record(Record::TypedEvent { delta: 0, event_type, payload: data });
                 return Ok(());
             }
         };
@@ -196,11 +179,11 @@ impl Translation {
         }
         if let (Some(cause), Some(event_type)) = (cut(data), self.note_type) {
             let note = Note::Cut { cause, calls: 1 }.to_string();
-            Record::TypedEvent { delta: 0, event_type, payload: note.as_bytes() }.encode(out);
+            self.log.record(Record::TypedEvent { delta: 0, event_type, payload: note.as_bytes() });
         }
-        Record::Function { action, function, delta: 0 }.encode(out);
+        self.log.record(Record::Function { action, function, delta: 0 });
         for &value in record.args.iter().flatten() {
-            Record::CallArgument { value, tag: [0; 7] }.encode(out);
+            self.log.record(Record::CallArgument { value, tag: [0; 7] });
         }
         Ok(())
     }

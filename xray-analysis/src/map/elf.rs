@@ -2,13 +2,14 @@
 //!
 //! An entry is four words: the sled's address, its function's, then a byte each for its kind, for
 //! whether it is always instrumented, and for its version. From version 2 on, each address is
-//! relative to its own place. Ids count the runs of entries that have the same function.
+//! relative to its own place.
 
 use std::borrow::Cow;
 
 use addr2line::gimli;
 use foldhash::HashMap;
 use object::{Endian, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use xray_fmt::instr_map_ids;
 
 use super::{Sled, SledKind, Symbol};
 
@@ -56,10 +57,9 @@ pub(super) fn sleds(bytes: &[u8]) -> Result<Vec<Sled>, String> {
         let &(kind, _) = SledKind::ALL
             .get(usize::from(kind))
             .ok_or_else(|| format!("entry {index} of its {SECTION} has the unknown kind {kind}"))?;
-        let id = sleds.last().map_or(1, |last| last.id + u32::from(last.function != function));
         let always_instrument = always != 0;
         sleds.push(Sled {
-            id,
+            id: 0,
             address,
             function,
             kind,
@@ -68,7 +68,8 @@ pub(super) fn sleds(bytes: &[u8]) -> Result<Vec<Sled>, String> {
             function_name: None,
         });
     }
-    Ok(sleds)
+    let ids = Vec::from_iter(instr_map_ids(sleds.iter().map(|sled| sled.function)));
+    Ok(sleds.into_iter().zip(ids).map(|(sled, id)| Sled { id, ..sled }).collect())
 }
 
 fn read_word(bytes: &[u8], endian: object::Endianness) -> u64 {

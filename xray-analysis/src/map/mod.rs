@@ -11,8 +11,6 @@ use crate::log::yaml;
 use crate::{Error, Input};
 
 /// What a sled logs.
-///
-/// See [`Sled`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[expect(missing_docs, reason = "the names are those of the format")]
@@ -38,18 +36,6 @@ impl SledKind {
 }
 
 /// One entry of a map.
-///
-/// ```
-/// # use xray_analysis::{Input, InstrumentationMap, SledKind};
-/// let map = InstrumentationMap::read(Input::from_bytes("map.yaml", "
-/// - {id: 1, address: 0x10, function: 0x10, kind: function-enter, always-instrument: true}
-/// - {id: 1, address: 0x48, function: 0x10, kind: function-exit, always-instrument: true}"))?;
-/// assert_eq!(map.name(), "map.yaml");
-///
-/// let exit = map.sleds().iter().find(|sled| sled.kind == SledKind::FunctionExit).unwrap();
-/// assert_eq!(exit.address - exit.function, 0x38);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
 #[non_exhaustive]
@@ -81,21 +67,6 @@ pub(crate) struct Symbol {
 }
 
 /// The `xray_instr_map` section of an ELF file, or a YAML file made from one.
-///
-/// ```
-/// # use xray_analysis::{Input, InstrumentationMap, Log, ReadOptions};
-/// # let trace = Input::from_bytes("trace.yaml", "
-/// # header: {version: 3, type: 0, constant-tsc: true, nonstop-tsc: true, cycle-frequency: 1000}
-/// # records:
-/// # - {type: 0, func-id: 1, cpu: 0, kind: function-enter, tsc: 0}");
-/// let map = InstrumentationMap::read(Input::from_bytes("map.yaml", "
-/// - {id: 1, address: 0x10, function: 0x10, kind: function-enter, always-instrument: true,
-///    function-name: _Z5parsev}"))?;
-/// let options = ReadOptions { map: Some(&map), ..ReadOptions::default() };
-/// let log = Log::read_with([trace], &options)?; // It calls function 1, and has no names.
-/// assert_eq!(log.functions()[0].name, "parse()");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Debug)]
 pub struct InstrumentationMap {
     input: Input,

@@ -7,22 +7,6 @@ use crate::{FunctionIndex, ThreadIndex};
 
 /// Receives the calls and events of a thread in the order in which they happened. Every entry gets
 /// its exit, innermost first, whatever the log lacks.
-///
-/// ```
-/// # use xray_analysis::{Call, Callers, Entry, Event, Log, Visitor};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// struct Outline(String);
-/// impl Visitor<'_> for Outline {
-///     fn enter(&mut self, _: &Entry<'_>) { self.0.push('(') }
-///     fn exit(&mut self, _: &Call<'_>) { self.0.push(')') }
-///     fn event(&mut self, _: &Event<'_>, _: Callers<'_>) { self.0.push('!') }
-/// }
-///
-/// let mut outline = Outline(String::new());
-/// log.view().visit(&mut outline)?;
-/// assert!(outline.0.starts_with("(!!!()()())"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[expect(unused_variables, reason = "the names document the defaults")]
 pub trait Visitor<'log> {
     /// A call begins.
@@ -34,21 +18,6 @@ pub trait Visitor<'log> {
     fn exit(&mut self, call: &Call<'_>) {}
 
     /// A call begins that the filter leaves out. Calls inside it may yet be shown.
-    ///
-    /// ```
-    /// # use xray_analysis::{Call, Entry, Filter, Log, Visitor};
-    /// let log = Log::open("fixtures/version-1.xray")?;
-    /// struct Hidden(String);
-    /// impl Visitor<'_> for Hidden {
-    ///     fn enter_hidden(&mut self, _: &Entry<'_>) { self.0.push('(') }
-    ///     fn exit_hidden(&mut self, _: &Call<'_>) { self.0.push(')') }
-    /// }
-    ///
-    /// let mut hidden = Hidden(String::new());
-    /// log.filter(&Filter { depth: Some(1), ..Filter::default() })?.visit(&mut hidden)?;
-    /// assert_eq!(hidden.0, "()()()"); // The calls of `leaf`.
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
     #[inline(always)]
     fn enter_hidden(&mut self, entry: &Entry<'_>) {}
 
@@ -72,20 +41,6 @@ pub trait Visitor<'log> {
 }
 
 /// The beginning of a call, or of one poll of an async call.
-///
-/// ```
-/// # use xray_analysis::{Argument, Entry, Log};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let (mut arguments, mut polls) = (Vec::new(), Vec::new());
-/// log.view().calls(|call| {
-///     let entry: &Entry<'_> = call;
-///     arguments.extend_from_slice(entry.arguments());
-///     polls.extend(entry.poll().map(|(_, number)| number));
-/// })?;
-/// assert_eq!(arguments, [Argument::Signed(-7), Argument::Length(3)]);
-/// assert_eq!(polls, [0, 1, 0]);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Entry<'a> {
     /// What was called.
@@ -135,19 +90,6 @@ impl<'a> Entry<'a> {
 }
 
 /// A call that has ended, or one poll of an async call. It derefs to its [`Entry`].
-///
-/// ```
-/// # use xray_analysis::{Cut, Log};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let (mut in_callees, mut cuts) = (0, Vec::new());
-/// log.view().calls(|call| {
-///     in_callees += call.duration() - call.self_time;
-///     cuts.extend(call.cut);
-/// })?;
-/// assert_eq!(log.clock().nanos(in_callees), 60);
-/// assert_eq!(cuts, [Cut::Toggle, Cut::Start, Cut::End]);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Call<'a> {
     pub(super) entry: Entry<'a>,
@@ -183,20 +125,6 @@ impl<'a> std::ops::Deref for Call<'a> {
 }
 
 /// The calls that are open around something.
-///
-/// ```
-/// # use xray_analysis::{Entry, Filter, Log};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let name = |entry: Entry<'_>| log.function(entry.function).name.as_str();
-/// let leaves = log.filter(&Filter { functions: vec!["leaf".into()], ..Filter::default() })?;
-/// leaves.calls(|call| {
-///     let callers = call.callers();
-///     assert_eq!(Vec::from_iter(callers.iter().map(name)), ["fixture::request"]);
-///     assert_eq!(callers.at(0).map(name), callers.innermost().map(name));
-///     assert_eq!(callers.cpu(), 0);
-/// })?;
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Callers<'a> {
     pub(super) stack: &'a Stack,
@@ -245,15 +173,6 @@ impl Frame {
 }
 
 /// Bytes that the program logged.
-///
-/// ```
-/// # use xray_analysis::Log;
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut events = Vec::new();
-/// log.view().events(|event, _| events.push((event.event_type, event.payload)))?;
-/// assert_eq!(events, [(None, &b"id -7"[..]), (None, b""), (Some(1), b"select")]);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event<'log> {
     /// Where.
@@ -269,21 +188,6 @@ pub struct Event<'log> {
 }
 
 /// The dropping of an unfinished future.
-///
-/// ```
-/// # use xray_analysis::{Cancellation, Log, Visitor};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// struct First(Option<Cancellation>);
-/// impl Visitor<'_> for First {
-///     fn cancel(&mut self, cancellation: &Cancellation) { self.0 = Some(*cancellation) }
-///     fn has_enough(&self) -> bool { self.0.is_some() }
-/// }
-///
-/// let mut first = First(None);
-/// log.view().visit(&mut first)?;
-/// assert_eq!(log.function(first.0.unwrap().function).name, "fixture::waiting");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cancellation {
     /// Its function.

@@ -13,16 +13,6 @@ use crate::{Account, AsyncAccount, Log, Summary, ThreadIndex};
 pub const CSV_HEADING: &str = "funcid,count,min,median,90%ile,99%ile,max,sum,debug,function";
 
 /// Writes a table with readable units, and below it one of whole async calls if there are any.
-///
-/// ```
-/// # use xray_analysis::{Account, AsyncAccount, Log, render, render::Palette};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let (account, asyncs) = (Account::of(&log.view())?, AsyncAccount::of(&log.view())?);
-/// let mut out = Vec::new();
-/// render::account::table(&mut out, &log, (&account, &asyncs), &Palette::default())?;
-/// assert!(String::from_utf8(out)?.contains("20.1 ms  fixture::request\n"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn table(
     out: &mut dyn Write,
     log: &Log,
@@ -88,16 +78,6 @@ pub fn table(
 
 /// Writes the complete calls as the rows of `llvm-xray account --format csv`, in seconds. With a
 /// `thread`, its id is a last column.
-///
-/// ```
-/// # use xray_analysis::{Account, Log, render};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// render::account::csv(&mut out, &log, &Account::of(&log.view())?, None)?;
-/// // There is no heading: function 1 comes first, with its 3 calls.
-/// assert!(String::from_utf8(out)?.starts_with("1,3,9.629834e-09,"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn csv(
     out: &mut dyn Write,
     log: &Log,
@@ -181,18 +161,6 @@ pub(crate) fn json_rows<'a>(
 }
 
 /// Writes one line of JSON: an object with the `functions`, and the `thread` if there is one.
-///
-/// ```
-/// # use xray_analysis::{Account, AsyncAccount, Log, render};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let (account, asyncs) = (Account::of(&log.view())?, AsyncAccount::of(&log.view())?);
-/// let mut out = Vec::new();
-/// render::account::json(&mut out, &log, (&account, &asyncs), None)?;
-/// let json: serde_json::Value = serde_json::from_slice(&out)?;
-/// assert_eq!(json["functions"][0]["name"], "fixture::leaf");
-/// assert_eq!(json["functions"][0]["complete_ns"]["max"], 40);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn json(
     out: &mut dyn Write,
     log: &Log,

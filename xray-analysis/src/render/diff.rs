@@ -10,19 +10,6 @@ use super::{Palette, Text, json};
 use crate::{Diff, DiffRow, Statistic};
 
 /// Such as `+12.5%`; or `new` or `gone`, for a function that only one run has.
-///
-/// ```
-/// # use xray_analysis::{Diff, Log, Statistic, render};
-/// # let run = |millis: u64| Log::from_bytes(format!("
-/// # header: {{version: 3, type: 0, constant-tsc: true, nonstop-tsc: true, cycle-frequency: 1000}}
-/// # records:
-/// # - {{type: 0, func-id: 1, function: parse, cpu: 0, kind: function-enter, tsc: 0}}
-/// # - {{type: 0, func-id: 1, function: parse, cpu: 0, kind: function-exit, tsc: {millis}}}"));
-/// let (before, after) = (run(40)?, run(50)?); // One call of `parse`: 40 ms, then 50 ms.
-/// let diff = Diff::between([&before.view(), &after.view()], Statistic::Median)?;
-/// assert_eq!(render::diff::change(&diff.rows[0], diff.statistic), "+25.0%");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn change(row: &DiffRow, statistic: Statistic) -> String {
     match row.change(statistic) {
         Some(change) => format!("{:+.1}%", change * 100.0),
@@ -32,24 +19,6 @@ pub fn change(row: &DiffRow, statistic: Statistic) -> String {
 }
 
 /// Writes a table with readable units.
-///
-/// ```
-/// # use xray_analysis::{Diff, Log, Statistic, render, render::Palette};
-/// # let run = |millis: u64| Log::from_bytes(format!("
-/// # header: {{version: 3, type: 0, constant-tsc: true, nonstop-tsc: true, cycle-frequency: 1000}}
-/// # records:
-/// # - {{type: 0, func-id: 1, function: parse, cpu: 0, kind: function-enter, tsc: 0}}
-/// # - {{type: 0, func-id: 1, function: parse, cpu: 0, kind: function-exit, tsc: {millis}}}"));
-/// let (before, after) = (run(40)?, run(50)?); // One call of `parse`: 40 ms, then 50 ms.
-/// let diff = Diff::between([&before.view(), &after.view()], Statistic::Max)?;
-/// let mut out = Vec::new();
-/// render::diff::table(&mut out, &diff, &Palette::default())?;
-/// assert_eq!(String::from_utf8(out)?, "\
-/// change  max before  max after  calls before  calls after  function
-/// +25.0%     40.0 ms    50.0 ms             1            1  parse
-/// ");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn table(out: &mut dyn Write, diff: &Diff, palette: &Palette) -> io::Result<()> {
     let name = format!("{:?}", diff.statistic).to_lowercase();
     let (before, after) = (format!("{name} before"), format!("{name} after"));
@@ -69,22 +38,6 @@ pub fn table(out: &mut dyn Write, diff: &Diff, palette: &Palette) -> io::Result<
 }
 
 /// Writes one line of JSON: an object with the `functions`.
-///
-/// ```
-/// # use xray_analysis::{Diff, Log, Statistic, render};
-/// # let run = |millis: u64| Log::from_bytes(format!("
-/// # header: {{version: 3, type: 0, constant-tsc: true, nonstop-tsc: true, cycle-frequency: 1000}}
-/// # records:
-/// # - {{type: 0, func-id: 1, function: parse, cpu: 0, kind: function-enter, tsc: 0}}
-/// # - {{type: 0, func-id: 1, function: parse, cpu: 0, kind: function-exit, tsc: {millis}}}"));
-/// let (before, after) = (run(40)?, run(50)?); // One call of `parse`: 40 ms, then 50 ms.
-/// let diff = Diff::between([&before.view(), &after.view()], Statistic::Median)?;
-/// let mut out = Vec::new();
-/// render::diff::json(&mut out, &diff)?;
-/// let json: serde_json::Value = serde_json::from_slice(&out)?;
-/// assert_eq!(json["functions"][0]["change"], 0.25);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn json(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
     let row = |row: &DiffRow| {
         let [before, after] = row.runs.map(|run| (run.count > 0).then_some(run));

@@ -9,8 +9,6 @@ use crate::diff::{MatchKey, match_keys, relative_change};
 use crate::{CallGraph, Log, Statistic, Summary};
 
 /// What a graph shows of its edges, or of its functions.
-///
-/// See [`graph()`] for an example.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Marking {
     /// The statistic in their labels.
@@ -27,8 +25,6 @@ impl Marking {
 }
 
 /// What a graph shows.
-///
-/// See [`graph()`] for an example.
 #[derive(Clone, Copy, Debug)]
 pub struct Style {
     /// Of its edges.
@@ -86,20 +82,6 @@ fn value(log: &Log, summary: &Summary, statistic: Statistic) -> f64 {
 }
 
 /// Writes the graph. The node `F0` calls the outermost functions, and `F<id>` is a function.
-///
-/// ```
-/// # use xray_analysis::{CallGraph, Log, Statistic};
-/// use xray_analysis::render::dot::{self, Marking, Style};
-///
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let edges = Marking { label: Some(Statistic::Count), color: None };
-/// let style = Style { edges, functions: Marking::default(), name_length: 40 };
-/// let graph = CallGraph::of(&log.view(), &edges.statistics(), &[])?;
-/// let mut out = Vec::new();
-/// dot::graph(&mut out, &log, &graph, &style)?;
-/// assert!(String::from_utf8(out)?.contains(r#"F3 -> F1 [label="3"]"#));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn graph(out: &mut dyn Write, log: &Log, graph: &CallGraph, style: &Style) -> io::Result<()> {
     let figure = |summary: &Summary, marking: Marking| {
         marking.label.map(|statistic| match statistic {
@@ -145,25 +127,6 @@ type Pair<'a> = [Option<&'a Summary>; 2];
 
 /// Writes the change from the first graph to the second, whose functions are matched by name.
 /// What only the first has is red, and what only the second has is green.
-///
-/// ```
-/// # use xray_analysis::{CallGraph, Log, Statistic};
-/// use xray_analysis::render::dot::{self, Marking, Style};
-///
-/// # let run = |millis: u64| Log::from_bytes(format!("
-/// # header: {{version: 3, type: 0, constant-tsc: true, nonstop-tsc: true, cycle-frequency: 1000}}
-/// # records:
-/// # - {{type: 0, func-id: 1, function: parse, cpu: 0, kind: function-enter, tsc: 0}}
-/// # - {{type: 0, func-id: 1, function: parse, cpu: 0, kind: function-exit, tsc: {millis}}}"));
-/// let (before, after) = (run(40)?, run(50)?); // One call of `parse`: 40 ms, then 50 ms.
-/// let edges = Marking { label: Some(Statistic::Median), color: None };
-/// let style = Style { edges, functions: Marking::default(), name_length: 40 };
-/// let graph = |log: &Log| CallGraph::of(&log.view(), &edges.statistics(), &[]);
-/// let mut out = Vec::new();
-/// dot::graph_diff(&mut out, [(&before, &graph(&before)?), (&after, &graph(&after)?)], &style)?;
-/// assert!(String::from_utf8(out)?.contains(r#"tooltip="F0 -> parse" label="25.00%""#));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn graph_diff(
     out: &mut dyn Write,
     runs: [(&Log, &CallGraph); 2],

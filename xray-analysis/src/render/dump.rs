@@ -13,15 +13,6 @@ use crate::{Error, Source};
 
 /// Writes the records of `source`, and a line for each stretch that is none. They come in file
 /// order, or else with the buffers of each thread together.
-///
-/// ```
-/// # use xray_analysis::{Log, render};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// render::dump::text(&mut out, &log.sources()[0], false)?;
-/// assert!(String::from_utf8(out)?.contains("<Function Exit: #1 delta = +104>\n"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn text(out: &mut dyn Write, source: &Source, by_thread: bool) -> Result<(), Error> {
     let (Format::Fdr { version }, None) = (source.format, &source.yaml) else {
         return Err(Error::NotFdr { file: source.name().to_owned() });

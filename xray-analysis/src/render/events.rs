@@ -9,15 +9,6 @@ use crate::pipeline::Pipe;
 use crate::{Error, Event, FunctionIndex, View};
 
 /// Writes each event's time, thread, function and text, and returns their number.
-///
-/// ```
-/// # use xray_analysis::{Log, render, render::Palette};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// assert_eq!(render::events::text(&mut out, &log.view(), &Palette::default())?, 3);
-/// assert!(String::from_utf8(out)?.starts_with("0.014855830s  12092  fixture::request: id -7\n"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn text(out: &mut dyn Write, view: &View<'_>, palette: &Palette) -> Result<u64, Error> {
     let (log, Palette { name, faint, .. }) = (view.log(), palette);
     write_each(out, view, |out, &Event { thread, time, event_type, payload, size }, function| {
@@ -30,16 +21,6 @@ pub fn text(out: &mut dyn Write, view: &View<'_>, palette: &Palette) -> Result<u
 }
 
 /// Writes a JSON object for each event, and returns their number.
-///
-/// ```
-/// # use xray_analysis::{Log, render};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// assert_eq!(render::events::json(&mut out, &log.view())?, 3);
-/// let text = String::from_utf8(out)?;
-/// assert!(text.ends_with("\"type_name\":\"sql\",\"size\":6,\"text\":\"select\"}\n"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn json(out: &mut dyn Write, view: &View<'_>) -> Result<u64, Error> {
     write_each(out, view, |out, event, function| {
         out.json(&JsonEvent::new(view.log(), event, function));

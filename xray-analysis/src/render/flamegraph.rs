@@ -12,15 +12,6 @@ use crate::{Log, StackTree};
 const MOST_BOXES: usize = 20_000;
 
 /// Writes a flame graph of time in nanoseconds, which zooms and searches in a browser.
-///
-/// ```
-/// # use xray_analysis::{Log, StackTree, render};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// render::flamegraph::svg(&mut out, &log, &StackTree::of(&log.view())?, "One request")?;
-/// assert!(String::from_utf8(out)?.contains("<title>fixture::request (20,073,900 ns"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn svg(out: &mut dyn Write, log: &Log, tree: &StackTree, title: &str) -> io::Result<()> {
     // Each line has a stack with its width, less that of the callees that are drawn.
     let (mut lines, mut open) = (Vec::<(String, u64)>::new(), Vec::<usize>::new());

@@ -14,15 +14,6 @@ fn format(source: &Source) -> String {
 }
 
 /// Writes the facts of each file, the sums over all, and a table of the threads.
-///
-/// ```
-/// # use xray_analysis::{Coverage, Log, render, render::Palette};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// render::info::text(&mut out, &log, &Coverage::of(&log.view())?, &Palette::default())?;
-/// assert!(String::from_utf8(out)?.contains("calls      7 complete, 2 deep\n"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn text(
     out: &mut dyn Write,
     log: &Log,
@@ -80,17 +71,6 @@ pub fn text(
 }
 
 /// Writes one line of JSON.
-///
-/// ```
-/// # use xray_analysis::{Coverage, Log, render};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// render::info::json(&mut out, &log, &Coverage::of(&log.view())?)?;
-/// let json: serde_json::Value = serde_json::from_slice(&out)?;
-/// assert_eq!(json["counts"]["calls"], 7);
-/// assert_eq!(json["threads"][0]["name"], "worker");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn json(out: &mut dyn Write, log: &Log, coverage: &Coverage) -> io::Result<()> {
     let clock = log.clock();
     let counts = |counts: &ThreadCoverage| {

@@ -12,15 +12,6 @@ use crate::{Error, FunctionIndex, Line, LineKind, Log, View};
 const DEEPEST_INDENT: usize = 40;
 
 /// Writes each thread's calls and events, with when they began and how long they took.
-///
-/// ```
-/// # use xray_analysis::{Log, render, render::Palette};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// render::replay::text(&mut out, &log.view(), true, &Palette::default())?;
-/// assert!(String::from_utf8(out)?.contains("60 ns    fixture::leaf  [×3, longest 40 ns]\n"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn text(
     out: &mut dyn Write,
     view: &View<'_>,

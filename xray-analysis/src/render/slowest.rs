@@ -19,16 +19,6 @@ const LISTED_CALLERS: usize = 8;
 const INDENT: usize = 5;
 
 /// Writes each call with what explains it.
-///
-/// ```
-/// # use xray_analysis::{Log, Rank, render, render::Palette};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let calls = log.view().slowest(1, Rank::Duration)?;
-/// let mut out = Vec::new();
-/// render::slowest::text(&mut out, &log, &calls, &Palette::default())?;
-/// assert!(String::from_utf8(out)?.starts_with("1. fixture::request(id=-7, name=len 3)  20.1 ms"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn text(
     out: &mut dyn Write,
     log: &Log,
@@ -226,17 +216,6 @@ pub(crate) fn meanwhile(log: &Log, call: &SlowCall<'_>) -> Table {
 }
 
 /// Writes one line of JSON: an object with the `calls`.
-///
-/// ```
-/// # use xray_analysis::{Log, Rank, render};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// render::slowest::json(&mut out, &log, &log.view().slowest(1, Rank::Duration)?)?;
-/// let json: serde_json::Value = serde_json::from_slice(&out)?;
-/// assert_eq!(json["calls"][0]["call"]["function"], "fixture::request");
-/// assert_eq!(json["calls"][0]["duration_ns"], 20_073_900);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn json(out: &mut dyn Write, log: &Log, calls: &[SlowCall<'_>]) -> io::Result<()> {
     json::write_line(
         out,

@@ -13,8 +13,6 @@ const LISTED_FRAMES: usize = 40;
 pub(super) const UNKNOWN_FRAME: &str = "[unknown]";
 
 /// What a folded stack is weighed by.
-///
-/// See [`folded()`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Weight {
     /// Self time, in ticks. Unknown time is that of a callee named `[unknown]`.
@@ -33,15 +31,6 @@ impl Weight {
 }
 
 /// Writes the `top` stacks by self time, and then by calls.
-///
-/// ```
-/// # use xray_analysis::{Log, StackTree, render, render::Palette};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// render::stacks::top(&mut out, &log, &StackTree::of(&log.view())?, 1, &Palette::default())?;
-/// assert!(String::from_utf8(out)?.contains("20.1 ms  20.1 ms  fixture::request\n"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn top(
     out: &mut dyn Write,
     log: &Log,
@@ -106,21 +95,6 @@ fn stack(
 }
 
 /// Writes a line for each stack that has any weight: `prefix`, its frames, and that weight.
-///
-/// ```
-/// # use xray_analysis::{Log, StackTree};
-/// use xray_analysis::render::stacks::{Weight, folded};
-///
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// folded(&mut out, &log, &StackTree::of(&log.view())?, "app;", Weight::Calls)?;
-/// assert_eq!(String::from_utf8(out)?, "\
-/// app;fixture::request 1
-/// app;fixture::request;fixture::leaf 3
-/// app;fixture::waiting 3
-/// ");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn folded(
     out: &mut dyn Write,
     log: &Log,

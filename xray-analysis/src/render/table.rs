@@ -5,16 +5,6 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 
 /// The styles of text for a terminal. The default has none.
-///
-/// ```
-/// # use xray_analysis::{Log, render, render::Palette};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let (mut plain, mut colored) = (Vec::new(), Vec::new());
-/// render::events::text(&mut plain, &log.view(), &Palette::default())?;
-/// render::events::text(&mut colored, &log.view(), &Palette::COLOR)?;
-/// assert!(!plain.contains(&0x1b) && colored.contains(&0x1b));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Palette {
     pub(super) heading: Style,

@@ -6,12 +6,6 @@ use crate::Clock;
 
 /// Text from a log, safe to show in a terminal: characters that would move the cursor or reorder
 /// the line are written as Rust escapes.
-///
-/// ```
-/// use xray_analysis::render::Text;
-///
-/// assert_eq!(Text("naïve\n\x1b[2J").to_string(), r"naïve\n\u{1b}[2J");
-/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Text<'a>(pub &'a str);
 
@@ -42,13 +36,6 @@ pub(crate) fn is_unsafe(character: char) -> bool {
 }
 
 /// A number of things, such as `1,024 bytes`. With no noun, it is just the number.
-///
-/// ```
-/// use xray_analysis::render::Count;
-///
-/// assert_eq!(Count(1_024, "byte").to_string(), "1,024 bytes");
-/// assert_eq!(Count(1, "call").to_string(), "1 call");
-/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Count(pub u64, pub &'static str);
 

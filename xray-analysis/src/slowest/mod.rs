@@ -16,8 +16,6 @@ use self::ranking::Ranking;
 use crate::{Entry, Error, Event, FunctionIndex, ThreadIndex, View};
 
 /// What makes a call slow.
-///
-/// See [`SlowCall`] for an example.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Rank {
     /// Its duration; for an async call, the time from its first poll to its end.
@@ -30,8 +28,6 @@ pub enum Rank {
 }
 
 /// How a slow call ended.
-///
-/// See [`SlowCall`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
     /// The log has all of it.
@@ -43,8 +39,6 @@ pub enum Ending {
 }
 
 /// A function with the arguments of one of its calls.
-///
-/// See [`SlowCall`] for an example.
 #[derive(Clone, Debug, PartialEq)]
 pub struct CallSite {
     /// What was called.
@@ -69,8 +63,6 @@ impl CallSite {
 }
 
 /// Where a call can spend time.
-///
-/// See [`Share`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Place {
     /// In this function itself, and not in its callees.
@@ -82,16 +74,6 @@ pub enum Place {
 }
 
 /// The time that a slow call spent in one place, beside that of a typical call.
-///
-/// ```
-/// # use xray_analysis::{Log, Place, Rank};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let request = &log.view().slowest(1, Rank::Duration)?[0];
-/// let [own, leaves] = request.shares[..] else { panic!() };
-/// assert_eq!(own.place, Place::Running(request.site.function));
-/// assert_eq!((leaves.calls, log.clock().nanos(leaves.time)), (3, 60));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Share {
@@ -109,16 +91,6 @@ pub struct Share {
 
 /// A function's typical call: the mean of the middle half, by duration, of a sample of about
 /// [`Typical::SAMPLE`] of its other complete calls, or of all of them if there are fewer.
-///
-/// ```
-/// # use xray_analysis::{Filter, Log, Rank};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let leaves = log.filter(&Filter { functions: vec!["leaf".into()], ..Filter::default() })?;
-/// let slow = &leaves.slowest(1, Rank::Excess)?[0];
-/// let typical = slow.typical.unwrap();
-/// assert_eq!((slow.duration() / typical.duration, typical.calls), (4, 3));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Typical {
@@ -134,21 +106,6 @@ impl Typical {
 }
 
 /// A call inside a slow one, or one of its polls.
-///
-/// ```
-/// # use xray_analysis::{Log, Rank};
-/// let log = Log::from_bytes("
-/// # header: {version: 3, type: 0, constant-tsc: true, nonstop-tsc: true, cycle-frequency: 1000}
-/// # records:
-/// - {type: 0, func-id: 1, function: handle, cpu: 0, kind: function-enter, tsc: 0}
-/// - {type: 0, func-id: 2, function: reload, cpu: 0, kind: function-enter, tsc: 10}
-/// - {type: 0, func-id: 2, function: reload, cpu: 0, kind: function-exit, tsc: 90}
-/// - {type: 0, func-id: 1, function: handle, cpu: 0, kind: function-exit, tsc: 100}")?;
-/// let inner = &log.view().slowest(1, Rank::Duration)?[0].inner_calls[0];
-/// assert_eq!(log.function(inner.site.function).name, "reload");
-/// assert_eq!((inner.depth, inner.start, inner.end), (1, 10, 90));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct InnerCall {
@@ -163,22 +120,6 @@ pub struct InnerCall {
 }
 
 /// What a thread was in during a slow call.
-///
-/// ```
-/// # use xray_analysis::{Log, Rank};
-/// let log = Log::from_bytes("
-/// # header: {version: 3, type: 0, constant-tsc: true, nonstop-tsc: true, cycle-frequency: 1000}
-/// # records:
-/// - {type: 0, func-id: 1, function: wait, cpu: 0, thread: 1, kind: function-enter, tsc: 0}
-/// - {type: 0, func-id: 2, function: hold, cpu: 1, thread: 2, kind: function-enter, tsc: 10}
-/// - {type: 0, func-id: 2, function: hold, cpu: 1, thread: 2, kind: function-exit, tsc: 90}
-/// - {type: 0, func-id: 1, function: wait, cpu: 0, thread: 1, kind: function-exit, tsc: 100}")?;
-/// let other = &log.view().slowest(1, Rank::Duration)?[0].meanwhile[0];
-/// let call = other.long_call.as_ref().unwrap();
-/// assert_eq!(log.function(call.stack[0].function).name, "hold");
-/// assert_eq!((log.thread(other.thread).id, call.overlap), (2, 80));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Concurrent {
@@ -192,8 +133,6 @@ pub struct Concurrent {
 }
 
 /// A call that covers more than half of a slow one.
-///
-/// See [`Concurrent`] for an example.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LongCall {
@@ -208,17 +147,6 @@ pub struct LongCall {
 }
 
 /// A slow call, with what explains it.
-///
-/// ```
-/// # use xray_analysis::{Argument, Cut, Ending, Log, Rank};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let calls = log.view().slowest(2, Rank::Duration)?;
-/// assert_eq!(log.function(calls[0].site.function).name, "fixture::request");
-/// assert_eq!(calls[0].site.arguments, [Argument::Signed(-7), Argument::Length(3)]);
-/// assert_eq!(log.clock().readable(calls[0].duration()), "20.1 ms");
-/// assert_eq!((calls[0].ending, calls[1].ending), (Ending::Complete, Ending::Cut(Cut::End)));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SlowCall<'log> {

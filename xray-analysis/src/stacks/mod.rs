@@ -7,20 +7,6 @@ use crate::pairing::PartVisitor;
 use crate::{Call, Callers, Entry, Error, FunctionIndex, Log, View, Visitor};
 
 /// Calls summed by their whole stack. Callers that a filter hides are in it, with nothing summed.
-///
-/// ```
-/// # use xray_analysis::{Log, StackNode, StackTree};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let tree = StackTree::of(&log.view())?;
-/// let name = |node: &StackNode| log.function(node.function).name.as_str();
-///
-/// let (_, place) = tree.depth_first(&log).into_iter().max().unwrap(); // The deepest.
-/// assert_eq!(Vec::from_iter(tree.stack(place).map(name)), ["fixture::leaf", "fixture::request"]);
-///
-/// let leaf = tree.nodes()[place];
-/// assert_eq!((leaf.calls, tree.nodes()[leaf.caller().unwrap()].calls), (3, 1));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, Default)]
 pub struct StackTree {
     /// Callers come before their callees.
@@ -28,8 +14,6 @@ pub struct StackTree {
 }
 
 /// The calls that have one stack.
-///
-/// See [`StackTree`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StackNode {

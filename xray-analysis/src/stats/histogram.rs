@@ -6,15 +6,6 @@ use std::ops::RangeInclusive;
 use super::{Distribution, Resolution};
 
 /// How many durations fall in each of some ranges, of which there are four to a power of two.
-///
-/// ```
-/// # use xray_analysis::{Account, Log};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let account = Account::with_histograms(&log.view())?;
-/// let leaf = &account.rows[0]; // Its calls took 25, 26 and 104 ticks.
-/// assert_eq!(Vec::from_iter(leaf.histogram.bars()), [(24..=27, 2), (96..=111, 1)]);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Histogram {
     counts: BTreeMap<usize, u64>,

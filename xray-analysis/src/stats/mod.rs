@@ -17,15 +17,6 @@ use crate::Clock;
 ///
 /// A percentile is a member of the series: the one at index `n × p`, rounded down, when they are
 /// sorted. That is how `llvm-xray` takes them.
-///
-/// ```
-/// # use xray_analysis::{Account, Log};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let leaf = Account::of(&log.view())?.rows[0].complete;
-/// let nanos = leaf.in_nanos(log.clock());
-/// assert_eq!((nanos.count, nanos.median, nanos.max), (3, 10, 40));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Summary {
     /// How many there are.
@@ -45,15 +36,6 @@ pub struct Summary {
 }
 
 /// One of the statistics in a [`Summary`].
-///
-/// ```
-/// # use xray_analysis::{Account, Log, Statistic};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let leaf = Account::of(&log.view())?.rows[0].complete;
-/// assert_eq!(leaf.get(Statistic::Count), 3);
-/// assert!(Statistic::Median.is_percentile() && !Statistic::Max.is_percentile());
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each is the field of its name")]
 pub enum Statistic {

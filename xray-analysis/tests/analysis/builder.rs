@@ -2,7 +2,9 @@
 
 #![allow(dead_code, reason = "the tests of two crates share this, and each uses a part")]
 
-use xray_fmt::{Action, Argument, AsyncCall, Cut, FunctionId, Header, Moment, Note, Record};
+use xray_fmt::{
+    Action, Argument, AsyncCall, Cut, Framer, FunctionId, Header, Moment, Note, Record,
+};
 
 /// 2027-01-15T08:00:00Z, which is tick 0.
 pub const UNIX_NANOS: u64 = 1_800_000_000_000_000_000;
@@ -12,9 +14,9 @@ pub struct Builder {
     names: Vec<String>,
     has_notes: bool,
     pub header: Header,
-    /// The records of each buffer, without its extents.
+    /// The records of each buffer, without its extents, so that a test can damage them.
     pub buffers: Vec<Vec<u8>>,
-    thread: u32,
+    framer: Framer,
     time: u64,
     end: u64,
 }
@@ -24,7 +26,15 @@ impl Builder {
     pub fn foreign(names: &[&str]) -> Self {
         let names = names.iter().map(|&name| name.to_owned()).collect();
         let header = Header::new(1_000_000_000);
-        Self { names, has_notes: false, header, buffers: Vec::new(), thread: 0, time: 0, end: 0 }
+        Self {
+            names,
+            has_notes: false,
+            header,
+            buffers: Vec::new(),
+            framer: Framer::default(),
+            time: 0,
+            end: 0,
+        }
     }
 
     /// One of our logs. A function is declared as `name`, `name/argument,...` or `async name`.
@@ -66,13 +76,12 @@ impl Builder {
 
     /// Opens a buffer of `thread`, whose time is then `ticks`.
     pub fn buffer(&mut self, thread: u32, ticks: u64) -> &mut Self {
-        self.buffers.push(Vec::new());
-        self.thread = thread;
-        let number = self.buffers.len() as u32;
-        self.record(Record::NewBuffer { thread })
-            .record(Record::WallClock { seconds: number.into(), microseconds: number })
-            .record(Record::Pid { pid: 77 })
-            .record(Record::NewCpu { cpu: 0, ticks })
+        self.framer.clear();
+        self.framer.set_pid(77);
+        self.framer.begin_buffer(thread, 0, ticks);
+        self.buffers.push(self.framer.finish()[Record::METADATA_SIZE..].to_vec());
+        (self.time, self.end) = (ticks, self.end.max(ticks));
+        self
     }
 
     /// Opens the first buffer of a thread.

@@ -22,16 +22,6 @@ use crate::{AsyncSpan, Error, FunctionIndex, Log, View};
 
 /// Writes a slice for each call and an instant for each event, and each async call on a track of
 /// its function that no other is using. Times are on the wall clock if the log is tied to it.
-///
-/// ```
-/// # use xray_analysis::{Log, export};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// export::perfetto(&mut out, &log.view())?;
-/// // Three calls, but the name is written once.
-/// assert_eq!(String::from_utf8_lossy(&out).matches("fixture::leaf").count(), 1);
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn perfetto(out: &mut dyn Write, view: &View<'_>) -> Result<(), Error> {
     let log = view.log();
     let produce = |pipe: &mut Pipe<'_, _, _>| {

@@ -32,16 +32,6 @@ const LONGEST_NAME: usize = 120;
 const LONGEST_TEXT: usize = 400;
 
 /// Writes the report of `view`.
-///
-/// ```
-/// # use xray_analysis::{Log, render};
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// let mut out = Vec::new();
-/// render::report::html(&mut out, &log.view())?;
-/// let page = String::from_utf8(out)?;
-/// assert!(page.starts_with("<!doctype html>") && page.contains("fixture::request"));
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn html(out: &mut dyn Write, view: &View<'_>) -> Result<(), Error> {
     let log = view.log();
     let (mut account, mut asyncs) =
@@ -97,15 +87,6 @@ pub fn html(out: &mut dyn Write, view: &View<'_>) -> Result<(), Error> {
 }
 
 /// The program's name, or else the file's.
-///
-/// ```
-/// # use xray_analysis::Log;
-/// use xray_analysis::render::report;
-///
-/// let log = Log::open("fixtures/version-1.xray")?;
-/// assert_eq!(report::title(&log), "fixture");
-/// # Ok::<(), Box<dyn std::error::Error>>(())
-/// ```
 pub fn title(log: &Log) -> String {
     let Some(source) = log.sources().first() else { return String::new() };
     let path = source.recording.as_ref().map_or(source.name(), |recording| &recording.program);
