@@ -1,4 +1,4 @@
-//! `llvm-xray` is the judge of the format.
+//! Checks logs with `llvm-xray`, the reference reader of the format.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -16,8 +16,8 @@ pub fn rerun_with_llvm_as_judge() {
     succeed(tests.env(JUDGE, "llvm-xray-22"));
 }
 
-/// Each subcommand must accept the log with no flag to forgive it, and `account` must find the
-/// same calls under the same names.
+/// Each subcommand must accept the log without `--keep-going`, and `account` must find the same
+/// calls under the same names as our reader.
 pub(crate) fn judge_if_asked(path: &Path, program: &Path, log: &Log) {
     let Some(judge) = std::env::var_os(JUDGE) else { return };
     let llvm = |arguments: &[&str]| {
@@ -46,7 +46,7 @@ pub(crate) fn judge_if_asked(path: &Path, program: &Path, log: &Log) {
         let (count, function) =
             ours.remove(&row[0].parse().unwrap()).expect("only LLVM has a call");
         assert_eq!(row[1].parse(), Ok(count), "calls of {}", function.name);
-        // LLVM demangles Rust's symbols only halfway, so generic types differ.
+        // LLVM demangles Rust's symbols only in part, so only the last path segment is compared.
         let last_part = function.name.rsplit("::").next().unwrap();
         let last_part = last_part.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_lowercase();
         assert!(

@@ -1,21 +1,23 @@
 //! What the tests of the whole system share.
 //!
 //! Tracing is global to a process, so a test gives its traced part to [`Sandbox::run`], which runs
-//! it in a new one. Every log that a test opens as a [`Trace`] is checked for balance and, when
+//! it in a new process. Every log that a test opens as a [`Trace`] is checked for balance and, when
 //! the test runs under [`rerun_with_llvm_as_judge`], by `llvm-xray` too.
 
 mod judge;
 mod rustc;
 mod sandbox;
 mod trace;
+mod waiting;
 pub mod workload;
 
 pub use judge::rerun_with_llvm_as_judge;
 pub use rustc::{Workshop, build_cache, source};
-pub use sandbox::{Sandbox, built, cargo, stderr, succeed, xray_command};
+pub use sandbox::{Sandbox, built, cargo, faster_than, stderr, succeed, xray_command};
 pub use trace::{Call, Trace};
+pub use waiting::{threads_named, time_asleep, wait_until, wait_until_asleep};
 
-/// Adds the test that runs all the others in its file with `llvm-xray` as the judge.
+/// Adds the test that reruns the other tests of its file, with `llvm-xray` checking their logs.
 #[macro_export]
 macro_rules! llvm_judges_every_log {
     () => {

@@ -36,7 +36,7 @@ impl Trace {
         trace
     }
 
-    /// Opens a log that `llvm-xray` cannot be asked about.
+    /// Opens a log whose executable is not at hand, so `llvm-xray` does not check it.
     pub fn without_program(path: &Path) -> Self {
         let bytes =
             std::fs::read(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
@@ -86,8 +86,8 @@ impl Trace {
         self.calls(name).iter().filter_map(|call| call.cut).collect()
     }
 
-    /// Each outermost call of `name` that was seen whole must have exactly `calls` inside it, as one
-    /// made of two calls' records would not. Returns how many there are.
+    /// Asserts that each complete outermost call of `name` contains exactly `calls` calls, which
+    /// fails if an entry was paired with a later call's exit. Returns the number of complete calls.
     pub fn assert_each_holds(&self, name: &str, calls: usize) -> usize {
         let (mut inside, mut whole) = (0, 0);
         let check = |call: &xray_analysis::Call<'_>| {
@@ -152,8 +152,8 @@ impl Trace {
         Reader::open(&self.bytes).unwrap().1.map(Result::unwrap)
     }
 
-    /// The library forgives much, so this looks at the raw records: each exit ends the innermost
-    /// call, all calls end, and no thread's time goes back.
+    /// `xray-analysis` repairs unbalanced logs, so this checks the raw records: each exit ends the
+    /// innermost call, all calls end, and no thread's time goes back.
     fn assert_balanced(&self) {
         #[derive(Default)]
         struct Thread {

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use xray_rt::xray;
 
+use crate::wait_until;
+
 /// Returns `n + 1`.
 #[xray]
 #[inline(never)]
@@ -24,7 +26,7 @@ pub fn outer<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// The same under another name.
+/// Like [`outer`], for tests that need two names.
 #[xray]
 pub fn inner<R>(work: impl FnOnce() -> R) -> R {
     work()
@@ -37,7 +39,7 @@ pub fn recurse(depth: usize, work: &mut dyn FnMut()) {
     if depth > 1 { recurse(depth - 1, work) } else { work() }
 }
 
-/// Sleeps.
+/// Sleeps, as work that takes time. To wait for something, use [`wait_until`].
 pub fn sleep_ms(milliseconds: u64) {
     std::thread::sleep(Duration::from_millis(milliseconds));
 }
@@ -48,7 +50,7 @@ pub fn on_thread(name: &str, work: impl FnOnce() + Send) {
     std::thread::scope(|scope| builder.spawn_scoped(scope, work).unwrap().join().unwrap());
 }
 
-/// Runs `main` while other threads repeat `step` flat out, each at least once before it.
+/// Runs `main` while other threads repeat `step`. Each has done one step before `main` starts.
 pub fn while_busy(threads: usize, step: impl Fn() + Sync, main: impl FnOnce()) {
     struct Stop<'a>(&'a AtomicBool);
     impl Drop for Stop<'_> {
@@ -68,9 +70,7 @@ pub fn while_busy(threads: usize, step: impl Fn() + Sync, main: impl FnOnce()) {
                 }
             });
         }
-        while running.load(SeqCst) < threads {
-            sleep_ms(1);
-        }
+        wait_until("all threads run", || running.load(SeqCst) == threads);
         main();
     });
 }

@@ -6,13 +6,14 @@ use std::os::unix::net::{SocketAddr, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use xray_buffers::remote::{MAX_REQUEST, Reply, Request};
 use xray_fmt::Filter;
 use xray_rt::Recorder;
 use xray_tests::workload::*;
 use xray_tests::{Sandbox, Trace, Workshop, built, stderr, succeed, xray_command};
+use xray_tests::{threads_named, time_asleep, wait_until, wait_until_asleep};
 
 xray_tests::llvm_judges_every_log!();
 
@@ -26,7 +27,7 @@ impl Drop for Running {
     }
 }
 
-/// Works until its input ends.
+/// Repeats `step` until standard input ends.
 fn serve(step: impl Fn() + Sync) {
     while_busy(1, step, || {
         println!("ready");
@@ -34,13 +35,13 @@ fn serve(step: impl Fn() + Sync) {
     });
 }
 
-fn gently() {
+fn light_work() {
     outer(|| leaves(2));
     sleep_ms(1);
 }
 
-/// `xray ps` connects to every listener, so it takes turns with the tests that count connections.
-fn turn_at_all_listeners() -> std::fs::File {
+/// `xray ps` connects to every listener, so it must not run beside a test that counts connections.
+fn lock_all_listeners() -> std::fs::File {
     let file = std::fs::File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("listeners.lock"))
         .unwrap();
     file.lock().unwrap();
@@ -48,7 +49,7 @@ fn turn_at_all_listeners() -> std::fs::File {
 }
 
 fn ps() -> String {
-    let _turn = turn_at_all_listeners();
+    let _lock = lock_all_listeners();
     String::from_utf8(succeed(Command::new(xray_command()).arg("ps")).stdout).unwrap()
 }
 
@@ -97,7 +98,7 @@ impl Service {
         stderr(&output)
     }
 
-    /// The last parts of the names of the functions that are on.
+    /// The names of the patched functions, without their modules.
     fn patched(&self) -> String {
         let list = String::from_utf8(self.attach("list").stdout).unwrap();
         let names = list.lines().filter_map(|line| {
@@ -107,11 +108,12 @@ impl Service {
     }
 
     fn wait_until_patched(&self, names: &str) {
-        assert!(
-            (0..600).inspect(|_| sleep_ms(50)).any(|_| self.patched() == names),
-            "{}",
-            self.patched()
-        );
+        wait_until(&format!("the patched functions are `{names}`"), || self.patched() == names);
+    }
+
+    fn wait_until_no_client_is_served(&self) {
+        let clients = || threads_named(self.process.0.id(), "xray-client");
+        wait_until("the clients' threads have ended", || clients().is_empty());
     }
 
     fn connect(&self) -> UnixStream {
@@ -128,10 +130,10 @@ impl Service {
 }
 
 #[test]
-fn functions_are_listed_turned_on_and_off_and_their_past_is_saved() {
+fn functions_are_listed_turned_on_and_off_and_a_snapshot_has_their_calls() {
     let service = Service::start("", || {
         xray_rt::listen().and_then(|()| xray_rt::listen()).unwrap();
-        serve(gently);
+        serve(light_work);
     });
     assert_eq!(
         ps().lines().filter(|line| line.split_whitespace().next() == Some(&service.pid())).count(),
@@ -143,15 +145,12 @@ fn functions_are_listed_turned_on_and_off_and_their_past_is_saved() {
     service.attach("on *er leaf");
     service.attach("off inner");
     assert_eq!(service.patched(), "leaf outer");
-    sleep_ms(100);
-    service.attach("snapshot");
-    assert!(
-        service
-            .sandbox
-            .trace(format!("attach.{}.xray", service.pid()))
-            .assert_each_holds("outer", 2)
-            > 0
-    );
+    let log = service.sandbox.path(format!("attach.{}.xray", service.pid()));
+    wait_until("a snapshot has a complete call", || {
+        let _ = std::fs::remove_file(&log);
+        service.attach("snapshot");
+        service.sandbox.trace(&log).assert_each_holds("outer", 2) > 0
+    });
     service.attach("off");
     assert_eq!((service.patched().as_str(), service.sandbox.traces().count()), ("", 1));
 }
@@ -160,19 +159,21 @@ fn functions_are_listed_turned_on_and_off_and_their_past_is_saved() {
 fn a_recording_leaves_the_programs_own_flight_recorder_as_it_was() {
     let mut service = Service::listening(|| {
         let recorder = Recorder::flight().functions("outer, inner").start().unwrap();
-        inner(|| serve(gently));
+        inner(|| serve(light_work));
         assert_eq!(recorder.snapshot("own.xray").unwrap().lost, 0);
     });
-    service.attach("record 200ms -F leaf -o leaves.xray");
+    wait_until("a recording has a complete call", || {
+        service.attach("record 200ms -F leaf -o leaves.xray");
+        service.sandbox.trace("leaves.xray").complete("leaf") > 0
+    });
     service.attach("snapshot -o past.xray");
     service.attach("on");
     service.attach("off");
     assert_eq!(service.patched(), "inner outer");
     service.stop();
 
-    let [leaves, past, own] =
-        ["leaves.xray", "past.xray", "own.xray"].map(|log| service.sandbox.trace(log));
-    assert!(leaves.complete("leaf") > 0 && past.calls("inner").len() == 1);
+    let [past, own] = ["past.xray", "own.xray"].map(|log| service.sandbox.trace(log));
+    assert_eq!(past.calls("inner").len(), 1);
     assert!(
         own.cuts("outer").is_empty()
             && own.complete("inner") == 1
@@ -184,9 +185,9 @@ fn a_recording_leaves_the_programs_own_flight_recorder_as_it_was() {
 fn what_a_client_turned_on_is_undone_when_it_dies_or_hangs_and_the_service_never_waits() {
     let mut service = Service::listening(|| {
         serve(|| {
-            let start = Instant::now();
-            leaves(10_000);
-            assert!(start.elapsed() < Duration::from_millis(950), "the service was held up");
+            // A thread gives up on a stalled stream after a second.
+            let asleep = time_asleep(|| leaves(10_000));
+            assert!(asleep < Duration::from_millis(900), "the service waited for a client");
         });
     });
     let killed =
@@ -210,8 +211,8 @@ fn what_a_client_turned_on_is_undone_when_it_dies_or_hangs_and_the_service_never
 
 #[test]
 fn requests_and_clients_have_limits() {
-    let service = Service::listening(|| serve(gently));
-    let _turn = turn_at_all_listeners();
+    let service = Service::listening(|| serve(light_work));
+    let _lock = lock_all_listeners();
     let refusal = |socket: UnixStream| {
         let mut text = Vec::new();
         assert_eq!(Reply::receive(socket, &mut text).unwrap(), Reply::Failed);
@@ -224,7 +225,7 @@ fn requests_and_clients_have_limits() {
         socket.write_all(&request).unwrap();
         assert!(refusal(socket).contains(reason));
     }
-    sleep_ms(200);
+    service.wait_until_no_client_is_served();
     let silent = [(); 4].map(|()| service.connect());
     assert!(service.refusal("list").contains("as many clients as it can"));
     assert_eq!(silent.map(refusal), ["the request took too long"; 4]);
@@ -232,24 +233,24 @@ fn requests_and_clients_have_limits() {
 
 #[test]
 fn an_idle_listener_never_wakes() {
-    let service = Service::listening(|| serve(gently));
-    let _turn = turn_at_all_listeners();
-    let tasks = Path::new("/proc").join(service.pid()).join("task").read_dir().unwrap();
-    sleep_ms(200);
+    let service = Service::listening(|| serve(light_work));
+    let _lock = lock_all_listeners();
+    service.attach("list");
+    service.wait_until_no_client_is_served();
+    let listener = wait_until_asleep(service.process.0.id(), "xray-listen");
     let status = |task: &Path| std::fs::read_to_string(task.join("status")).unwrap();
-    let listener =
-        tasks.map(|it| it.unwrap().path()).find(|it| status(it).contains("xray-listen")).unwrap();
     let switches = || {
         String::from_iter(status(&listener).lines().filter(|line| line.contains("ctxt_switches")))
     };
     let before = switches();
+    // The time in which nothing may happen. A slow machine cannot make the test fail.
     sleep_ms(1_200);
     assert_eq!(switches(), before);
 }
 
 #[test]
 fn a_process_that_does_not_listen_is_left_alone_and_the_message_says_how_to_opt_in() {
-    let mut service = Service::start("", || serve(gently));
+    let mut service = Service::start("", || serve(light_work));
     assert!(
         service
             .refusal("record 1s")
@@ -263,7 +264,7 @@ fn a_process_that_does_not_listen_is_left_alone_and_the_message_says_how_to_opt_
 #[ignore = "needs root, to be a second user"]
 fn another_user_is_refused() {
     use std::os::unix::fs::PermissionsExt;
-    let (service, workshop) = (Service::listening(|| serve(gently)), Workshop::default());
+    let (service, workshop) = (Service::listening(|| serve(light_work)), Workshop::default());
     succeed(workshop.command("cp").args([xray_command(), "."]));
     std::fs::set_permissions(workshop.path(""), PermissionsExt::from_mode(0o755)).unwrap();
     let mut nobody = workshop.command(workshop.path("xray"));
@@ -275,16 +276,18 @@ fn another_user_is_refused() {
 #[test]
 #[ignore = "needs tmux"]
 fn top_shows_a_live_table_that_sorts_and_takes_snapshots() {
-    let service = Service::listening(|| serve(gently));
+    let service = Service::listening(|| serve(light_work));
     let tmux = |arguments: &[&str]| {
         let mut tmux = Command::new("tmux");
         tmux.current_dir(service.sandbox.path("")).args(["-S", "tmux"]).args(arguments);
         String::from_utf8(succeed(&mut tmux).stdout).unwrap()
     };
-    let wait_for = |holds: &dyn Fn(&str) -> bool| {
-        let shows =
-            (0..200).inspect(|_| sleep_ms(50)).any(|_| holds(&tmux(&["capture-pane", "-p"])));
-        assert!(shows, "{}", tmux(&["capture-pane", "-p"]));
+    let wait_for = |is_right: &dyn Fn(&str) -> bool| {
+        wait_until("the screen is right", || {
+            let screen = tmux(&["capture-pane", "-p"]);
+            println!("{screen}");
+            is_right(&screen)
+        });
     };
     let in_order = |screen: &str, names: [&str; 2]| {
         names.map(|it| screen.find(it)).is_sorted() && screen.contains(names[0])
@@ -305,7 +308,7 @@ fn top_shows_a_live_table_that_sorts_and_takes_snapshots() {
     assert!(service.sandbox.traces().next().unwrap().complete("leaf") > 0);
 }
 
-/// As `docs/live.md` tells it.
+/// The walk-through of `docs/live.md`.
 #[test]
 fn three_commands_find_why_the_shop_is_sometimes_slow() {
     let (workshop, shop, load) = (Workshop::default(), built("shop"), built("shop_load"));
@@ -326,9 +329,9 @@ fn three_commands_find_why_the_shop_is_sometimes_slow() {
         ps().lines()
             .any(|line| line.contains(&pid.to_string()) && line.ends_with(&format!(" 0  {shop}")))
     );
-    // A busy test machine can hold any request up for longer than the guide's 10 ms.
+    // A busy test machine can delay any request past the limit, so the wrong one may be caught.
     let limit = if cfg!(debug_assertions) { "300ms" } else { "15ms" };
-    let found_it = (0..5).any(|_| {
+    wait_until("a snapshot shows the cause", || {
         xray(&format!("attach {pid} slow checkout {limit} --timeout 60s -o slow.xray"));
         let report = xray("slowest slow.xray -F checkout -n 1");
         [
@@ -341,9 +344,8 @@ fn three_commands_find_why_the_shop_is_sometimes_slow() {
     });
     drop(load);
     assert!(
-        found_it
-            && Trace::open(&workshop.path("slow.xray"), shop.as_ref())
-                .called()
-                .contains(&"shop::Ledger::rank_bestsellers")
+        Trace::open(&workshop.path("slow.xray"), shop.as_ref())
+            .called()
+            .contains(&"shop::Ledger::rank_bestsellers")
     );
 }

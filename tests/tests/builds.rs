@@ -96,11 +96,11 @@ fn cc(workshop: &Workshop, file: &str, flags: &str) {
     );
 }
 
-fn record(workshop: &Workshop, command: &str, has_names: &str) -> Vec<Trace> {
+fn record(workshop: &Workshop, command: &str, symbols_file: &str) -> Vec<Trace> {
     succeed(workshop.command(xray_command()).arg("record").args(command.split(' ')));
     let files = workshop.path("").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let logs = files.filter(|path| path.extension().is_some_and(|it| it == "xray"));
-    logs.map(|log| Trace::open(&log, &workshop.path(has_names))).collect()
+    logs.map(|log| Trace::open(&log, &workshop.path(symbols_file))).collect()
 }
 
 #[test]
@@ -141,7 +141,7 @@ fn twenty_copies_of_a_shared_library_are_loaded_traced_and_unloaded() {
 
 #[test]
 #[ignore = "needs clang++-22 and its XRay runtime"]
-fn llvms_own_runtime_works_beside_ours_in_one_program() {
+fn llvms_own_runtime_works_beside_xray_rt_in_one_program() {
     let workshop = Workshop::default();
     build_for_c(&workshop, "--crate-type=staticlib");
     succeed(
@@ -208,7 +208,7 @@ fn cargo_in(name: &str, paths: &[(&str, &Path)], arguments: &str) -> std::proces
     command
 }
 
-/// Its name for `xray-rt` is `tracer`.
+/// Runs cargo on a package that renames `xray-rt` to `tracer`.
 fn renamed(arguments: &str) -> std::process::Command {
     cargo_in("renamed", &[], arguments)
 }
@@ -241,7 +241,7 @@ fn traced_code_compiles_for_another_system() {
 #[test]
 fn without_sleds_and_std_the_runtime_needs_only_core() {
     let workshop = Workshop::default();
-    // With none of its build script's conditions it is `no_std`, as on bare metal.
+    // Without the `cfg` flags of its build script, `xray-rt` is `no_std`, as on bare metal.
     let mut runtime = workshop.compiler(
         "rustc",
         &source("../xray-rt/src/lib.rs"),
@@ -262,7 +262,7 @@ fn without_sleds_and_std_the_runtime_needs_only_core() {
         "--crate-type=rlib",
         "-Dwarnings",
     ]);
-    // The attribute goes by the target, and Miri is one that has no sleds.
+    // The attribute chooses by target, and emits no sleds under Miri.
     library
         .args(["--cfg=miri", "--extern=xray_rt=libbare.rlib", "-L"])
         .arg(macros.parent().unwrap());

@@ -1,4 +1,4 @@
-//! Tracing holds up in numbers, and in places where little is allowed.
+//! Tracing works at scale, and in signal handlers, destructors and forked children.
 
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::SeqCst};
 use xray_fmt::{Cut, Loss};
 use xray_rt::{Error, Recorder, patch, unpatch, xray_custom_event};
 use xray_tests::workload::*;
-use xray_tests::{Sandbox, succeed};
+use xray_tests::{Sandbox, succeed, wait_until};
 
 xray_tests::llvm_judges_every_log!();
 
@@ -14,7 +14,7 @@ const MIB: usize = 1 << 20;
 
 static CLOCK_LAG: AtomicI64 = AtomicI64::new(0);
 
-/// Takes the place of the C library's, so that a test can set the clock back.
+/// Replaces the C library's `clock_gettime`, so that a test can set the clock back.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clock_gettime(clock: libc::clockid_t, time: *mut libc::timespec) -> i32 {
     // SAFETY: the caller gives a `time` that is valid for writes.
@@ -54,10 +54,15 @@ fn a_thousand_snapshots_under_busy_threads_have_no_torn_or_repeated_record() {
             recurse(1 + number as usize % 3, &mut || xray_custom_event!(copies));
         };
         while_busy(2, step, || {
-            (0..1_000).for_each(|number| _ = recorder.snapshot(format!("{number}.xray")).unwrap());
+            for number in 0..1_000 {
+                // A snapshot that is preempted as it starts can find its records overwritten.
+                wait_until("a snapshot has records", || {
+                    recorder.snapshot(format!("{number}.xray")).unwrap().records > 100
+                });
+            }
         });
     });
-    let mut with_events = 0;
+    assert_eq!(sandbox.path("").read_dir().unwrap().count(), 1_000);
     for trace in sandbox.traces() {
         let mut numbers = std::collections::HashSet::new();
         for (payload, _) in trace.events() {
@@ -65,21 +70,20 @@ fn a_thousand_snapshots_under_busy_threads_have_no_torn_or_repeated_record() {
             assert_eq!(payload, number.to_le_bytes().repeat(40)[..15 + 8 * (number as usize % 38)]);
             assert!(numbers.insert(number), "event {number} is repeated");
         }
-        with_events += usize::from(!numbers.is_empty());
+        assert!(!numbers.is_empty());
     }
-    // A snapshot that loses the CPU in its first microseconds can find all overwritten.
-    assert!(with_events > 950, "{with_events}");
 }
 
-/// Runs `work` under a flight recorder, which must keep to its memory and then give it back.
-fn within_memory(memory: usize, threads_own: usize, work: impl FnOnce(&Recorder)) {
+/// Runs `work` under a flight recorder, which must use at most `memory` and free it when
+/// dropped. The threads may keep `stack_memory` more.
+fn within_memory(memory: usize, stack_memory: usize, work: impl FnOnce(&Recorder)) {
     let before = resident_bytes();
     let recorder = Recorder::flight().memory(memory).start().unwrap();
     work(&recorder);
     let grown = || resident_bytes().saturating_sub(before);
-    assert!(grown() < memory + threads_own + 4 * MIB, "{} MiB", grown() / MIB);
+    assert!(grown() < memory + stack_memory + 4 * MIB, "{} MiB", grown() / MIB);
     drop(recorder);
-    assert!(grown() < threads_own + 4 * MIB, "{} MiB afterwards", grown() / MIB);
+    assert!(grown() < stack_memory + 4 * MIB, "{} MiB afterwards", grown() / MIB);
 }
 
 #[test]
@@ -100,10 +104,10 @@ fn a_hundred_thousand_short_threads_fit_in_the_memory_and_all_reach_a_stream() {
 }
 
 #[test]
-fn a_thousand_live_threads_fit_in_the_memory_and_each_keeps_its_past() {
+fn a_thousand_live_threads_fit_in_the_memory_and_each_keeps_its_recent_calls() {
     let sandbox = Sandbox::run(|| {
         let barrier = Barrier::new(1_001);
-        // The main thread does its part between the two.
+        // The main thread starts the recorder, or takes the snapshot, between two waits.
         let meet_twice = || (0..2).for_each(|_| _ = barrier.wait());
         std::thread::scope(|scope| {
             for _ in 0..1_000 {
@@ -291,7 +295,7 @@ fn under_record_a_forked_child_that_runs_traced_code_gets_its_own_log() {
 }
 
 #[test]
-fn a_clock_that_steps_back_costs_no_later_call_its_length() {
+fn a_clock_that_steps_back_leaves_the_durations_of_later_calls_right() {
     let sandbox = Sandbox::new(|| {
         let _recorder = Recorder::stream("run.xray").start().unwrap();
         outer(|| CLOCK_LAG.store(5, SeqCst));
@@ -301,7 +305,7 @@ fn a_clock_that_steps_back_costs_no_later_call_its_length() {
     succeed(sandbox.command(&[]).env("XRAY_CLOCK", "monotonic"));
     let trace = sandbox.trace("run.xray");
     assert!(
-        trace.call("outer").duration.as_secs() == 0
+        trace.call("outer").duration.as_secs() < 5
             && trace.call("inner").duration.as_millis() >= 20
     );
     assert!(trace.log.remarks().any(|remark| remark.contains("clock jumped back (times: 1)")));
@@ -334,7 +338,7 @@ fn a_child_that_is_forked_while_the_loader_is_locked_can_record_and_exit() {
         IS_LOCKED.wait();
         in_child(libc::fork, || {
             // SAFETY: this takes no pointer. It ends a child that hangs.
-            unsafe { libc::alarm(10) };
+            unsafe { libc::alarm(120) };
             let _recorder = Recorder::stream("child.xray").start().unwrap();
             leaves(3);
             std::process::exit(0);

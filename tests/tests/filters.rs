@@ -9,22 +9,21 @@ use std::time::Duration;
 use xray_fmt::Cut;
 use xray_rt::{Recorder, xray, xray_custom_event};
 use xray_tests::workload::*;
-use xray_tests::{Sandbox, Trace, stderr, succeed};
+use xray_tests::{Sandbox, Trace, Workshop, faster_than, stderr, succeed};
 
 xray_tests::llvm_judges_every_log!();
 
-/// Far longer than a thread waits for its turn on a busy machine.
 const THRESHOLD: Duration = Duration::from_millis(300);
 const SLOW_MS: u64 = 320;
 
 fn program() {
     recurse(1, &mut || {
-        outer(|| leaves(20_000));
+        faster_than(THRESHOLD, || outer(|| leaves(20_000)));
         inner(|| sleep_ms(SLOW_MS));
     });
 }
 
-/// What is left of `program` with the threshold, and without `recurse`.
+/// Checks a log of `program` that was recorded with the threshold and without `recurse`.
 #[track_caller]
 fn assert_filtered(trace: &Trace) {
     assert_eq!(trace.called(), ["xray_tests::workload::inner"]);
@@ -48,7 +47,7 @@ fn the_api_filters_on_either_clock() {
         flight.unwrap().snapshot("flight.xray").unwrap();
     });
     for clock in ["", "monotonic"] {
-        succeed(sandbox.command(&[]).env("XRAY_CLOCK", clock));
+        sandbox.succeed(sandbox.command(&[]).env("XRAY_CLOCK", clock));
         ["stream.xray", "flight.xray"].iter().for_each(|log| assert_filtered(&sandbox.trace(log)));
     }
 }
@@ -58,7 +57,7 @@ fn record_filters() {
     let sandbox = Sandbox::new(program);
     for mode in [["--max-size", "1MB"], ["--last", "1MB"]] {
         let filter = ["--threshold", "0.3s", "-F", "workload::*", "-F", "!recurse"];
-        succeed(&mut sandbox.record(&[&mode[..], &filter].concat()));
+        sandbox.succeed(&mut sandbox.record(&[&mode[..], &filter].concat()));
         assert_filtered(&sandbox.trace("run.xray"));
     }
     let mistyped = sandbox.record(&["-F", "leef"]).output().unwrap();
@@ -70,7 +69,7 @@ fn record_filters() {
 
 /// Runs the program with these variables, and takes the log that it leaves, if any.
 fn with_environment(sandbox: &Sandbox, variables: &[(&str, &str)]) -> (Output, Option<Trace>) {
-    let output = succeed(sandbox.command(&[]).envs(variables.iter().copied()));
+    let output = sandbox.succeed(sandbox.command(&[]).envs(variables.iter().copied()));
     let mut files = sandbox.path("").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let trace = files.next().map(|path| {
         let name = path.file_name().unwrap().to_str().unwrap();
@@ -121,17 +120,17 @@ fn a_wrong_mode_or_option_is_named_and_the_program_runs_on() {
 #[ignore = "needs root, to make a setuid program"]
 fn a_setuid_program_ignores_the_environment() {
     use std::os::unix::fs::{PermissionsExt, chown};
-    let sandbox = Sandbox::new(|| leaves(1));
-    let (plain, copy) = (sandbox.command(&[]), sandbox.path("copy"));
-    succeed(std::process::Command::new("cp").arg(plain.get_program()).arg(&copy));
+    let workshop = Workshop::default();
+    let copy = workshop.path("copy");
+    succeed(workshop.command("cp").arg(std::env::current_exe().unwrap()).arg(&copy));
     chown(&copy, Some(65_534), None).unwrap();
-    for (path, mode) in [(&sandbox.path(""), 0o777), (&copy, 0o4755)] {
+    for (path, mode) in [(&workshop.path(""), 0o777), (&copy, 0o4755)] {
         std::fs::set_permissions(path, PermissionsExt::from_mode(mode)).unwrap();
     }
-    let mut setuid = std::process::Command::new(copy);
-    setuid.arg("--list").current_dir(sandbox.path(""));
+    let mut setuid = workshop.command(copy);
+    setuid.arg("--list");
     succeed(setuid.env("XRAY_OPTIONS", "patch_premain=true xray_mode=xray-basic"));
-    assert_eq!(sandbox.path("").read_dir().unwrap().count(), 1);
+    assert_eq!(workshop.path("").read_dir().unwrap().count(), 1);
 }
 
 #[test]
@@ -145,15 +144,17 @@ fn a_short_call_stays_around_an_event_and_short_polls_stay_with_their_slow_call(
     let sandbox = Sandbox::run(|| {
         let _recorder = Recorder::stream("run.xray").threshold(THRESHOLD).start().unwrap();
         outer(|| {
-            leaves(3);
+            faster_than(THRESHOLD, || leaves(3));
             xray_custom_event!("kept");
         });
-        for polls in [1, 3] {
+        let run = |polls| {
             let mut call = pin!(waiting(polls));
             while call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
                 sleep_ms(SLOW_MS / 2);
             }
-        }
+        };
+        faster_than(THRESHOLD, || run(1));
+        run(3);
     });
     let trace = sandbox.trace("run.xray");
     assert_eq!(
@@ -209,13 +210,13 @@ fn under_a_threshold_record_has_the_calls_that_were_open_at_a_crash() {
 }
 
 #[test]
-fn a_recorder_without_a_filter_keeps_all_beside_one_with() {
+fn a_recorder_without_a_filter_keeps_every_call_beside_a_filtered_recorder() {
     let sandbox = Sandbox::run(|| {
         let flight = Recorder::flight().functions("outer").threshold(THRESHOLD).start().unwrap();
         let stream = Recorder::stream("all.xray").start().unwrap();
         outer(|| leaves(10));
         drop(stream);
-        outer(|| leaves(10));
+        faster_than(THRESHOLD, || outer(|| leaves(10)));
         assert_eq!(flight.snapshot("flight.xray").unwrap().short_calls, 1);
     });
     assert_eq!(

@@ -4,7 +4,7 @@ use xray_analysis::{Argument, Outcome};
 use xray_fmt::Cut;
 use xray_tests::{Trace, source};
 
-/// `xray-analysis/fixtures/version-1.rs` wrote it. Never write it again.
+/// `xray-analysis/fixtures/version-1.rs` wrote this log. Never regenerate the log.
 #[test]
 fn a_log_with_notes_of_version_1_reads_whole() {
     let trace = Trace::without_program(&source("../xray-analysis/fixtures/version-1.xray"));

@@ -1,4 +1,4 @@
-//! The flight recorder keeps the recent past, and is honest about the rest.
+//! The flight recorder keeps the most recent calls, and counts the records that it overwrote.
 
 use std::io::Read;
 use std::sync::Barrier;
@@ -105,7 +105,7 @@ fn a_thread_that_filled_the_memory_gives_a_later_one_its_share() {
 }
 
 #[test]
-fn a_snapshot_to_a_slow_output_is_whole_though_threads_lap_the_ring_meanwhile() {
+fn a_snapshot_to_a_slow_output_is_whole_though_the_ring_wraps_meanwhile() {
     let sandbox = Sandbox::run(|| {
         let recorder = small_flight();
         leaves(20_000);
@@ -165,7 +165,7 @@ fn of_a_deep_stack_that_outlives_the_ring_the_outermost_calls_keep_their_start()
 }
 
 #[test]
-fn a_new_recorder_has_nothing_of_the_one_before() {
+fn a_new_recorder_has_no_record_of_an_earlier_recorder() {
     let sandbox = Sandbox::run(|| {
         let first = small_flight();
         outer(|| {

@@ -95,8 +95,8 @@ fn a_backtrace_in_a_handler_goes_through_the_traced_function_to_the_start_of_its
         assert_eq!(backtraces.len(), 2);
         for backtrace in backtraces.iter() {
             let frames = ["workload::leaf", "caller_of_leaf", "__rust_begin_short_backtrace"];
-            let places = frames.map(|frame| backtrace.find(frame));
-            assert!(places[0].is_some() && places.is_sorted(), "{backtrace}");
+            let positions = frames.map(|frame| backtrace.find(frame));
+            assert!(positions[0].is_some() && positions.is_sorted(), "{backtrace}");
         }
     });
 }
@@ -246,7 +246,7 @@ fn a_mode_goes_through_its_lifecycle_in_order_and_again() {
 }
 
 #[test]
-fn the_built_in_modes_write_their_logs_and_the_buffers_in_memory_are_one() {
+fn the_built_in_modes_write_their_logs_and_visit_buffers_gives_the_same_bytes() {
     let sandbox = Sandbox::run(|| {
         for mode in ["xray-basic", "xray-fdr"] {
             logging::select(mode).unwrap();

@@ -1,4 +1,4 @@
-//! Sleds are toggled safely, and a toggle never makes one call out of two.
+//! Sleds are toggled safely, and a toggle never pairs one call's entry with another's exit.
 
 use std::sync::Barrier;
 use std::time::Duration;
@@ -13,7 +13,7 @@ xray_tests::llvm_judges_every_log!();
 const NOP: [u8; 5] = [0x0F, 0x1F, 0x44, 0x00, 0x00];
 
 fn code_of_leaf() -> Vec<u8> {
-    // SAFETY: code is readable, and more of it follows.
+    // SAFETY: code is readable, and the text section goes on for more than 128 bytes.
     unsafe { std::slice::from_raw_parts(leaf as *const u8, 128) }.to_vec()
 }
 

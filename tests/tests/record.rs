@@ -50,13 +50,15 @@ fn the_log_is_whole_and_the_status_is_passed_on_however_the_program_ends() {
                 "interrupt" => send(0, libc::SIGINT),
                 _ => send(recorder_pid(), libc::SIGTERM),
             }
-            sleep_ms(60_000);
+            loop {
+                std::thread::park();
+            }
         });
     });
     for (ending, status) in
         [("exit", 42), ("abort", 134), ("kill", 137), ("interrupt", 130), ("stop", 143)]
     {
-        // A test runner in the background has the interrupt ignored.
+        // A shell starts background jobs, such as a test runner, with SIGINT ignored.
         let mut command =
             sandbox.command(&["env", "--default-signal=INT", xray_command(), "record", "--"]);
         let output = command.env("ENDING", ending).process_group(0).output().unwrap();

@@ -1,6 +1,7 @@
 //! A stream keeps every call, or says what it could not keep.
 
 use std::io::Read;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::panic::{catch_unwind, resume_unwind};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -8,7 +9,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use xray_fmt::{Cut, Loss, Record};
 use xray_rt::{Error, Recorder, xray};
 use xray_tests::workload::*;
-use xray_tests::{Sandbox, succeed};
+use xray_tests::{Sandbox, succeed, wait_until};
 
 xray_tests::llvm_judges_every_log!();
 
@@ -169,20 +170,26 @@ fn at_its_size_limit_a_stream_stops_and_counts_the_rest() {
     }
 }
 
+fn is_writable(pipe: &impl AsRawFd) -> bool {
+    let mut entry = libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLOUT, revents: 0 };
+    // SAFETY: `entry` is one element that is valid for writes.
+    unsafe { libc::poll(&mut entry, 1, 0) == 1 }
+}
+
 #[test]
 fn a_stalled_output_holds_threads_up_only_for_a_while_and_the_loss_is_counted() {
     const EARLY_CALLS: u64 = 50_000;
     const CALLS: u64 = 5_000_000;
     let sandbox = Sandbox::run(|| {
         let (mut pipe, to_pipe) = std::io::pipe().unwrap();
-        let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&to_pipe));
+        let path = format!("/proc/self/fd/{}", to_pipe.as_raw_fd());
         let recorder = Recorder::stream(path).max_size(4 << 20).start().unwrap();
-        drop(to_pipe);
-        // The stream must be stuck in the pipe first, or it would pin what follows and keep it.
+        // The stream must block on the pipe first, or it would pin the later records and keep them.
         leaves(EARLY_CALLS);
         let mut log = vec![0; 100_000];
         pipe.read_exact(&mut log).unwrap();
-        sleep_ms(200);
+        wait_until("the pipe is full", || !is_writable(&to_pipe));
+        drop(to_pipe);
         outer(|| leaves(CALLS));
         let copier = std::thread::spawn(move || {
             pipe.read_to_end(&mut log).unwrap();
@@ -317,7 +324,7 @@ fn a_log_at_the_path_of_a_descriptor_goes_to_that_descriptor_each_time() {
             (Recorder::flight().start().unwrap(), tempfile::NamedTempFile::new().unwrap());
         for _ in 0..3 {
             leaves(10);
-            let path = format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
+            let path = format!("/dev/fd/{}", file.as_raw_fd());
             let bytes = recorder.snapshot(path).unwrap().bytes;
             assert_eq!(file.as_file().metadata().unwrap().len(), bytes);
         }

@@ -10,15 +10,17 @@ use std::time::Duration;
 use xray_fmt::Cut;
 use xray_rt::{Error, Recorder, Triggers, xray};
 use xray_tests::workload::*;
-use xray_tests::{Sandbox, Trace, stderr};
+use xray_tests::{Sandbox, Trace, faster_than, stderr, wait_until, wait_until_asleep};
 
 xray_tests::llvm_judges_every_log!();
 
 const LIMIT: Duration = Duration::from_millis(200);
+/// A call that is open for this long is reported as one that has not returned.
+const OVERDUE: Duration = Duration::from_millis(700);
 
 static HEAP_IS_BROKEN: AtomicBool = AtomicBool::new(false);
 
-/// Ends the process with status 99 if it is used when it is broken.
+/// An allocator that ends the process with status 99 if it is called while `HEAP_IS_BROKEN`.
 struct Heap;
 
 // SAFETY: it passes everything on to the system's allocator.
@@ -42,8 +44,7 @@ fn armed(triggers: impl FnOnce(Triggers) -> Triggers) -> Recorder {
 }
 
 fn wait_for_a_snapshot() {
-    let has_file = || std::fs::read_dir(".").unwrap().next().is_some();
-    assert!((0..2_000).inspect(|_| sleep_ms(10)).any(|_| has_file()), "no snapshot came");
+    wait_until("there is a snapshot", || std::fs::read_dir(".").unwrap().next().is_some());
 }
 
 #[track_caller]
@@ -59,15 +60,14 @@ fn only_snapshot(sandbox: &Sandbox, reason: &str) -> Trace {
 fn a_slow_call_is_in_its_snapshot_whole_with_what_other_threads_did() {
     let sandbox = Sandbox::run(|| {
         let recorder = armed(|it| it.slow_call("outer", LIMIT));
-        (0..100).for_each(|_| outer(|| leaves(1)));
+        faster_than(LIMIT, || (0..100).for_each(|_| outer(|| leaves(1))));
         inner(|| sleep_ms(220));
-        outer(|| {
-            on_thread("other", || {
-                leaves(3);
-                sleep_ms(220);
-            })
-        });
-        // Even an exit straight afterwards waits for it.
+        let slow_work = || {
+            leaves(3);
+            sleep_ms(220);
+        };
+        faster_than(OVERDUE, || outer(|| on_thread("other", slow_work)));
+        // The process exits at once, and must still write the snapshot.
         std::mem::forget(recorder);
     });
     let trace = only_snapshot(&sandbox, "workload::outer` took");
@@ -87,6 +87,7 @@ fn a_call_that_never_returns_gets_one_snapshot() {
             })
         });
         wait_for_a_snapshot();
+        // Several rounds of the watchdog, in which no second snapshot may come.
         sleep_ms(400);
     });
     let call = only_snapshot(&sandbox, "outer` has not returned").call("outer");
@@ -106,11 +107,13 @@ fn poll(call: std::pin::Pin<&mut impl Future>) {
 fn an_async_call_is_slow_by_its_elapsed_time() {
     let sandbox = Sandbox::run(|| {
         let _recorder = armed(|it| it.slow_call("two_polls", LIMIT));
-        for wait in [0, 220] {
-            let mut call = pin!(two_polls());
-            poll(call.as_mut());
-            sleep_ms(wait);
-            poll(call);
+        for (wait, most) in [(0, LIMIT), (220, OVERDUE)] {
+            faster_than(most, || {
+                let mut call = pin!(two_polls());
+                poll(call.as_mut());
+                sleep_ms(wait);
+                poll(call);
+            });
         }
     });
     assert_eq!(only_snapshot(&sandbox, "two_polls` took").async_calls("two_polls").len(), 2);
@@ -158,8 +161,8 @@ fn a_crash_log_has_the_open_calls_needs_no_allocator_and_leaves_the_ending_as_it
         let ending = std::env::var("ENDING").unwrap();
         let _recorder = armed(Triggers::crash);
         on_thread("ended", || leaves(50_000));
-        // Lets the triggers' thread finish starting.
-        sleep_ms(100);
+        // A thread allocates while it starts.
+        wait_until_asleep(std::process::id(), "xray-triggers");
         outer(|| {
             HEAP_IS_BROKEN.store(ending != "overflow", SeqCst);
             match ending.as_str() {
@@ -217,7 +220,7 @@ fn a_forked_child_asks_record_for_its_log_without_the_allocator() {
 fn a_chosen_signal_takes_a_snapshot_and_reaches_its_earlier_handler() {
     static HANDLED: AtomicU32 = AtomicU32::new(0);
     extern "C" fn count(_: i32) {
-        // More than the stack for signals has.
+        // Too large for the alternate signal stack.
         std::hint::black_box([0_u8; 100_000]);
         HANDLED.fetch_add(1, SeqCst);
     }
@@ -243,20 +246,20 @@ fn a_chosen_signal_takes_a_snapshot_and_reaches_its_earlier_handler() {
 }
 
 #[test]
-fn triggers_keep_to_their_rate_and_their_room_and_overwrite_nothing() {
+fn triggers_obey_min_interval_and_max_bytes_and_overwrite_nothing() {
     let sandbox = Sandbox::run(|| {
-        let recorder = armed(|it| it.min_interval(Duration::from_millis(500)));
-        let first = recorder.trigger("first").unwrap().unwrap();
-        assert_eq!(
-            (recorder.trigger("too soon").unwrap(), recorder.trigger("too soon").unwrap()),
-            (None, None)
-        );
-        sleep_ms(500);
+        let interval = Duration::from_millis(500);
+        let recorder = armed(|it| it.min_interval(interval));
+        let [first, too_soon @ ..] = faster_than(interval, || {
+            ["first", "too soon", "too soon"].map(|reason| recorder.trigger(reason).unwrap())
+        });
+        assert_eq!(too_soon, [None, None]);
+        std::thread::sleep(interval);
         recorder.trigger("second").unwrap().unwrap();
         drop(recorder);
 
-        let room = 5 * first.metadata().unwrap().len() / 2;
-        let later = armed(|it| it.min_interval(Duration::ZERO).max_bytes(room));
+        let max_bytes = 5 * first.unwrap().metadata().unwrap().len() / 2;
+        let later = armed(|it| it.min_interval(Duration::ZERO).max_bytes(max_bytes));
         assert!(later.trigger("third").unwrap().unwrap().to_str().unwrap().ends_with(".3.xray"));
         assert!(matches!(later.trigger("fourth"), Err(Error::SnapshotsFull { .. })));
     });

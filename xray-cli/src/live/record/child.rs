@@ -26,7 +26,7 @@ impl Child {
             .env(RECORD_SOCKET_VARIABLE, socket)
             .spawn()?;
         let pidfd = pidfd_open(Pid::from_child(&process), PidfdFlags::empty())?;
-        // Only now, so that the command inherits the signals that we were told to ignore.
+        // After the spawn, so that the command inherits the signals that our parent had us ignore.
         pass_signals_to(pidfd.try_clone()?)?;
         Ok(Self { process, pidfd })
     }
@@ -43,7 +43,7 @@ impl Child {
     /// The command's exit status, as a shell would give it.
     pub fn wait(&mut self) -> io::Result<u8> {
         let status = self.process.wait()?;
-        // The shell would have said this.
+        // Without `xray record` in between, the shell would have printed this.
         if let Some(signal) = status.signal().and_then(signal_hook::low_level::signal_name) {
             say(format_args!("the command was killed by {signal}"));
         }

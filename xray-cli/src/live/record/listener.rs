@@ -12,7 +12,7 @@ use rustix::process::{PidfdFlags, geteuid, pidfd_open};
 
 use crate::live::{first_readable, say};
 
-/// Its name is abstract, so nothing is left behind if this process is killed.
+/// The socket's name is in the abstract namespace, so nothing is left behind if this process is killed.
 pub struct Listener {
     socket: UnixListener,
     name: String,
@@ -22,7 +22,7 @@ pub struct Listener {
 pub struct Peer {
     pub pid: u32,
     pub socket: UnixStream,
-    /// Becomes readable when it ends.
+    /// Becomes readable when the process ends.
     pub ended: OwnedFd,
 }
 

@@ -69,7 +69,7 @@ impl Args {
             ByteSize(least),
             ByteSize(most)
         );
-        // It is opened at once, so that a bad path is reported before the command runs.
+        // The log is opened at once, so that a bad path is reported before the command runs.
         let first = LogOutput::named(&self.output)?;
         let has_earlier_log = first.file.has_earlier();
         let outputs = Outputs { path: &self.output, first: Mutex::new(Some(first)) };
@@ -155,7 +155,7 @@ struct Outputs<'a> {
 }
 
 impl Outputs<'_> {
-    /// Only the first replaces an earlier file. A process that calls `exec` comes twice.
+    /// Only the first log replaces an earlier file. A process that calls `exec` gets two logs.
     fn next(&self, pid: u32) -> anyhow::Result<LogOutput> {
         let first = self.first.lock().expect("nothing panics with it").take();
         first.map_or_else(|| LogOutput::beside(self.path, pid), Ok)

@@ -22,9 +22,9 @@ use crate::live::log_output::{LogOutput, cannot_write};
 use crate::live::{first_readable, say};
 
 /// How long a process that has been stopped can keep us waiting for its function names.
-const PATIENCE: Duration = Duration::from_secs(30);
+const CATALOG_TIMEOUT: Duration = Duration::from_secs(30);
 
-enum Reader {
+enum Recorder {
     Stream(Stream),
     Flight(Flight),
 }
@@ -38,7 +38,7 @@ pub struct Written {
 
 pub enum Outcome {
     Written(Written),
-    /// The process could not be traced, for this reason, which has been told.
+    /// The process could not be traced, for this reason, which has been printed.
     Untraced(String),
 }
 
@@ -52,7 +52,7 @@ pub fn record(
     let Peer { pid, mut socket, ended } = peer;
     let (reader, memory) = new_reader(args)?;
     let mut greet = || {
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(CATALOG_TIMEOUT))?;
         let (path, patterns) = (
             format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd()),
             args.filter.to_filter().functions,
@@ -89,28 +89,28 @@ pub fn record_nothing(
     write(new_reader(args)?.0, catalog, output, |_| true)
 }
 
-fn new_reader(args: &Args) -> anyhow::Result<(Reader, File)> {
+fn new_reader(args: &Args) -> anyhow::Result<(Recorder, File)> {
     let memory = File::from(memfd_create("xray-buffers", MemfdFlags::CLOEXEC)?);
     let arena = Arena::shared(&memory, Clock::detect()).context(
         "cannot reserve 2.5 GiB of addresses for the buffers; raise `ulimit -v` and `ulimit -f`",
     )?;
     let (arena, filter) = (Arc::new(arena), args.filter.to_filter());
     let reader = match args.last {
-        Some(size) => Flight::join(arena, 2 * size.0 as usize, filter).map(Reader::Flight),
-        None => Stream::join(arena, args.size.max_size.0, filter).map(Reader::Stream),
+        Some(size) => Flight::join(arena, 2 * size.0 as usize, filter).map(Recorder::Flight),
+        None => Stream::join(arena, args.size.max_size.0, filter).map(Recorder::Stream),
     };
     Ok((reader.expect("a new arena has no reader"), memory))
 }
 
 fn write(
-    reader: Reader,
+    reader: Recorder,
     catalog: Catalog,
     LogOutput { path, mut file }: LogOutput,
     mut ends_within: impl FnMut(Duration) -> bool,
 ) -> anyhow::Result<Written> {
     let summary = match reader {
-        Reader::Stream(stream) => stream.run(&catalog, &mut file, ends_within),
-        Reader::Flight(mut flight) => {
+        Recorder::Stream(stream) => stream.run(&catalog, &mut file, ends_within),
+        Recorder::Flight(mut flight) => {
             while !ends_within(Duration::from_secs(3600)) {}
             flight.snapshot(&catalog, None, &mut file)
         }
@@ -120,8 +120,8 @@ fn write(
 }
 
 impl Written {
-    /// Says what is in the log. A report that `follows` passes on the log's own notices.
-    pub fn report(&self, follows: bool) {
+    /// Prints what is in the log. If a table follows, that prints the log's notices instead.
+    pub fn report(&self, table_follows: bool) {
         let Self { path, catalog, summary, outlives_command } = self;
         let (records, size) = (Count(summary.records, "record"), ByteSize(summary.bytes));
         let (program, pid) = (Text(&catalog.program), catalog.pid);
@@ -132,7 +132,7 @@ impl Written {
         if summary.losses().any(|(cause, _)| cause == Loss::SizeLimit) {
             say("the log stopped at its size limit; raise it with --max-size");
         }
-        if follows {
+        if table_follows {
             return;
         }
         if summary.short_calls > 0 {
