@@ -27,11 +27,12 @@ fn name_the_table() {
         .bytes()
         .fold(0_u32, |hash, byte| hash.wrapping_mul(131).wrapping_add(byte.into()));
     let source = format!(
-        "#[doc(hidden)] pub const COPY: u32 = {copy};
-        #[linkme::distributed_slice]
+        "#[linkme::distributed_slice]
         static XRAY_SLEDS_{copy}: [Entry];
         use XRAY_SLEDS_{copy} as SLEDS;"
     );
     let directory = std::env::var("OUT_DIR").expect("cargo sets it");
-    std::fs::write(format!("{directory}/table.rs"), source).expect("`OUT_DIR` is writable");
+    for (name, source) in [("table", source), ("copy", copy.to_string())] {
+        std::fs::write(format!("{directory}/{name}.rs"), source).expect("`OUT_DIR` is writable");
+    }
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
 
-use xray_buffers::remote::{MAX_REQUEST, Reply, Request};
+use xray_buffers::protocol::{MAX_FRAME, MAX_REQUEST, Reply, Request, receive, send};
 use xray_fmt::Filter;
 use xray_rt::Recorder;
 use xray_tests::workload::*;
@@ -51,6 +51,11 @@ fn lock_all_listeners() -> std::fs::File {
 fn ps() -> String {
     let _lock = lock_all_listeners();
     String::from_utf8(succeed(Command::new(xray_command()).arg("ps")).stdout).unwrap()
+}
+
+fn next_reply(socket: &UnixStream) -> Result<Reply, String> {
+    let mut next = || receive(socket, MAX_FRAME, &mut std::io::sink()).transpose();
+    std::iter::repeat_with(&mut next).flatten().next().unwrap().map_err(|error| error.to_string())
 }
 
 struct Service {
@@ -121,6 +126,14 @@ impl Service {
         let prefix = format!("@xray-listen-{}-", self.pid());
         let name = sockets.split_whitespace().find(|it| it.starts_with(&prefix)).unwrap();
         UnixStream::connect_addr(&SocketAddr::from_abstract_name(&name[1..]).unwrap()).unwrap()
+    }
+
+    /// Sends a request that turns tracing on, until the socket is closed.
+    fn begin(&self, request: &Request) -> UnixStream {
+        let socket = self.connect();
+        send(&socket, request).unwrap();
+        assert!(matches!(next_reply(&socket), Ok(Reply::Begun)));
+        socket
     }
 
     fn stop(&mut self) {
@@ -197,32 +210,65 @@ fn what_a_client_turned_on_is_undone_when_it_dies_or_hangs_and_the_service_never
     service.wait_until_patched("");
 
     let filter = |functions: &str| Filter { functions: functions.into(), ..Filter::default() };
-    let requests = [Request::Record(filter("leaf"), u64::MAX), Request::Sample(filter("outer"))];
-    let _silent = requests.map(|request| {
-        let mut socket = service.connect();
-        write!(socket, "{request}").unwrap();
-        assert_eq!(Reply::receive(&socket, &mut Vec::new()).unwrap(), Reply::Begun);
-        socket
-    });
+    let requests = [
+        Request::Record { filter: filter("leaf"), max_size: u64::MAX },
+        Request::Sample { filter: filter("outer") },
+    ];
+    let _silent = requests.map(|request| service.begin(&request));
     assert_eq!(service.patched(), "leaf outer");
     service.wait_until_patched("");
     service.stop();
 }
 
 #[test]
+fn a_client_that_leaves_restores_what_the_program_had_paused_or_patched() {
+    let mut service = Service::listening(|| {
+        let _recorder = Recorder::flight().functions("outer, leaf").start().unwrap();
+        xray_rt::unpatch().unwrap();
+        println!("ready");
+        for line in std::io::stdin().lines() {
+            xray_rt::patch_matching(&line.unwrap()).unwrap();
+            inner(light_work);
+        }
+    });
+    assert_eq!(service.patched(), "");
+    let filter = Filter { functions: "leaf, inner".into(), ..Filter::default() };
+    let top = service.begin(&Request::Sample { filter });
+    for _ in 0..2 {
+        send(&top, &Request::NextSample).unwrap();
+        assert!(matches!(next_reply(&top), Ok(Reply::Log(_))));
+    }
+    writeln!(service.process.0.stdin.as_ref().unwrap(), "inner, outer").unwrap();
+    wait_until("the program has patched", || {
+        send(&top, &Request::KeepAlive).unwrap();
+        service.patched() == "inner leaf outer"
+    });
+    drop(top);
+    service.wait_until_patched("inner outer");
+    service.stop();
+}
+
+#[test]
+fn a_filter_that_only_excludes_leaves_the_rest_on_beside_the_watched_function() {
+    let service = Service::listening(|| serve(|| inner(light_work)));
+    let mut slow = service.command("slow outer 1h -F !inner,!outer,!recurse");
+    let _slow = Running(slow.stderr(Stdio::null()).spawn().unwrap());
+    service.wait_until_patched("leaf outer");
+}
+
+#[test]
 fn requests_and_clients_have_limits() {
     let service = Service::listening(|| serve(light_work));
     let _lock = lock_all_listeners();
-    let refusal = |socket: UnixStream| {
-        let mut text = Vec::new();
-        assert_eq!(Reply::receive(socket, &mut text).unwrap(), Reply::Failed);
-        String::from_utf8(text).unwrap()
-    };
+    let refusal = |socket: UnixStream| next_reply(&socket).err().unwrap();
+    let mut too_long = Vec::new();
+    send(&mut too_long, &Request::Turn { patterns: "x".repeat(MAX_REQUEST), on: true }).unwrap();
     for (request, reason) in
-        [(vec![b'x'; MAX_REQUEST], "at most 65536 bytes"), (b"hello\n".into(), "does not know")]
+        [(too_long, "at most 65536 bytes"), (b"hello\n".into(), "xray of the same version")]
     {
         let mut socket = service.connect();
-        socket.write_all(&request).unwrap();
+        // The program may refuse it before all of it is sent.
+        let _ = socket.write_all(&request);
         assert!(refusal(socket).contains(reason));
     }
     service.wait_until_no_client_is_served();

@@ -57,6 +57,16 @@ fn only_snapshot(sandbox: &Sandbox, reason: &str) -> Trace {
 }
 
 #[test]
+fn a_watched_function_is_patched_whatever_the_filter_says() {
+    let sandbox = Sandbox::run(|| {
+        let triggers = Triggers::new(".").slow_call("outer", Duration::from_millis(1));
+        let _recorder = Recorder::flight().functions("leaf").triggers(triggers).start().unwrap();
+        outer(|| inner(|| sleep_ms(2)));
+    });
+    assert_eq!(sandbox.traces().next().unwrap().called(), ["xray_tests::workload::outer"]);
+}
+
+#[test]
 fn a_slow_call_is_in_its_snapshot_whole_with_what_other_threads_did() {
     let sandbox = Sandbox::run(|| {
         let recorder = armed(|it| it.slow_call("outer", LIMIT));

@@ -10,20 +10,6 @@ const END: char = '\0';
 
 /// A process, and the notes that each log of it opens with. One that has a remark first is of a
 /// process that could not be traced, and says why.
-///
-/// ```
-/// # use xray_buffers::Catalog;
-/// # use xray_fmt::Note;
-/// let mut catalog = Catalog::new(4242, "/usr/bin/server".into());
-/// catalog.add(Note::EventType { id: 1, name: "sql" });
-/// let mut message = Vec::new();
-/// catalog.send(&mut message)?;
-///
-/// let received = Catalog::receive(4242, &message[..])?;
-/// assert_eq!(received.program, "/usr/bin/server");
-/// assert_eq!(Vec::from_iter(received.notes()), [Note::EventType { id: 1, name: "sql" }]);
-/// # Ok::<(), std::io::Error>(())
-/// ```
 #[derive(Clone, Debug)]
 pub struct Catalog {
     /// The process.

@@ -4,60 +4,40 @@
 //! programs use `xray-rt`.
 //!
 //! An [`Arena`] is a pool of blocks. Each thread has a [`Producer`], which appends records to a
-//! chain of them. A [`Stream`] follows all the chains into a log, and a [`Flight`] copies their
-//! recent past on demand. Any number of either, up to [`MAX_READERS`], share the same records,
+//! chain of them. A [`StreamReader`] follows all the chains into a log, and a [`FlightReader`]
+//! copies their recent past on demand. Up to [`MAX_READERS`] of either share the same records,
 //! from inside the traced process or from outside.
 
-#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#![cfg(all(target_os = "linux", target_pointer_width = "64"))]
+
+// From the bottom up. Each imports only those before it.
+
+pub mod arch;
+
+mod os;
+
+mod catalog;
+
+mod clock;
 
 mod arena;
-mod catalog;
-mod chain;
-mod checkpoint;
-mod clock;
-mod drain;
-mod flight;
-mod free_list;
-mod layout;
-mod log_file;
-mod log_writer;
+
+mod write;
+
+mod output;
+
+mod read;
+
+pub mod protocol;
+
 #[cfg(all(test, loom))]
 mod model;
-pub mod offsets;
-mod open_calls;
-mod pool;
-mod producer;
-mod reader;
-pub mod remote;
-mod signals;
-mod slow_calls;
-mod stream;
-mod tails;
-mod text;
-mod thread_log;
-mod x86_64;
 
-#[cfg(not(all(test, loom)))]
-use std::sync::atomic;
-
-#[cfg(all(test, loom))]
-use loom::sync::atomic;
-
-pub use arena::Arena;
+pub use arch::MAX_PAGE_SIZE;
+pub use arena::{Arena, MAX_DEPTH, MAX_FUNCTIONS, MAX_READERS, MAX_THREADS, Overdue};
 pub use catalog::Catalog;
-pub use clock::Clock;
-pub use drain::Summary;
-pub use flight::Flight;
-pub use layout::{MAX_DEPTH, MAX_FUNCTIONS, MAX_PAYLOAD, MAX_READERS, MAX_THREADS};
-pub use log_file::LogFile;
-pub use producer::{Ended, Producer};
-pub use signals::with_signals_blocked;
-pub use slow_calls::Overdue;
-pub use stream::Stream;
-pub use text::Text;
-
-/// The environment variable in which `xray record` names the abstract Unix socket that it listens on.
-///
-/// A traced process connects, reads the path of its [`Arena`], a line break and
-/// [`xray_fmt::Filter::functions`] up to the end of the stream, and answers with its [`Catalog`].
-pub const RECORD_SOCKET_VARIABLE: &str = "XRAY_RECORD";
+pub use clock::{Clock, Timestamp};
+pub use os::{MAX_PAYLOAD, Text, page_size, with_signals_blocked};
+pub use output::{LogFile, Sink};
+pub use read::{FlightReader, LogCounts, StreamReader};
+pub use write::{Ended, Producer, offsets};

@@ -12,21 +12,28 @@ use std::time::Duration;
 use loom::thread;
 use xray_fmt::{Action, FunctionId, Record};
 
-use crate::chain::Chain;
-use crate::checkpoint::Checkpoint;
-use crate::layout::{BLOCK_BYTES, BLOCK_WORDS, mode};
-use crate::reader::Reader;
+use crate::arena::checkpoint::Checkpoint;
+use crate::arena::layout::{BLOCK_BYTES, BLOCK_WORDS, Frame, mode};
+use crate::read::reader::BlockReader;
+use crate::read::uncommitted::Uncommitted;
+use crate::write::chain::Chain;
 use crate::{Arena, Clock};
 
 fn model(test: impl Fn(Arc<Arena>) + Send + Sync + 'static) {
     let mut model = loom::model::Builder::new();
     (model.preemption_bound, model.max_branches) = (Some(2), 10_000);
-    model.check(move || test(Arc::new(Arena::private(Clock::Monotonic).unwrap())));
+    model.check(move || test(Arc::new(Arena::private(Clock::MONOTONIC).unwrap())));
 }
 
-fn join(arena: &Arc<Arena>, mode: u32, capacity: usize, history: usize) -> Reader {
-    Reader::join(arena.clone(), mode, capacity * BLOCK_BYTES, history * BLOCK_BYTES, Duration::ZERO)
-        .unwrap()
+fn join(arena: &Arc<Arena>, mode: u32, capacity: usize, history: usize) -> BlockReader {
+    BlockReader::join(
+        arena.clone(),
+        mode,
+        capacity * BLOCK_BYTES,
+        history * BLOCK_BYTES,
+        Duration::ZERO,
+    )
+    .unwrap()
 }
 
 fn write(chain: &mut Chain, mark: u32, numbers: std::ops::Range<u32>) {
@@ -39,7 +46,7 @@ fn write(chain: &mut Chain, mark: u32, numbers: std::ops::Range<u32>) {
 }
 
 /// The marks and numbers that are in `slot` from position `from` on, and where they end.
-fn read(reader: &Reader, slot: usize, from: u64) -> (Vec<(u32, u32)>, u64) {
+fn read(reader: &BlockReader, slot: usize, from: u64) -> (Vec<(u32, u32)>, u64) {
     let (mut pins, mut scratch, mut records) = (VecDeque::new(), [[0; 8]; BLOCK_WORDS], Vec::new());
     let until = reader.mark(slot).position;
     reader.pin(slot, from..until, &mut pins);
@@ -67,7 +74,7 @@ fn assert_rising(records: &[(u32, u32)], mark: u32) {
 
 /// When all is quiet, each block is held by one chain or by none.
 fn assert_no_block_is_lost(arena: &Arena) {
-    let holders = arena.layout().tags.iter().map(|tag| tag.holders.load(Relaxed));
+    let holders = arena.layout().block_headers.iter().map(|header| header.holders.load(Relaxed));
     assert!(holders.clone().all(|holders| holders <= 1));
     assert_eq!(holders.sum::<u32>(), arena.header().blocks_held.load(Relaxed));
 }
@@ -121,5 +128,49 @@ fn a_thread_takes_blocks_from_one_that_is_running_or_ending() {
         assert_rising(&firsts, 1);
         assert_eq!(seconds, [(2, 0)]);
         assert_no_block_is_lost(&arena);
+    });
+}
+
+#[test]
+fn two_readers_pin_and_free_the_same_blocks_while_the_thread_reuses_them() {
+    model(|arena| {
+        let [first, second] = [(); 2].map(|()| join(&arena, mode::LOSSY, 2, 2));
+        let mut chain = Chain::begin(arena.clone()).unwrap();
+        write(&mut chain, 1, 0..4);
+        let snapshots = [first, second].map(|it| thread::spawn(move || (read(&it, 0, 0).0, it)));
+        write(&mut chain, 1, 4..5);
+        for (records, _reader) in snapshots.map(|snapshot| snapshot.join().unwrap()) {
+            assert_rising(&records, 1);
+        }
+        assert_no_block_is_lost(&arena);
+    });
+}
+
+#[test]
+fn a_copy_of_uncommitted_entries_never_mixes_those_before_and_after_they_are_taken_back() {
+    /// Offers two nested entries with this mark.
+    fn offer(chain: &mut Chain, mark: u32) -> [Frame; 2] {
+        [(); 2].map(|()| {
+            let (frame, function) = (Frame::default(), FunctionId::new(mark).unwrap());
+            frame.position.store(chain.position as u32, Relaxed);
+            chain.put(&Record::Function { action: Action::Entry, function, delta: 0 });
+            chain.offer();
+            frame
+        })
+    }
+    model(|arena| {
+        let reader = join(&arena, mode::LOSSY, 2, 2);
+        let mut chain = Chain::begin(arena.clone()).unwrap();
+        let frames = offer(&mut chain, 1);
+        let snapshot = thread::spawn(move || {
+            let (mut pins, mut copies) = (VecDeque::new(), Uncommitted::new());
+            reader.pin(0, 0..reader.mark(0).position, &mut pins);
+            let copy = copies.copy(&reader.arena, &pins[0]);
+            (copies.chunk(copy, 0).words.to_vec(), reader)
+        });
+        assert!(frames.iter().rev().all(|frame| chain.take_back(frame)));
+        offer(&mut chain, 2);
+        let (words, _reader) = snapshot.join().unwrap();
+        assert!(words.windows(2).all(|pair| pair[0] == pair[1]), "{words:?}");
     });
 }

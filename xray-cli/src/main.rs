@@ -3,7 +3,7 @@
 mod commands;
 mod comparing;
 mod filter;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod live;
 mod llvm_flags;
 mod output;
@@ -40,7 +40,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
     #[command(flatten)]
     Live(live::Command),
     Account(account::Args),
@@ -63,7 +63,7 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+            #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
             Self::Live(command) => return command.run(),
             Self::Account(args) => args.run()?,
             Self::Slowest(args) => args.run()?,

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::system::sleds;
+use crate::expansion;
 
 /// Logs bytes or text, inside whichever traced call is open on this thread.
 ///
@@ -54,32 +54,29 @@ macro_rules! xray_typed_event {
     };
 }
 
-/// The number and the name of a type of event.
-pub type EventType = (u16, &'static str);
-
 #[doc(hidden)]
 #[diagnostic::on_unimplemented(
     message = "an event's payload must be a format string, or something that is `AsRef<[u8]>`",
     note = "to log a value as text, write `\"{{}}\", value`"
 )]
 pub trait Payload {
-    fn log(self, event_type: Option<EventType>);
+    fn log(self, event_type: Option<(u16, &'static str)>);
 }
 
 #[diagnostic::do_not_recommend]
 impl<T: AsRef<[u8]> + ?Sized> Payload for &T {
     #[inline(always)]
-    fn log(self, event_type: Option<EventType>) {
-        sleds::log_bytes(event_type, self.as_ref());
+    fn log(self, event_type: Option<(u16, &'static str)>) {
+        expansion::log_bytes(event_type, self.as_ref());
     }
 }
 
 impl Payload for fmt::Arguments<'_> {
     #[inline(always)]
-    fn log(self, event_type: Option<EventType>) {
+    fn log(self, event_type: Option<(u16, &'static str)>) {
         match self.as_str() {
-            Some(text) => sleds::log_bytes(event_type, text.as_bytes()),
-            None => sleds::log_text(event_type, self),
+            Some(text) => expansion::log_bytes(event_type, text.as_bytes()),
+            None => expansion::log_text(event_type, self),
         }
     }
 }

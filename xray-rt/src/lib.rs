@@ -1,4 +1,5 @@
-//! Function-call tracing that costs two nops until it is turned on.
+//! Function-call tracing that costs two nops until it is turned on. Each nop is a *sled*: a place
+//! that the runtime can *patch* into a jump to its own code while the program runs.
 //!
 //! Put [`#[xray]`](xray) on the functions of interest. Then run the program under `xray record`,
 //! or start a [`Recorder`] in it, and read the log with `xray account` or `llvm-xray`.
@@ -22,16 +23,69 @@
 
 #![cfg_attr(not(has_std), no_std)]
 
-#[cfg(has_std)]
-mod api;
-mod event;
-#[cfg_attr(has_sleds, path = "linux/mod.rs")]
-#[cfg_attr(not(has_sleds), path = "unsupported/mod.rs")]
-mod system;
+// The layers, from the bottom up. Each imports only those before it; see `docs/architecture.md`.
 
 #[cfg(has_std)]
-pub use api::*;
+mod config;
+
+#[cfg(has_std)]
+mod error;
+
+#[cfg(has_std)]
+mod sync;
+
+#[cfg(has_sleds)]
+mod os;
+
+#[cfg(has_sleds)]
+mod probe;
+
+#[cfg(has_sleds)]
+mod arch;
+
+#[cfg(has_sleds)]
+mod sleds;
+
+#[cfg(has_sleds)]
+mod control;
+
+#[cfg(has_sleds)]
+mod recorders;
+
+#[cfg(all(has_std, not(has_sleds)))]
+#[path = "unsupported/layers.rs"]
+mod unsupported;
+#[cfg(all(has_std, not(has_sleds)))]
+use unsupported::{control, lifecycle, os, recorders};
+
+#[cfg(has_std)]
+mod frontends;
+
+#[cfg(has_sleds)]
+mod lifecycle;
+
+#[cfg_attr(not(has_sleds), path = "unsupported/expansion.rs")]
+mod expansion;
+
+mod event;
+
+#[cfg(has_std)]
+mod api;
+
+#[cfg(has_std)]
+pub use xray_fmt::{Argument, FunctionId, NoMatch};
 pub use xray_macros::xray;
+
+#[cfg(has_std)]
+pub use self::{
+    api::*,
+    config::{
+        ArgumentHandler, CallHandler, CustomEventHandler, EntryKind, Function, Handlers,
+        PatchingStatus, Summary, Triggers, TypedEventHandler,
+    },
+    error::Error,
+    frontends::logging,
+};
 
 /// Traces a block as if it were a function named `name` inside the enclosing one, and gives its
 /// value. `return`, `?` and `break` work as they do without it; `.await` is refused.
@@ -63,7 +117,7 @@ pub mod __private {
     pub use xray_macros::{block, payload};
 
     pub use crate::event::Payload;
-    pub use crate::system::sleds::*;
+    pub use crate::expansion::*;
 
     /// A value of any type, for a branch that is never taken.
     pub fn never<T>() -> T {

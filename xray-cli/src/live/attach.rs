@@ -10,10 +10,10 @@ use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use xray_analysis::render::{Count, Text};
 use xray_buffers::LogFile;
-use xray_buffers::remote::Request;
+use xray_buffers::protocol::{ListedFunction, Reply, Request};
 use xray_fmt::parse_duration;
 
-use super::connection::{self, Connection};
+use super::connection::{self, Connection, wrong_reply};
 use super::flags::{FilterArgs, MaxSizeArgs};
 use super::saving::{LogArgs, Saved};
 use super::say;
@@ -84,18 +84,20 @@ impl Args {
         let pid = self.pid;
         match self.action.unwrap_or(Action::List) {
             Action::List => list(pid)?,
-            Action::On { patterns } => turn(pid, &Request::On(patterns.join(",")))?,
-            Action::Off { patterns } => turn(pid, &Request::Off(patterns.join(",")))?,
+            Action::On { patterns } => turn(pid, &patterns, true)?,
+            Action::Off { patterns } => turn(pid, &patterns, false)?,
             Action::Snapshot(log) => _ = log.snapshot(pid)?.inspect(Saved::tell),
             Action::Record { duration, filter, size, log } => {
-                let request = Request::Record(filter.to_filter(), size.max_size.0);
+                let request =
+                    Request::Record { filter: filter.to_filter(), max_size: size.max_size.0 };
                 log.save(pid, |file| follow(pid, &request, "recording", duration, file))?
                     .inspect(Saved::tell);
             }
             Action::Slow { patterns, limit, timeout, filter, log } => {
                 let doing =
                     format!("waiting for a call of {} to take over {limit:?}", Text(&patterns));
-                let request = Request::Slow(filter.to_filter(), patterns.clone(), limit);
+                let request =
+                    Request::Slow { filter: filter.to_filter(), patterns: patterns.clone(), limit };
                 let Some(saved) =
                     log.save(pid, |file| follow(pid, &request, &doing, timeout, file))?
                 else {
@@ -115,24 +117,22 @@ impl Args {
 }
 
 fn list(pid: u32) -> Result<()> {
-    let mut list = Vec::new();
-    Connection::open(pid, &Request::List)?.answer(&mut list)?;
-    let list = String::from_utf8_lossy(&list);
-    let mut rows = Vec::from_iter(
-        list.lines()
-            .filter_map(|line| <[_; 3]>::try_from(Vec::from_iter(line.splitn(3, '\t'))).ok()),
-    );
-    rows.sort_by_key(|&[_, _, name]| name);
+    let reply = Connection::open(pid, &Request::List)?.answer(&mut io::sink())?;
+    let Reply::Functions(mut functions) = reply else { return Err(wrong_reply()) };
+    functions.sort_by(|a, b| a.name.cmp(&b.name));
     let mut out = io::BufWriter::new(io::stdout());
-    for [state, location, name] in rows {
-        writeln!(out, "{:3}  {}  {}", Text(state).to_string(), Text(name), Text(location))?;
+    for ListedFunction { name, file, line, is_patched } in functions {
+        let state = if is_patched { "on" } else { "off" };
+        writeln!(out, "{state:3}  {}  {}:{line}", Text(&name), Text(&file))?;
     }
     Ok(out.flush()?)
 }
 
-fn turn(pid: u32, request: &Request) -> Result<()> {
-    let count = Connection::open(pid, request)?.answer(&mut io::sink())?[0].parse()?;
-    match Count(count, "function") {
+fn turn(pid: u32, patterns: &[String], on: bool) -> Result<()> {
+    let request = Request::Turn { patterns: patterns.join(","), on };
+    let reply = Connection::open(pid, &request)?.answer(&mut io::sink())?;
+    let Reply::Turned(count) = reply else { return Err(wrong_reply()) };
+    match Count(count as u64, "function") {
         Count(0, _) => say(format_args!("all that `on` had turned on in process {pid} is off")),
         count => {
             say(format_args!("process {pid} now keeps the recent past of {count} for `snapshot`"))
@@ -148,7 +148,7 @@ fn follow(
     doing: &str,
     limit: Option<Duration>,
     file: &mut LogFile,
-) -> Result<Vec<String>> {
+) -> Result<Reply> {
     let mut connection = Connection::open(pid, request)?;
     connection.begun()?;
     let interrupted = Arc::new(AtomicBool::new(false));

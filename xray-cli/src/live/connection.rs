@@ -7,10 +7,12 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::net::sockopt::socket_peercred;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
-use xray_buffers::remote::{MAX_REQUEST, PATIENCE, Prompt, Reply, Request, SOCKET_PREFIX};
+use xray_buffers::protocol::{
+    MAX_FRAME, MAX_REQUEST, PATIENCE, ReceiveError, Reply, Request, SOCKET_PREFIX, receive, send,
+};
 
 use super::first_readable;
 
@@ -48,7 +50,6 @@ pub fn parse_pid(text: &str) -> Result<u32, &'static str> {
 pub struct Connection {
     pid: u32,
     socket: UnixStream,
-    frame: Vec<u8>,
 }
 
 impl Connection {
@@ -71,34 +72,36 @@ impl Connection {
 
     /// `None` if the socket has gone, or is not of the process that it names.
     pub fn to(&Listener { pid, ref name }: &Listener, request: &Request) -> Result<Option<Self>> {
-        let line = request.to_string();
-        ensure!(line.len() <= MAX_REQUEST, "the patterns must have at most {MAX_REQUEST} bytes");
+        let mut frame = Vec::new();
+        send(&mut frame, request)?;
+        ensure!(frame.len() <= MAX_REQUEST, "the patterns must have at most {MAX_REQUEST} bytes");
         let is_its_own = |socket: &_| {
             socket_peercred(socket).is_ok_and(|peer| peer.pid.as_raw_pid() as u32 == pid)
         };
         let Some(mut socket) = connect(name).ok().filter(is_its_own) else { return Ok(None) };
         socket.set_read_timeout(Some(PATIENCE))?;
         // If it has already refused us, its reason is there to be read.
-        let _ = socket.write_all(line.as_bytes());
-        Ok(Some(Self { pid, socket, frame: Vec::new() }))
+        let _ = socket.write_all(&frame);
+        Ok(Some(Self { pid, socket }))
     }
 
-    pub fn prompt(&mut self, prompt: Prompt) {
-        // If it has gone, reading will say so.
-        let _ = self.socket.write_all(&[prompt as u8]);
+    /// Sends a message about the request that is being served.
+    pub fn prompt(&mut self, prompt: &Request) {
+        // If the program has gone, reading will say so.
+        let _ = send(&self.socket, prompt);
     }
 
     /// Waits until tracing is on.
     pub fn begun(&mut self) -> Result<()> {
-        ensure!(self.next_frame()? == Reply::Begun, "process {} gave a wrong answer", self.pid);
+        let Reply::Begun = self.answer(&mut io::sink())? else { return Err(wrong_reply()) };
         Ok(())
     }
 
-    /// Writes the data of an answer to `out`, and returns the fields of its text.
-    pub fn answer(&mut self, out: &mut dyn Write) -> Result<Vec<String>> {
+    /// Writes the data of an answer to `out`, and returns the reply that ends it.
+    pub fn answer(&mut self, out: &mut dyn Write) -> Result<Reply> {
         loop {
-            if let Some(fields) = self.take_frame(out)? {
-                return Ok(fields);
+            if let Some(reply) = self.next_frame(out)? {
+                return Ok(reply);
             }
         }
     }
@@ -108,45 +111,41 @@ impl Connection {
         &mut self,
         out: &mut dyn Write,
         should_finish: impl Fn() -> bool,
-    ) -> Result<Vec<String>> {
+    ) -> Result<Reply> {
         let mut prompted = Instant::now();
         while !should_finish() {
             if prompted.elapsed() > PATIENCE / 10 {
-                self.prompt(Prompt::Alive);
+                self.prompt(&Request::KeepAlive);
                 prompted = Instant::now();
             }
             if first_readable([self.socket.as_fd()], Some(TICK))?.is_some()
-                && let Some(fields) = self.take_frame(out)?
+                && let Some(reply) = self.next_frame(out)?
             {
-                return Ok(fields);
+                return Ok(reply);
             }
         }
         self.socket.shutdown(Shutdown::Write)?;
         self.answer(out)
     }
 
-    fn take_frame(&mut self, out: &mut dyn Write) -> Result<Option<Vec<String>>> {
-        if self.next_frame()? == Reply::Data {
-            out.write_all(&self.frame).context("cannot write the output")?;
-            return Ok(None);
-        }
-        Ok(Some(String::from_utf8_lossy(&self.frame).splitn(3, '\t').map(String::from).collect()))
-    }
-
-    fn next_frame(&mut self) -> Result<Reply> {
+    fn next_frame(&mut self, out: &mut dyn Write) -> Result<Option<Reply>> {
         let pid = self.pid;
-        match Reply::receive(&self.socket, &mut self.frame) {
-            Ok(Reply::Failed) => bail!("process {pid}: {}", String::from_utf8_lossy(&self.frame)),
-            Ok(kind) => Ok(kind),
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                bail!("process {pid} does not answer; is it stopped?")
+        receive(&self.socket, MAX_FRAME, out).map_err(|error| match error {
+            ReceiveError::Socket(error) if error.kind() == ErrorKind::WouldBlock => {
+                anyhow!("process {pid} does not answer; is it stopped?")
             }
-            Err(_) => bail!(
+            ReceiveError::Socket(_) => anyhow!(
                 "process {pid} has ended, or gave up on this command while it was stopped; to keep \
                  the calls before a crash, use `xray record` or `Triggers::crash`"
             ),
-        }
+            ReceiveError::Output(_) => error.into(),
+            _ => anyhow!("process {pid}: {error}"),
+        })
     }
+}
+
+pub fn wrong_reply() -> anyhow::Error {
+    anyhow!("the program's reply does not fit the request")
 }
 
 /// A stopped process accepts nobody, and its queue can be full, so this must not wait for ever.

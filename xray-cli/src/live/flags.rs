@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use xray_buffers::Stream;
+use xray_buffers::StreamReader;
 use xray_fmt::{Filter, parse_duration};
 
 #[derive(clap::Args)]
@@ -28,11 +28,11 @@ impl FilterArgs {
 #[derive(clap::Args)]
 pub struct MaxSizeArgs {
     /// Stop a log before it passes this size; a call takes 16 bytes
-    #[arg(long, value_name = "SIZE", value_parser = max_size, default_value_t = ByteSize(Stream::DEFAULT_MAX_SIZE))]
+    #[arg(long, value_name = "SIZE", value_parser = max_size, default_value_t = ByteSize(StreamReader::DEFAULT_MAX_SIZE))]
     pub max_size: ByteSize,
 }
 
 fn max_size(text: &str) -> Result<ByteSize, String> {
-    let (size, least) = (text.parse()?, ByteSize(Stream::LEAST_MAX_SIZE));
+    let (size, least) = (text.parse()?, ByteSize(StreamReader::LEAST_MAX_SIZE));
     if size >= least { Ok(size) } else { Err(format!("it must be at least {least}")) }
 }

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use xray_analysis::render::Text;
-use xray_buffers::remote::Request;
+use xray_buffers::protocol::{Reply, Request};
 
-use super::connection::{Connection, listeners};
+use super::connection::{Connection, listeners, wrong_reply};
 use super::say;
 
 /// Lists the programs that listen for `xray attach` and `xray top`
@@ -21,9 +21,12 @@ impl Args {
             let Some(mut connection) = Connection::to(&listener, &Request::Describe)? else {
                 continue;
             };
-            let fields = connection
-                .answer(&mut io::sink())
-                .map(|it| <[String; 3]>::try_from(it).unwrap_or_default());
+            let fields = connection.answer(&mut io::sink()).and_then(|reply| match reply {
+                Reply::Described { functions, patched, program } => {
+                    Ok([functions.to_string(), patched.to_string(), program])
+                }
+                _ => Err(wrong_reply()),
+            });
             rows.push((
                 listener.pid,
                 fields.unwrap_or_else(|error| ["?".into(), "?".into(), error.to_string()]),

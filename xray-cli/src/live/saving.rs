@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use xray_analysis::render::{Count, Text};
 use xray_buffers::LogFile;
-use xray_buffers::remote::Request;
+use xray_buffers::protocol::{LogSent, Reply, Request};
 
 use super::connection::Connection;
 use super::log_output::LogOutput;
@@ -21,9 +21,7 @@ pub struct LogArgs {
 
 pub struct Saved {
     pub path: PathBuf,
-    records: u64,
-    lost: u64,
-    reason: Option<String>,
+    log: LogSent,
 }
 
 impl LogArgs {
@@ -35,7 +33,7 @@ impl LogArgs {
     pub fn save(
         &self,
         pid: u32,
-        receive: impl FnOnce(&mut LogFile) -> Result<Vec<String>>,
+        receive: impl FnOnce(&mut LogFile) -> Result<Reply>,
     ) -> Result<Option<Saved>> {
         let LogOutput { path, mut file } = match &self.output {
             Some(path) => LogOutput::named(path)?,
@@ -45,29 +43,23 @@ impl LogArgs {
         if answer.is_err() && file.written() > 0 {
             say(format_args!("{} has what came until then", path.display()));
         }
-        let answer = answer?;
-        let [records, lost, rest @ ..] = &answer[..] else { return Ok(None) };
-        Ok(Some(Saved {
-            path,
-            records: records.parse()?,
-            lost: lost.parse()?,
-            reason: rest.first().cloned(),
-        }))
+        let Reply::Log(log) = answer? else { return Ok(None) };
+        Ok(Some(Saved { path, log }))
     }
 }
 
 impl Saved {
     pub fn tell(&self) {
-        self.reason.as_ref().inspect(|reason| say(Text(reason)));
+        self.log.reason.as_ref().inspect(|reason| say(Text(reason)));
         say(self);
     }
 }
 
 impl fmt::Display for Saved {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "wrote {}: {}", self.path.display(), Count(self.records, "record"))?;
-        if self.lost > 0 {
-            write!(f, "; it lacks {}, as `xray info` explains", Count(self.lost, "other"))?;
+        write!(f, "wrote {}: {}", self.path.display(), Count(self.log.records, "record"))?;
+        if self.log.lost > 0 {
+            write!(f, "; it lacks {}, as `xray info` explains", Count(self.log.lost, "other"))?;
         }
         Ok(())
     }

@@ -1,46 +1,8 @@
 //! Functions of the program's own that sleds call.
 
-use crate::{Argument, Error, FunctionId, system};
-
-/// What a sled reports, with the values of LLVM XRay.
-///
-/// See [`set_handler`] for an example.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum EntryKind {
-    /// A call or a poll begins.
-    Entry = 0,
-    /// It returns or unwinds.
-    Exit = 1,
-    /// A poll ends, and its call is still pending.
-    TailExit = 2,
-    /// A call that logs arguments begins.
-    EntryWithArguments = 3,
-}
-
-/// Takes each entry and exit.
-pub type CallHandler = fn(FunctionId, EntryKind);
-/// Takes each entry that logs arguments, in place of the [`CallHandler`].
-pub type ArgumentHandler = fn(FunctionId, EntryKind, &[Argument]);
-/// Takes the payload of each [`crate::xray_custom_event!`].
-pub type CustomEventHandler = fn(&[u8]);
-/// Takes the type's name and the payload of each [`crate::xray_typed_event!`].
-pub type TypedEventHandler = fn(&'static str, &[u8]);
-
-/// A handler of each kind, for [`crate::logging::Mode::handlers`].
-///
-/// See [`crate::logging::Mode`] for an example.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Handlers {
-    /// See [`set_handler`].
-    pub call: Option<CallHandler>,
-    /// See [`set_argument_handler`].
-    pub arguments: Option<ArgumentHandler>,
-    /// See [`set_custom_event_handler`].
-    pub custom_event: Option<CustomEventHandler>,
-    /// See [`set_typed_event_handler`].
-    pub typed_event: Option<TypedEventHandler>,
-}
+use crate::config::{ArgumentHandler, CallHandler, CustomEventHandler, TypedEventHandler};
+use crate::control;
+use crate::error::Error;
 
 macro_rules! setters {
     ($($(#[$doc:meta])* $set:ident, $remove:ident: $field:ident, $type:ident;)*) => {$(
@@ -50,19 +12,17 @@ macro_rules! setters {
         ///
         /// Fails where tracing is not supported.
         pub fn $set(handler: $type) -> Result<(), Error> {
-            system::change_handlers(|handlers| handlers.$field = Some(handler))
+            control::change_handlers(|handlers| handlers.$field = Some(handler))
         }
 
         #[doc = concat!("Undoes [`", stringify!($set), "`].")]
         /// Other threads may still be inside the handler.
         ///
-        #[doc = concat!("See [`", stringify!($set), "`] for an example.")]
-        ///
         /// # Errors
         ///
         /// Fails where tracing is not supported.
         pub fn $remove() -> Result<(), Error> {
-            system::change_handlers(|handlers| handlers.$field = None)
+            control::change_handlers(|handlers| handlers.$field = None)
         }
     )*};
 }

@@ -1,55 +1,16 @@
 //! Turning sleds on and off.
 
-use crate::{Error, FunctionId, system};
+use xray_fmt::FunctionId;
 
-#[derive(Clone, Copy)]
-#[cfg_attr(not(has_sleds), expect(dead_code))]
-pub enum Choice<'a> {
-    All,
-    One(FunctionId),
-    Matching(&'a str),
-}
-
-/// A function or block that has sleds.
-///
-/// See [`functions`] for an example.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Function {
-    /// Its number in logs and for handlers. It holds for one build.
-    pub id: FunctionId,
-    /// Its path, or the name that it was given.
-    pub name: String,
-    /// Its source file.
-    pub file: &'static str,
-    /// Its line there.
-    pub line: u32,
-    /// Each of its polls is an entry and an exit.
-    pub is_async: bool,
-    /// Its sleds are on.
-    pub is_patched: bool,
-}
-
-/// How the latest change of sleds went, with the values of LLVM XRay.
-///
-/// See [`patching_status`] for an example.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PatchingStatus {
-    /// None has been tried, or this build has no sleds.
-    NotInitialized = 0,
-    /// It succeeded.
-    Success = 1,
-    /// Another thread is making it now. A second change waits for the first.
-    Ongoing = 2,
-    /// It failed.
-    Failed = 3,
-}
+use crate::config::{Choice, Function, PatchingStatus};
+use crate::error::Error;
+use crate::{control, lifecycle};
 
 /// Turns every sled into a call of the runtime. A [`crate::Recorder`] does this when it starts.
 ///
-/// Other threads can be running the very functions that it patches. While recorders run, it patches
-/// the functions that they ask for. With none running, the sleds stay patched until [`unpatch`],
-/// whichever recorders come and go.
+/// Other threads can be running the functions that it patches. While the program's recorders run,
+/// it patches only the functions that they selected. With none running, the sleds stay patched
+/// until [`unpatch`], whichever recorders come and go.
 ///
 /// ```
 /// # use xray_rt::{Recorder, xray};
@@ -72,20 +33,19 @@ pub enum PatchingStatus {
 /// Fails, and patches nothing, if the system does not let the program change its code or if a
 /// debugger has a breakpoint on a sled.
 pub fn patch() -> Result<(), Error> {
-    system::set_patched(Choice::All, true).map(drop)
+    lifecycle::keep_linked();
+    control::set_patched(Choice::All, true).map(drop)
 }
 
 /// Turns every sled back into a nop, which pauses all recorders and handlers until [`patch`].
 ///
 /// Calls that are open now are marked as cut in the log.
 ///
-/// See [`patch`] for an example.
-///
 /// # Errors
 ///
 /// As for [`patch`].
 pub fn unpatch() -> Result<(), Error> {
-    system::set_patched(Choice::All, false).map(drop)
+    control::set_patched(Choice::All, false).map(drop)
 }
 
 /// Patches one of the [`functions`].
@@ -108,18 +68,16 @@ pub fn unpatch() -> Result<(), Error> {
 ///
 /// Fails if there is no such function, or as [`patch`] does.
 pub fn patch_function(id: FunctionId) -> Result<(), Error> {
-    system::set_patched(Choice::One(id), true).map(drop)
+    control::set_patched(Choice::One(id), true).map(drop)
 }
 
 /// Unpatches one of the [`functions`].
-///
-/// See [`patch_function`] for an example.
 ///
 /// # Errors
 ///
 /// As for [`patch_function`].
 pub fn unpatch_function(id: FunctionId) -> Result<(), Error> {
-    system::set_patched(Choice::One(id), false).map(drop)
+    control::set_patched(Choice::One(id), false).map(drop)
 }
 
 /// Patches the functions that match `patterns`, and returns how many they are.
@@ -143,18 +101,16 @@ pub fn unpatch_function(id: FunctionId) -> Result<(), Error> {
 ///
 /// Fails if a pattern matches no function, or as [`patch`] does.
 pub fn patch_matching(patterns: &str) -> Result<usize, Error> {
-    system::set_patched(Choice::Matching(patterns), true)
+    control::set_patched(Choice::Matching(patterns), true)
 }
 
 /// Unpatches the functions that match `patterns`, and returns how many they are.
-///
-/// See [`patch_matching`] for an example.
 ///
 /// # Errors
 ///
 /// As for [`patch_matching`].
 pub fn unpatch_matching(patterns: &str) -> Result<usize, Error> {
-    system::set_patched(Choice::Matching(patterns), false)
+    control::set_patched(Choice::Matching(patterns), false)
 }
 
 /// The functions that have sleds, in the order of their ids.
@@ -175,7 +131,7 @@ pub fn unpatch_matching(patterns: &str) -> Result<usize, Error> {
 ///
 /// Fails where tracing is not supported.
 pub fn functions() -> Result<Vec<Function>, Error> {
-    system::functions()
+    control::functions()
 }
 
 /// How the latest change of sleds went, on any thread.
@@ -191,5 +147,5 @@ pub fn functions() -> Result<Vec<Function>, Error> {
 /// # Ok::<(), xray_rt::Error>(())
 /// ```
 pub fn patching_status() -> PatchingStatus {
-    system::patching_status()
+    control::patching_status()
 }

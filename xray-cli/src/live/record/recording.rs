@@ -13,7 +13,7 @@ use bytesize::ByteSize;
 use rustix::fs::{MemfdFlags, memfd_create};
 use xray_analysis::Notice;
 use xray_analysis::render::{Count, Text};
-use xray_buffers::{Arena, Catalog, Clock, Flight, Stream, Summary};
+use xray_buffers::{Arena, Catalog, Clock, FlightReader, LogCounts, StreamReader};
 use xray_fmt::{Loss, Note};
 
 use super::listener::Peer;
@@ -25,14 +25,14 @@ use crate::live::{first_readable, say};
 const CATALOG_TIMEOUT: Duration = Duration::from_secs(30);
 
 enum Recorder {
-    Stream(Stream),
-    Flight(Flight),
+    Stream(StreamReader),
+    Flight(FlightReader),
 }
 
 pub struct Written {
     pub path: PathBuf,
     catalog: Catalog,
-    summary: Summary,
+    summary: LogCounts,
     outlives_command: bool,
 }
 
@@ -96,8 +96,8 @@ fn new_reader(args: &Args) -> anyhow::Result<(Recorder, File)> {
     )?;
     let (arena, filter) = (Arc::new(arena), args.filter.to_filter());
     let reader = match args.last {
-        Some(size) => Flight::join(arena, 2 * size.0 as usize, filter).map(Recorder::Flight),
-        None => Stream::join(arena, args.size.max_size.0, filter).map(Recorder::Stream),
+        Some(size) => FlightReader::join(arena, 2 * size.0 as usize, filter).map(Recorder::Flight),
+        None => StreamReader::join(arena, args.size.max_size.0, filter).map(Recorder::Stream),
     };
     Ok((reader.expect("a new arena has no reader"), memory))
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
-use xray_buffers::remote::{PATIENCE, Prompt, Request};
+use xray_buffers::protocol::{PATIENCE, Request};
 use xray_fmt::parse_duration;
 
 use self::sample::Sample;
@@ -45,7 +45,8 @@ impl Args {
             "`xray top` needs a terminal; use `xray attach {} record 5s`, and then `xray account`",
             self.pid
         );
-        let mut connection = Connection::open(self.pid, &Request::Sample(self.filter.to_filter()))?;
+        let mut connection =
+            Connection::open(self.pid, &Request::Sample { filter: self.filter.to_filter() })?;
         connection.begun()?;
         let result = self.watch(&mut connection, &mut ratatui::try_init()?);
         ratatui::restore();
@@ -58,12 +59,12 @@ impl Args {
             if sampled.elapsed() >= self.interval {
                 sampled = Instant::now();
                 let mut log = Vec::new();
-                connection.prompt(Prompt::Next);
+                connection.prompt(&Request::NextSample);
                 connection.answer(&mut log)?;
                 screen.show(Sample::of(log)?);
             }
             terminal.draw(|frame| screen.draw(frame))?;
-            connection.prompt(Prompt::Alive);
+            connection.prompt(&Request::KeepAlive);
             if event::poll(self.interval.saturating_sub(sampled.elapsed()).min(PATIENCE / 10))?
                 && let Event::Key(KeyEvent { code, modifiers, .. }) = event::read()?
             {

@@ -1,0 +1,219 @@
+//! The layout of an arena. `xray record` maps it from another process, so it holds no pointer,
+//! all of it is valid as zeroes, and [`VERSION`] must rise with any change.
+//!
+//! ```text
+//!            oldest                          newest
+//!   ThreadSlot ──► Block ──next──► Block ──next──► Block
+//!            sealed          sealed          open, filled up to `WritePosition::position`
+//! ```
+//!
+//! A slot numbers its blocks without a gap, through all the threads that ever have it. A
+//! *position* is that number times [`BLOCK_WORDS`] plus an offset, so positions only rise.
+
+use xray_fmt::Loss;
+
+use super::atomic::{AtomicU32, AtomicU64};
+
+/// `xray`, then the layout's number.
+pub(crate) const VERSION: u64 = u64::from_le_bytes(*b"xray\x02\0\0\0");
+
+/// The model checker needs all of it tiny.
+const fn or_in_model(real: usize, in_model: usize) -> usize {
+    if cfg!(all(test, loom)) { in_model } else { real }
+}
+
+/// Threads that can record at once.
+pub const MAX_THREADS: usize = or_in_model(16_384, 2);
+/// Streams and flight recorders that can share an arena.
+pub const MAX_READERS: usize = or_in_model(16, 2);
+/// The highest function id.
+pub const MAX_FUNCTIONS: usize = or_in_model((1 << 20) - 1, 1);
+/// Traced calls that can be open on one thread.
+pub const MAX_DEPTH: usize = 1 << 20;
+
+/// Large enough that changing blocks costs a call about 1%, and small enough for 1,000 threads.
+pub(crate) const BLOCK_WORDS: usize = or_in_model(4096, 12);
+pub(crate) const BLOCK_BYTES: usize = BLOCK_WORDS * 8;
+pub(crate) const MIN_MEMORY: usize = or_in_model(16, 2) * BLOCK_BYTES;
+pub(crate) const MAX_MEMORY: usize = or_in_model(2 << 30, 5 * BLOCK_BYTES);
+pub(crate) const BLOCKS: usize = MAX_MEMORY / BLOCK_BYTES;
+/// The outermost open calls of a thread, which each block repeats, at two words a call.
+pub(crate) const SHALLOW_DEPTH: usize = or_in_model(1023, 1);
+
+pub(crate) const UNPATCHED: u64 = 1 << 63;
+
+#[cfg_attr(all(test, loom), derive(Default))]
+#[repr(C)]
+pub(crate) struct Layout {
+    pub header: Header,
+    pub slots: [ThreadSlot; MAX_THREADS],
+    pub heads: [WritePosition; MAX_THREADS],
+    /// By function id: the epoch since which it has been patched without a break, or [`UNPATCHED`]
+    /// with the epoch since which it has not, or 0.
+    pub patched_since: [AtomicU64; MAX_FUNCTIONS + 1],
+    /// By function id: the ticks after which a call counts as slow, or 0.
+    pub limits: [AtomicU64; MAX_FUNCTIONS + 1],
+    pub block_headers: [BlockHeader; BLOCKS],
+    pub stacks: [Stack; MAX_THREADS],
+    pub blocks: [Block; BLOCKS],
+}
+
+#[cfg_attr(all(test, loom), derive(Default))]
+#[repr(C)]
+pub(crate) struct Header {
+    pub version: AtomicU64,
+    /// 1 if the clock is the CPU's counter, and 0 if it is the monotonic clock.
+    pub uses_counter: AtomicU32,
+    /// When the arena was made, in ticks and in nanoseconds since 1970.
+    pub made: [AtomicU64; 2],
+    /// Slots from this one on have never been used.
+    pub slots_used: AtomicU32,
+    pub live_threads: AtomicU32,
+    /// Threads that have ended and still have blocks.
+    pub ended_threads: AtomicU32,
+    /// Numbers the starts and ends of threads, in the order in which they happen.
+    pub serials: AtomicU64,
+    /// Blocks that are in a chain, or on their way to one.
+    pub blocks_held: AtomicU32,
+    /// Blocks from this one on have never been used.
+    pub blocks_used: AtomicU32,
+    /// A stack of free blocks, linked through [`BlockHeader::next`].
+    pub free: AtomicU64,
+    /// Counts the readers that have joined. Threads begin a new block for each.
+    pub readers_joined: AtomicU64,
+    pub readers: [ReaderSlot; MAX_READERS],
+    /// Times that the clock of a thread has jumped back.
+    pub clock_steps: AtomicU64,
+    /// Times that the program has unpatched sleds.
+    pub pauses: AtomicU64,
+    /// Records that threads could not write.
+    pub losses: [AtomicU64; Loss::ALL.len()],
+}
+
+/// What one reader asks of the threads.
+#[cfg_attr(all(test, loom), derive(Default))]
+#[repr(C)]
+pub(crate) struct ReaderSlot {
+    pub mode: AtomicU32,
+    /// The most blocks to have in chains.
+    pub capacity: AtomicU32,
+    /// Blocks to keep, even when no reader waits for them.
+    pub history: AtomicU32,
+    /// Ticks under which it does not need a call.
+    pub threshold: AtomicU64,
+    /// Rises as the reader gets on, so that waiting threads can tell slow from stalled.
+    pub progress: AtomicU32,
+}
+
+/// Values of [`ReaderSlot::mode`].
+pub(crate) mod mode {
+    pub const VACANT: u32 = 0;
+    /// It takes what it finds.
+    pub const LOSSY: u32 = 1;
+    /// Threads wait rather than reuse a block that it has not read.
+    pub const LOSSLESS: u32 = 2;
+}
+
+/// The part of a thread's state that changes once a block at most, and that other threads scan.
+#[cfg_attr(all(test, loom), derive(Default))]
+#[repr(C, align(64))]
+pub(crate) struct ThreadSlot {
+    /// [`ThreadSlot::FREE`], [`ThreadSlot::LIVE`], or the serial of the thread's end.
+    pub state: AtomicU64,
+    /// The serial of the thread's start.
+    pub started: AtomicU64,
+    /// The [`BlockLink`] to the first block. Whoever moves it on takes that block out of the chain.
+    pub oldest: AtomicU64,
+    /// Blocks numbered below this are sealed: they and their [`BlockHeader`] do not change.
+    pub sealed: AtomicU64,
+    /// The epoch up to which the thread has applied toggles to its open calls.
+    pub epoch: AtomicU64,
+    /// By lossless reader: the position before which it needs nothing more.
+    pub cursors: [AtomicU64; MAX_READERS],
+}
+
+impl ThreadSlot {
+    pub const FREE: u64 = 0;
+    pub const LIVE: u64 = u64::MAX;
+}
+
+/// The part that changes with each record, on a cache line of its own.
+#[cfg_attr(all(test, loom), derive(Default))]
+#[repr(C, align(64))]
+pub(crate) struct WritePosition {
+    /// The end of the last record that is there to stay.
+    pub position: AtomicU64,
+    /// Under a threshold, the end of the entries after `position`, which are taken back if their
+    /// calls turn out short.
+    pub tail: AtomicU64,
+    /// Entries, exits and events written, by all the threads that have had the slot.
+    pub records: AtomicU64,
+    /// Calls that they have taken back. This rises before their words are written again.
+    pub short_calls: AtomicU64,
+    /// When the first of the open calls passes its limit, or 0.
+    pub deadline: AtomicU64,
+    pub deadline_function: AtomicU32,
+    /// Deadlines up to this one have been reported. The one field here that is not the thread's.
+    pub reported: AtomicU64,
+}
+
+/// What is known of a block from outside.
+#[cfg_attr(all(test, loom), derive(Default))]
+#[repr(C)]
+pub(crate) struct BlockHeader {
+    /// One for its chain, and one for each reader that has pinned it. It is reused only at 0.
+    pub holders: AtomicU32,
+    /// Once sealed: the index of the thread's next block, or [`BlockLink::NO_BLOCK`].
+    pub next: AtomicU32,
+    /// Once sealed: how much of it is filled.
+    pub words: AtomicU32,
+}
+
+/// An open call.
+#[cfg_attr(all(test, loom), derive(Default))]
+#[repr(C)]
+pub(crate) struct Frame {
+    /// The function's id. Flags above it make a plain comparison with an id fail.
+    pub key: AtomicU32,
+    /// The low half of the position of its entry.
+    pub position: AtomicU32,
+    pub entered: AtomicU64,
+}
+
+/// The first frame stays zero, so an exit on an empty stack fails that comparison too.
+#[cfg_attr(all(test, loom), derive(Default))]
+#[cfg_attr(not(all(test, loom)), repr(C, align(4096)))]
+pub(crate) struct Stack(pub [Frame; SHALLOW_DEPTH + 1]);
+
+/// A checkpoint, then FDR records. Each payload is padded to a whole word.
+#[cfg_attr(all(test, loom), derive(Default))]
+#[cfg_attr(not(all(test, loom)), repr(C, align(4096)))]
+pub(crate) struct Block(pub [AtomicU64; BLOCK_WORDS]);
+
+/// A block's number in its slot and its index in the pool, in one word.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct BlockLink(pub u64);
+
+impl BlockLink {
+    const INDEX_BITS: u32 = 17;
+    pub const NO_BLOCK: u32 = (1 << Self::INDEX_BITS) - 1;
+
+    pub fn new(number: u64, index: u32) -> Self {
+        Self(number << Self::INDEX_BITS | u64::from(index & Self::NO_BLOCK))
+    }
+
+    pub fn number(self) -> u64 {
+        self.0 >> Self::INDEX_BITS
+    }
+
+    pub fn index(self) -> u32 {
+        self.0 as u32 & Self::NO_BLOCK
+    }
+
+    /// The position of the block's first word.
+    pub fn start(self) -> u64 {
+        self.number() * BLOCK_WORDS as u64
+    }
+}
+
+const _: () = assert!(BLOCKS < BlockLink::NO_BLOCK as usize && 2 * MAX_THREADS < BLOCKS);

@@ -1,0 +1,76 @@
+//! The sink that writes a log in LLVM's FDR format.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use xray_fmt::{Framer, Header, Moment, Note, Record};
+
+use super::sink::Sink;
+use crate::catalog::Catalog;
+use crate::clock::Timestamp;
+
+/// Gathers whole buffers, and writes them out in large pieces.
+pub(crate) struct FdrWriter<'a> {
+    framer: &'a mut Framer,
+    out: &'a mut dyn Write,
+    written: u64,
+}
+
+impl<'a> FdrWriter<'a> {
+    /// Large enough that a write costs little more than its copy, and small enough to stay in cache.
+    pub const WRITE_SIZE: usize = 256 << 10;
+
+    /// It does not allocate if `framer` has room for [`Self::WRITE_SIZE`] and the largest stretch.
+    pub fn new(framer: &'a mut Framer, out: &'a mut dyn Write) -> Self {
+        Self { framer, out, written: 0 }
+    }
+}
+
+impl Sink for FdrWriter<'_> {
+    fn begin_log(&mut self, frequency: u64, start: Moment, catalog: &Catalog) -> io::Result<()> {
+        self.framer.begin_log(&Header::new(frequency), catalog.pid);
+        self.framer.log_note(Note::Log { start, host: &catalog.host, program: &catalog.program });
+        catalog.payloads().try_for_each(|payload| {
+            self.framer.log_note(payload);
+            self.end_stretch()
+        })
+    }
+
+    fn log_note(&mut self, note: &dyn Display) {
+        self.framer.log_note(note);
+    }
+
+    fn begin_stretch(&mut self, thread: u32, name: Option<&str>, at: Timestamp) {
+        match name {
+            Some(name) => self.framer.begin_thread(thread, name, at.cpu, at.ticks),
+            None => self.framer.begin_buffer(thread, at.cpu, at.ticks),
+        }
+    }
+
+    fn record(&mut self, record: Record<'_>) {
+        self.framer.record(record);
+    }
+
+    fn encoded(&mut self, records: &[u8]) {
+        self.framer.encoded(records);
+    }
+
+    fn note(&mut self, note: &dyn Display) {
+        self.framer.note(note);
+    }
+
+    fn end_stretch(&mut self) -> io::Result<()> {
+        if self.framer.size() >= Self::WRITE_SIZE { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.write_all(self.framer.finish())?;
+        self.written = self.size();
+        self.framer.clear();
+        self.out.flush()
+    }
+
+    fn size(&self) -> u64 {
+        self.written + self.framer.size() as u64
+    }
+}

@@ -1,0 +1,155 @@
+//! The file of a log.
+
+use std::ffi::CStr;
+use std::fs::{self, File, OpenOptions, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::fd::FromRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use crate::os::without_write_signals;
+
+/// Payloads and arguments can be secrets.
+const OWNER_ONLY: u32 = 0o600;
+
+/// A file that only its owner can read, and that ends with a whole buffer even if the disk fills.
+///
+/// Until the first write, an earlier file at the path stays as it is, and a new one is removed again
+/// when this is dropped.
+#[derive(Debug)]
+pub struct LogFile {
+    file: File,
+    written: u64,
+    /// Until the first write, for a regular file that is not behind a link.
+    place: Option<Place>,
+}
+
+#[derive(Debug)]
+struct Place {
+    /// It is absolute, since the program may change its working directory.
+    path: PathBuf,
+    was_vacant: bool,
+}
+
+impl LogFile {
+    /// Opens `path`, which can also be a pipe or a device, or creates it.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Self::with(OpenOptions::new().create(true), path)
+    }
+
+    /// Creates `path` to stay, and fails if it exists. This does not allocate.
+    pub fn create_new(path: &CStr) -> io::Result<Self> {
+        let flags = libc::O_WRONLY | libc::O_CREAT | libc::O_EXCL | libc::O_CLOEXEC;
+        // SAFETY: the path is a C string, and nothing else owns a new descriptor.
+        let file = unsafe {
+            match libc::open(path.as_ptr(), flags, OWNER_ONLY) {
+                -1 => return Err(io::Error::last_os_error()),
+                descriptor => File::from_raw_fd(descriptor),
+            }
+        };
+        Ok(Self { file, written: 0, place: None })
+    }
+
+    /// Creates a file that did not exist, named like `path` with `tag` before the extension and, if
+    /// that is taken, a number too. Returns the last path tried.
+    pub fn create_beside(path: &Path, tag: &str) -> (PathBuf, io::Result<Self>) {
+        let mut attempt = 1;
+        loop {
+            let tag = if attempt == 1 { tag.to_owned() } else { format!("{tag}-{attempt}") };
+            let tagged =
+                path.with_extension(tag).with_added_extension(path.extension().unwrap_or_default());
+            match Self::with(OpenOptions::new().create_new(true), &tagged) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
+                result => return (tagged, result),
+            }
+        }
+    }
+
+    /// The bytes in the log.
+    pub fn written(&self) -> u64 {
+        self.written
+    }
+
+    /// Whether the first write is yet to replace an earlier file.
+    pub fn has_earlier(&self) -> bool {
+        self.written == 0 && self.file.metadata().is_ok_and(|it| it.is_file() && it.len() > 0)
+    }
+
+    fn with(options: &mut OpenOptions, path: &Path) -> io::Result<Self> {
+        let found = path.symlink_metadata().ok();
+        let file = options.write(true).mode(OWNER_ONLY).open(path)?;
+        // A file system without locks is no reason not to record.
+        if file.metadata()?.is_file() && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            let problem = "another recorder is writing it";
+            return Err(io::Error::new(io::ErrorKind::ResourceBusy, problem));
+        }
+        let place = Place { path: std::path::absolute(path)?, was_vacant: found.is_none() };
+        // A link such as `/dev/stdout` stands for an open file, which must stay the same one.
+        let place = found.is_none_or(|it| it.is_file()).then_some(place);
+        Ok(Self { file, written: 0, place })
+    }
+
+    /// Its path, if that now leads to another file or to none.
+    fn lost_path(&self) -> Option<&Path> {
+        let (path, identity) =
+            (&self.place.as_ref()?.path, |it: fs::Metadata| (it.dev(), it.ino()));
+        let [there, own] =
+            [path.symlink_metadata(), self.file.metadata()].map(|it| it.ok().map(identity));
+        (there != own).then_some(path)
+    }
+
+    /// Whoever has an earlier file open keeps it as it was: a reader that has mapped it would crash
+    /// if it were emptied, and another user would get to read the new log. It is reused only where
+    /// no other can take its place.
+    fn begin(&mut self) -> io::Result<()> {
+        if let Some(path) = self.lost_path() {
+            // Some file systems give one file several numbers, and it may be this one after all.
+            let _ = self.file.unlock();
+            *self = Self::open(path)?;
+        }
+        if let Some(Place { path, .. }) = self.place.take().filter(|_| self.has_earlier())
+            && let (beside, Ok(mut new)) = Self::create_beside(&path, "new")
+            && fs::rename(beside, path).is_ok()
+        {
+            new.place = None;
+            *self = new;
+        } else if self.file.metadata()?.is_file() {
+            self.file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
+            self.file.set_len(0)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for LogFile {
+    fn drop(&mut self) {
+        if let Some(Place { path, was_vacant: true }) = &self.place
+            && self.lost_path().is_none()
+            && !self.has_earlier()
+        {
+            let _ = fs::remove_file(path);
+        }
+        // A forked child shares the lock, and would hold it for as long as it lives.
+        let _ = self.file.unlock();
+    }
+}
+
+impl Write for LogFile {
+    /// Writes all of `buffers`, or none.
+    fn write(&mut self, buffers: &[u8]) -> io::Result<usize> {
+        if self.written == 0 {
+            self.begin()?;
+        }
+        if let Err(error) = without_write_signals(|| self.file.write_all(buffers)) {
+            // LLVM refuses a whole log for a part of a record. A pipe cannot take it back.
+            let _ = self.file.set_len(self.written);
+            return Err(error);
+        }
+        self.written += buffers.len() as u64;
+        Ok(buffers.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

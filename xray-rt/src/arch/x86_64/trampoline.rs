@@ -1,0 +1,283 @@
+//! The trampolines. They record the common case themselves, with five registers. For anything
+//! else they save all the rest and call Rust.
+//!
+//! ```text
+//! rsp + 184   the stack pointer of the traced function
+//! rsp +  56   its red zone, 128 bytes
+//! rsp +  48   the function's id
+//! rsp +  40   the return address in the stub; 9 bytes after that is the address after the sled
+//! rsp +   0   rdi, rsi, rdx, rcx, rax
+//! ```
+
+use std::arch::{asm, naked_asm};
+use std::mem::offset_of;
+
+use xray_buffers::arch::{CPU_MASK, ClockSource};
+use xray_buffers::offsets;
+use xray_fmt::{Action, Record};
+
+use super::preserve::{call_preserving, find_state};
+use super::sled::COPY;
+use crate::probe::thread::State;
+use crate::probe::{self, GATE, Gate};
+
+/// The address from which the calling thread's thread-locals are counted.
+pub fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: the TLS ABI keeps the thread pointer at `fs:0`.
+    unsafe { asm!("mov {}, fs:[0]", out(reg) pointer, options(readonly, nostack)) };
+    pointer
+}
+
+/// The body that both trampolines share. Each fills in four parts:
+///
+/// - `check` may give up and call Rust, and `update` may not. Both have the thread's state in
+///   `rsi`, the time in `rax` and the innermost frame in `rdi`, and may change `rcx`.
+/// - `publish` has the thread's write position in `rdi`, and the new position in `rcx`.
+/// - `aside` is for rare cases, and is kept out of the way.
+///
+/// Labels end in `{id}`, since each must be unique in the program.
+macro_rules! trampoline {
+    (
+        $name:ident, $action:expr, $slow:path,
+        check: [$($check:literal,)*],
+        update: [$($update:literal,)*],
+        publish: [$($publish:literal,)*],
+        aside: [$($aside:literal,)*],
+        $($operands:tt)*
+    ) => {
+        /// # Safety
+        ///
+        /// Only a stub may call this.
+        #[unsafe(naked)]
+        pub unsafe extern "C" fn $name() {
+            naked_asm!(
+                ".cfi_startproc",
+                ".cfi_def_cfa_offset 144",
+                // Unwinders pass over the stub: the return address is at `*(CFA - 144) + 9`.
+                ".cfi_escape 0x10, 16, 6, 0x08, 144, 0x1C, 0x06, 0x23, 9",
+                ".irp register, rax, rcx, rdx, rsi, rdi",
+                "push \\register",
+                ".cfi_adjust_cfa_offset 8",
+                ".endr",
+
+                "mov rdi, [rip + {gate}@GOTPCREL]",
+                "mov rax, [rdi + {epoch}]",
+                "test rax, rax",
+                "jz .Lreturn{id}",
+                "mov rsi, [rdi + {state_offset}]",
+                "test rsi, rsi",
+                "jz .Lfind_state{id}",
+                "add rsi, fs:[0]",
+                // `rsi` is the thread's state, `rdi` the gate, and `rax` its epoch.
+                ".Lhave_state{id}:",
+                "cmp byte ptr [rsi + {busy}], 0",
+                "jne .Lcall_rust{id}",
+                "mov byte ptr [rsi + {busy}], 1",
+                "cmp rax, [rsi + {fast_epoch}]",
+                "jne .Lrelease_and_call_rust{id}",
+
+                "cmp byte ptr [rsi + {clock}], {rdpid}",
+                "jne .Lread_by_rdtscp{id}",
+                "rdtsc",
+                "rdpid rcx",
+                // `edx:eax` is the time, and `ecx` has the CPU.
+                ".Lhave_time{id}:",
+                "and ecx, {cpu_mask}",
+                "cmp cx, [rsi + {cpu}]",
+                "jne .Lrelease_and_call_rust{id}",
+                "shl rdx, 32",
+                "or rax, rdx",
+                "add rax, [rsi + {skew}]",
+                "mov rdx, rax",
+                "sub rdx, [rsi + {time}]",
+                // Unsigned, so this also catches a clock that went back.
+                "cmp rdx, {max_delta}",
+                "ja .Lrelease_and_call_rust{id}",
+                "mov rcx, [rsi + {position}]",
+                "cmp rcx, [rsi + {limit}]",
+                "jae .Lrelease_and_call_rust{id}",
+                "mov rdi, [rsi + {top}]",
+                $($check,)*
+
+                $($update,)*
+                "mov [rsi + {top}], rdi",
+                "mov [rsi + {time}], rax",
+                // The record is `delta << 32 | id << 4 | action << 1`.
+                "shl rdx, 28",
+                "or rdx, [rsp + 48]",
+                "shl rdx, 4",
+                "or rdx, {action}",
+                "mov rcx, [rsi + {position}]",
+                "mov rdi, [rsi + {origin}]",
+                "mov [rdi + 8 * rcx], rdx",
+                "prefetchw [rdi + 8 * rcx + {prefetch}]",
+                "inc rcx",
+                "mov [rsi + {position}], rcx",
+                "mov rdi, [rsi + {head}]",
+                "inc qword ptr [rdi + {head_records}]",
+                $($publish,)*
+                ".Lrelease{id}:",
+                "mov byte ptr [rsi + {busy}], 0",
+
+                ".Lreturn{id}:",
+                ".cfi_remember_state",
+                ".irp register, rdi, rsi, rdx, rcx, rax",
+                "pop \\register",
+                ".cfi_adjust_cfa_offset -8",
+                ".endr",
+                "ret 136",
+                ".cfi_restore_state",
+
+                // In a shared library, a thread-specific key leads to the state. `rdi` is the gate.
+                ".Lfind_state{id}:",
+                "mov edi, [rdi + {key}]",
+                "call {find_state}",
+                "mov rsi, rax",
+                "mov rdi, [rip + {gate}@GOTPCREL]",
+                "mov rax, [rdi + {epoch}]",
+                "test rax, rax",
+                "jz .Lreturn{id}",
+                "test rsi, rsi",
+                "jnz .Lhave_state{id}",
+                "jmp .Lcall_rust{id}",
+
+                // Nothing has been written yet, so Rust can do the whole record.
+                ".Lrelease_and_call_rust{id}:",
+                "mov byte ptr [rsi + {busy}], 0",
+                ".Lcall_rust{id}:",
+                "mov edi, [rsp + 48]",
+                "mov rsi, [rip + {slow}@GOTPCREL]",
+                "call {call_preserving}",
+                "jmp .Lreturn{id}",
+
+                ".Lread_by_rdtscp{id}:",
+                "rdtscp",
+                "jmp .Lhave_time{id}",
+
+                $($aside,)*
+                ".cfi_endproc",
+
+                gate = sym GATE,
+                find_state = sym find_state,
+                call_preserving = sym call_preserving,
+                slow = sym $slow,
+                action = const ($action as u32) << 1,
+                prefetch = const offsets::PREFETCH_BYTES,
+                cpu_mask = const CPU_MASK,
+                max_delta = const Record::MAX_DELTA,
+                epoch = const offset_of!(Gate, wiped.epoch),
+                state_offset = const offset_of!(Gate, state_offset),
+                key = const offset_of!(Gate, state_key),
+                clock = const PRODUCER + offsets::CLOCK,
+                rdpid = const ClockSource::Rdpid as u8,
+                id = const (COPY as u64) << 1 | $action as u64,
+                busy = const offset_of!(State, busy),
+                fast_epoch = const offset_of!(State, fast_epoch),
+                time = const PRODUCER + offsets::TIME,
+                skew = const PRODUCER + offsets::SKEW,
+                threshold = const PRODUCER + offsets::THRESHOLD,
+                cpu = const PRODUCER + offsets::CPU,
+                position = const PRODUCER + offsets::POSITION,
+                limit = const PRODUCER + offsets::LIMIT,
+                origin = const PRODUCER + offsets::ORIGIN,
+                head = const PRODUCER + offsets::HEAD,
+                top = const PRODUCER + offsets::TOP,
+                head_position = const offsets::HEAD_POSITION,
+                head_records = const offsets::HEAD_RECORDS,
+                head_tail = const offsets::HEAD_TAIL,
+                frame_position = const offsets::FRAME_POSITION,
+                frame_entered = const offsets::FRAME_ENTERED,
+                frame_size = const offsets::FRAME_SIZE,
+                frame_key = const offsets::FRAME_KEY,
+                $($operands)*
+            )
+        }
+    };
+}
+
+const PRODUCER: usize = offset_of!(State, producer);
+
+trampoline!(
+    entry, Action::Entry, probe::entry,
+    check: [
+        "cmp rdi, [rsi + {last}]",
+        "je .Lrelease_and_call_rust{id}",
+        "mov rcx, [rsp + 48]",
+        "shl rcx, 3",
+        "add rcx, [rsi + {limits}]",
+        "cmp qword ptr [rcx], 0",
+        "jne .Lrelease_and_call_rust{id}",
+    ],
+    update: [
+        "add rdi, {frame_size}",
+        "mov ecx, [rsp + 48]",
+        "mov [rdi + {frame_key}], ecx",
+        "mov ecx, [rsi + {position}]",
+        "mov [rdi + {frame_position}], ecx",
+        "mov [rdi + {frame_entered}], rax",
+    ],
+    publish: [
+        "cmp qword ptr [rsi + {threshold}], 0",
+        "jne .Loffer_entry{id}",
+        "mov [rdi + {head_position}], rcx",
+    ],
+    aside: [
+        // Under a threshold the entry is not committed, so that a quick exit can take it back.
+        ".Loffer_entry{id}:",
+        "mov [rdi + {head_tail}], rcx",
+        "jmp .Lrelease{id}",
+    ],
+    last = const PRODUCER + offsets::LAST,
+    limits = const PRODUCER + offsets::LIMITS,
+);
+
+trampoline!(
+    exit, Action::Exit, probe::exit,
+    check: [
+        "mov ecx, [rsp + 48]",
+        "cmp ecx, [rdi + {frame_key}]",
+        "jne .Lrelease_and_call_rust{id}",
+        "mov rcx, rax",
+        "sub rcx, [rdi + {frame_entered}]",
+        "cmp rcx, [rsi + {threshold}]",
+        "jb .Ltake_back{id}",
+    ],
+    update: [
+        "sub rdi, {frame_size}",
+    ],
+    publish: [
+        "mov [rdi + {head_position}], rcx",
+    ],
+    aside: [
+        // A short call is taken back, as in `Chain::take_back`: `rdx` is where its entry is.
+        ".Ltake_back{id}:",
+        "mov rdx, [rsi + {position}]",
+        "mov ecx, edx",
+        "sub ecx, [rdi + {frame_position}]",
+        "sub rdx, rcx",
+        "mov rcx, [rsi + {head}]",
+        "cmp rdx, [rcx + {head_position}]",
+        "jb .Lrelease_and_call_rust{id}",
+        "mov [rsi + {position}], rdx",
+        "mov [rcx + {head_tail}], rdx",
+        "dec qword ptr [rcx + {head_records}]",
+        "inc qword ptr [rcx + {head_short_calls}]",
+        // The time goes back by that entry's delta.
+        "mov rcx, [rsi + {origin}]",
+        "mov ecx, [rcx + 8 * rdx + 4]",
+        "neg rcx",
+        "add rcx, [rdi + {frame_entered}]",
+        "mov [rsi + {time}], rcx",
+        "sub rdi, {frame_size}",
+        "mov [rsi + {top}], rdi",
+        // The callers are committed once they are no longer short.
+        "sub rax, [rdi + {frame_entered}]",
+        "cmp rax, [rsi + {threshold}]",
+        "jb .Lrelease{id}",
+        "mov rcx, [rsi + {head}]",
+        "mov [rcx + {head_position}], rdx",
+        "jmp .Lrelease{id}",
+    ],
+    head_short_calls = const offsets::HEAD_SHORT_CALLS,
+);

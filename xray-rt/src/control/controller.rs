@@ -1,0 +1,208 @@
+//! Makes the sleds, the gate and the arena agree with the [`Selection`].
+
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock};
+
+use xray_buffers::{Arena, Catalog, Clock};
+
+use super::selection::{ClaimId, Owner, Selection};
+use crate::config::PatchingStatus;
+use crate::error::Error;
+use crate::probe::{self, Epoch, GATE, PerProcess, handlers, thread};
+use crate::sleds::{self, FunctionSet, Patcher, Table};
+use crate::sync::lock;
+use crate::{arch, os};
+
+/// Traced threads never take this lock.
+static CONTROLLER: PerProcess<Mutex<Option<Controller>>> = PerProcess::new();
+/// The functions of a claim that holds in forked children too.
+pub(super) static INHERITED: OnceLock<FunctionSet> = OnceLock::new();
+static STATUS: AtomicU8 = AtomicU8::new(PatchingStatus::NotInitialized as u8);
+
+pub struct Controller {
+    pub table: Table,
+    pub(super) selection: Selection,
+    /// The functions whose sleds are jumps now.
+    pub(super) patched: FunctionSet,
+    /// The last rewrite failed, so some sleds may not be as `patched` says.
+    has_failed: bool,
+    patcher: Option<Patcher>,
+    catalog: Option<Arc<Catalog>>,
+    /// Arenas that threads still hold. A thread must not free one: it may be inside the allocator.
+    retired: Vec<Arc<Arena>>,
+}
+
+pub fn patching_status() -> PatchingStatus {
+    use PatchingStatus::*;
+    [NotInitialized, Success, Ongoing, Failed][usize::from(STATUS.load(Relaxed))]
+}
+
+/// Locks this process's controller for `work`.
+pub fn with_controller<R>(
+    work: impl FnOnce(&mut Controller) -> Result<R, Error>,
+) -> Result<R, Error> {
+    work(lock_controller()?.as_mut().expect("locking has made it"))
+}
+
+/// Not generic, so that programs have one copy of it.
+fn lock_controller() -> Result<MutexGuard<'static, Option<Controller>>, Error> {
+    probe::settle_after_fork();
+    let mut controller = lock(CONTROLLER.get()?);
+    if controller.is_none() {
+        *controller = Some(Controller::new()?);
+    }
+    Ok(controller)
+}
+
+/// A child keeps its parent's handlers, and loses its recorders.
+extern "C" fn in_forked_child() {
+    thread::forget_parents_producer();
+    let is_recorded = if INHERITED.get().is_some() { Epoch::NEW_CHILD } else { Epoch::SHUT };
+    GATE.set(Epoch::next(handlers::flag() | is_recorded));
+}
+
+impl Controller {
+    fn new() -> Result<Self, Error> {
+        static HOOK: Once = Once::new();
+        let table = sleds::read_table()?;
+        arch::prepare();
+        thread::prepare(arch::thread_pointer())?;
+        HOOK.call_once(|| os::after_fork_in_child(in_forked_child));
+        let mut selection = Selection::new(table.id_limit());
+        // Only a forked child that has inherited a claim has an arena by now.
+        if let Some(functions) = INHERITED.get().filter(|_| GATE.arena().is_some()) {
+            let inherited = selection.claim(Owner::Program, functions.clone());
+            selection.activate(inherited);
+        }
+        Ok(Self {
+            patched: if selection.has_claims() {
+                table.all_functions()
+            } else {
+                table.no_functions()
+            },
+            has_failed: false,
+            patcher: None,
+            catalog: None,
+            retired: Vec::new(),
+            selection,
+            table,
+        })
+    }
+
+    pub fn catalog(&mut self) -> Arc<Catalog> {
+        self.catalog.get_or_insert_with(|| Arc::new(self.table.catalog())).clone()
+    }
+
+    /// The arena that threads record into, or a new one if they have none.
+    pub(super) fn arena(&self) -> Result<Arc<Arena>, Error> {
+        let new = || Arena::private(Clock::detect()).map(Arc::new);
+        GATE.arena().map_or_else(new, Ok).map_err(Error::system(
+            "reserve addresses for the buffers",
+            "allow the process 2.5 GiB more of virtual memory, little of which is ever used",
+        ))
+    }
+
+    /// Has threads record into `arena`, but patches nothing yet.
+    pub(super) fn claim(
+        &mut self,
+        owner: Owner,
+        functions: FunctionSet,
+        arena: &Arc<Arena>,
+    ) -> ClaimId {
+        if !self.selection.has_claims() {
+            GATE.replace_arena(Some(arena.clone()));
+        }
+        let id = self.selection.claim(owner, functions);
+        self.announce_patched(&self.patched);
+        id
+    }
+
+    pub(super) fn release(&mut self, id: ClaimId) -> Result<(), Error> {
+        self.selection.release(id);
+        self.announce();
+        if !self.selection.has_claims() {
+            if let Some(arena) = GATE.replace_arena(None) {
+                // At worst the memory stays until the last thread lets go of the arena.
+                let _ = arena.discard_records();
+                self.retired.push(arena);
+            }
+            self.retired.retain(|arena| Arc::strong_count(arena) > 1);
+        }
+        // A recorder that never patched must be able to end where patching is forbidden.
+        let is_done = self.patched == self.selection.patched() && !self.has_failed;
+        if is_done { Ok(()) } else { self.apply() }
+    }
+
+    /// Lets `widen` add to the selection, and patches. If that fails, nothing is added.
+    pub(super) fn patch(&mut self, widen: impl FnOnce(&mut Selection)) -> Result<(), Error> {
+        let before = self.selection.clone();
+        widen(&mut self.selection);
+        self.apply().inspect_err(|_| self.selection = before)
+    }
+
+    /// Rewrites the sleds to match the selection. If that fails, no nop has become a jump.
+    pub(super) fn apply(&mut self) -> Result<(), Error> {
+        let wanted = self.selection.patched();
+        // Without a patcher, the sleds may be as a parent process has left them.
+        let is_known = self.patcher.is_some() && !self.has_failed;
+        if wanted == self.patched && is_known {
+            return Ok(());
+        }
+        STATUS.store(PatchingStatus::Ongoing as u8, Relaxed);
+        let differing = &wanted ^ &self.patched;
+        let (coming, going) = (&differing & &wanted, &differing & &self.patched);
+        let changing = if is_known { differing } else { self.table.all_functions() };
+        // A function counts as patched only while every copy of its sleds is. Threads hear of the
+        // change through the gate before they can miss a sled.
+        self.patched.difference_with(&going);
+        let rewriting = Epoch::next(self.flags() | Epoch::REWRITING);
+        if let Some(arena) = GATE.arena() {
+            arena.mark_unpatched(going.ones(), rewriting.0);
+        }
+        GATE.set(rewriting);
+        let result = self.rewrite(&changing, &wanted);
+        self.has_failed = result.is_err();
+        if result.is_ok() {
+            self.patched = wanted;
+            self.announce_patched(&coming);
+        } else {
+            // The first error says what is wrong.
+            let _ = self.rewrite(&changing, &self.patched.clone());
+            self.announce();
+        }
+        let status = if result.is_ok() { PatchingStatus::Success } else { PatchingStatus::Failed };
+        STATUS.store(status as u8, Relaxed);
+        result
+    }
+
+    fn rewrite(&mut self, changing: &FunctionSet, wanted: &FunctionSet) -> Result<(), Error> {
+        let patcher = match &mut self.patcher {
+            Some(patcher) => patcher,
+            empty => empty.insert(Patcher::new(&self.table.sleds)?),
+        };
+        patcher.rewrite(changing, wanted)
+    }
+
+    /// Begins a new epoch, so that every thread takes note of the present readers and handlers.
+    pub(super) fn announce(&self) {
+        self.announce_patched(&FunctionSet::new());
+    }
+
+    /// Begins a new epoch, from which `functions` count as patched.
+    fn announce_patched(&self, functions: &FunctionSet) {
+        let epoch = Epoch::next(self.flags());
+        if let Some(arena) = GATE.arena().filter(|_| epoch.has(Epoch::RECORDING)) {
+            arena.mark_patched(functions.ones(), epoch.0);
+        }
+        GATE.set(epoch);
+    }
+
+    fn flags(&self) -> Epoch {
+        let mut flags = handlers::flag();
+        flags.set(Epoch::RECORDING, self.selection.has_claims());
+        // Only the slow path ignores a sled that should be a nop and is not.
+        flags.set(Epoch::REWRITING, self.has_failed);
+        flags
+    }
+}

@@ -1,0 +1,11 @@
+//! Decides which sleds are patched, and which arena the threads record into.
+
+mod claim;
+mod controller;
+mod program;
+mod selection;
+
+pub use claim::Claim;
+pub use controller::{patching_status, with_controller};
+pub use program::{change_handlers, functions, set_patched};
+pub use selection::Owner;

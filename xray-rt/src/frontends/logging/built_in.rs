@@ -1,0 +1,126 @@
+//! The modes that are always registered: `xray-fdr` is a flight recorder, and `xray-basic` a stream.
+
+use std::path::PathBuf;
+
+use xray_fmt::{Filter, Header, Record, parse_duration};
+
+use super::mode::Mode;
+use super::options::Setting;
+use super::startup::{Startup, log_path};
+use crate::config::{FlightSettings, StreamSettings};
+use crate::error::Error;
+use crate::recorders::{self, Flight, Stream};
+
+/// LLVM's defaults, for when only one of the two is set.
+const BUFFER_SIZE: usize = 16_384;
+const BUFFER_MAX: usize = 100;
+
+#[derive(Default)]
+pub struct FlightMode {
+    running: Option<Flight>,
+    path: Option<PathBuf>,
+    /// Holds the log from `finalize` to `flush`.
+    log: Vec<u8>,
+}
+
+impl Mode for FlightMode {
+    fn init(&mut self, options: &str) -> Result<(), Error> {
+        let (mut settings, mut path) = (FlightSettings::default(), None);
+        let (mut buffer_size, mut buffer_max, mut no_file) = (None, None, false);
+        Setting::each_of("XRAY_FDR_OPTIONS", options, |setting| {
+            match setting.name {
+                "buffer_size" => buffer_size = Some(setting.size()? as usize),
+                "buffer_max" => buffer_max = Some(setting.parse("a number")?),
+                "no_file_flush" => no_file = setting.flag()?,
+                // LLVM's threads need time to hand in their buffers, and ours do not.
+                "grace_period_ms" => _ = setting.parse::<u64>("a number")?,
+                _ => {
+                    let own = "buffer_size, buffer_max, no_file_flush";
+                    set_common(setting, &mut settings.filter, &mut path, own)?;
+                }
+            }
+            Ok(())
+        })?;
+        if buffer_size.or(buffer_max).is_some() {
+            let history =
+                buffer_size.unwrap_or(BUFFER_SIZE).saturating_mul(buffer_max.unwrap_or(BUFFER_MAX));
+            settings.memory = Some(history.saturating_mul(2).max(Flight::LEAST_MEMORY));
+        }
+        // The program may change its working directory before the log is written.
+        let absolute = |path: PathBuf| std::path::absolute(&path).unwrap_or(path);
+        self.path = (!no_file).then(|| absolute(path.unwrap_or_else(Startup::new_log_path)));
+        self.running = Some(Flight::start(&settings)?);
+        Ok(())
+    }
+
+    fn finalize(&mut self) -> Result<(), Error> {
+        let Some(flight) = self.running.take() else { return Ok(()) };
+        self.log.clear();
+        let kept = flight.snapshot_to(&mut self.log);
+        flight.finish().and(kept.map(drop))
+    }
+
+    fn flush(&mut self) -> Result<(), Error> {
+        if let Some(path) = &self.path {
+            recorders::save(path, &self.log)?;
+        }
+        self.log = Vec::new();
+        Ok(())
+    }
+
+    fn visit_buffers(&self, visit: &mut dyn FnMut(&[u8])) {
+        let (mut rest, mut size) = (&self.log[..], Header::SIZE);
+        while let Some(piece) = rest.split_off(..size) {
+            visit(piece);
+            let Ok(Record::BufferExtents { bytes }) = Record::decode(rest) else { break };
+            size = Record::METADATA_SIZE + bytes as usize;
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct StreamMode(Option<Stream>);
+
+impl Mode for StreamMode {
+    fn init(&mut self, options: &str) -> Result<(), Error> {
+        let (mut settings, mut path) = (StreamSettings::default(), None);
+        Setting::each_of("XRAY_BASIC_OPTIONS", options, |setting| {
+            match setting.name {
+                "max_size" => settings.max_size = Some(setting.size()?),
+                // LLVM's limits, which a stream does not have.
+                "max_stack_depth" | "thread_buffer_size" => _ = setting.parse::<u64>("a number")?,
+                _ => set_common(setting, &mut settings.filter, &mut path, "max_size")?,
+            }
+            Ok(())
+        })?;
+        self.0 = Some(Stream::start(path.unwrap_or_else(Startup::new_log_path), &settings)?);
+        Ok(())
+    }
+
+    fn finalize(&mut self) -> Result<(), Error> {
+        self.0.take().map(Stream::finish).transpose().map(drop)
+    }
+}
+
+/// Applies an option that both modes have. The error for any other lists the mode's `own` too.
+fn set_common(
+    setting: Setting<'_>,
+    filter: &mut Filter,
+    path: &mut Option<PathBuf>,
+    own: &str,
+) -> Result<(), Error> {
+    const COMMON: &str =
+        "func_duration_threshold_us, threshold, functions, xray_logfile_base, path";
+    let threshold = |unit, expected| {
+        parse_duration(&format!("{}{unit}", setting.value)).map_err(|_| setting.wrong(expected))
+    };
+    match setting.name {
+        "func_duration_threshold_us" => filter.threshold = threshold("us", "a number")?,
+        "threshold" => filter.threshold = threshold("", "a time such as 50us")?,
+        "functions" => filter.functions = setting.value.into(),
+        "xray_logfile_base" => *path = Some(log_path(setting.value)),
+        "path" => *path = Some(setting.value.into()),
+        _ => return Err(setting.unknown(&format!("{own}, {COMMON}"))),
+    }
+    Ok(())
+}

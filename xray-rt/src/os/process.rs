@@ -1,0 +1,46 @@
+//! The process's environment, standard error, `errno`, and its hooks for `fork` and `exit`.
+
+use std::ffi::OsString;
+use std::fmt::Display;
+
+use xray_buffers::Text;
+
+/// A variable of the environment. A setuid program has none: its caller must not choose its files.
+pub fn variable(name: &str) -> Option<OsString> {
+    // SAFETY: `getauxval` has no preconditions.
+    let is_setuid = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
+    std::env::var_os(name).filter(|_| !is_setuid)
+}
+
+/// Prints a problem that has no caller to be returned to. It takes no lock, and cannot panic.
+pub fn warn(problem: impl Display) {
+    Text::with(format_args!("xray: {problem}\n"), |line| {
+        let _ = rustix::io::write(std::io::stderr(), line.kept());
+    });
+}
+
+/// Runs `work`, and then restores `errno`, which the traced code may be about to read.
+#[inline(always)]
+pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
+    // SAFETY: the C library returns the calling thread's `errno`, which outlives this call.
+    let (errno, saved) = unsafe {
+        let errno = libc::__errno_location();
+        (errno, *errno)
+    };
+    let result = work();
+    // SAFETY: as above.
+    unsafe { *errno = saved };
+    result
+}
+
+/// Has `hook` run when the process exits or this library is unloaded. Later hooks run first.
+pub fn at_exit(hook: extern "C" fn()) {
+    // SAFETY: the C library runs the hook before it unloads this module.
+    unsafe { libc::atexit(hook) };
+}
+
+/// Has `hook` run in each child that `fork` makes. Earlier hooks run first.
+pub fn after_fork_in_child(hook: extern "C" fn()) {
+    // SAFETY: the C library forgets the hook if it unloads this module.
+    unsafe { libc::pthread_atfork(None, None, Some(hook)) };
+}

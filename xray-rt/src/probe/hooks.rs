@@ -1,0 +1,34 @@
+//! Functions that traced threads call, and that any thread may replace meanwhile.
+
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use xray_fmt::FunctionId;
+
+/// Hears of each call that ends after its time limit, with its duration in ticks.
+pub static ON_SLOW_CALL: Hook<fn(FunctionId, u64)> = Hook::new();
+/// Runs while the gate has [`super::Epoch::NEW_CHILD`], and returns once that flag is cleared.
+pub static ON_NEW_CHILD: Hook<fn()> = Hook::new();
+
+/// An atomic `Option<F>`. Only this layer makes one, and `F` is always a function pointer. So a
+/// function that is replaced stays valid for the threads that are still inside it.
+pub struct Hook<F>(AtomicPtr<()>, PhantomData<F>);
+
+impl<F: Copy> Hook<F> {
+    pub(super) const fn new() -> Self {
+        assert!(size_of::<Option<F>>() == size_of::<*mut ()>());
+        Self(AtomicPtr::new(std::ptr::null_mut()), PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Option<F> {
+        // SAFETY: the pointer is null, which is `None`, or came from an `Option<F>` in `set`.
+        unsafe { std::mem::transmute_copy(&self.0.load(Acquire)) }
+    }
+
+    pub fn set(&self, function: Option<F>) {
+        // SAFETY: an optional function pointer is a pointer or null.
+        self.0.store(unsafe { std::mem::transmute_copy(&function) }, Release);
+    }
+}

@@ -1,0 +1,20 @@
+//! What a patched sled reaches: the gate, the thread's state, and the handlers.
+//!
+//! All of it runs inside traced functions, so it neither allocates nor waits for a lock. It knows
+//! the layers above it only through [`hooks`].
+
+mod dispatch;
+mod gate;
+pub mod handlers;
+pub mod hooks;
+mod per_process;
+mod poll;
+pub mod thread;
+pub mod waiting;
+
+pub use dispatch::{
+    enter_first_poll, enter_with, entry, exit, log_bytes, log_text, settle_after_fork,
+};
+pub use gate::{Epoch, GATE, Gate};
+pub use per_process::{Generation, PerProcess};
+pub use poll::PollState;

@@ -1,0 +1,14 @@
+//! The recorders that run inside the program: the stream, and the flight recorder with its triggers.
+//!
+//! Each drops its claim last, so that its log shows open calls as cut by the end of the log, and
+//! not by unpatching.
+
+mod flight;
+mod outcome;
+pub mod own_thread;
+mod stream;
+pub mod triggers;
+
+pub use flight::Flight;
+pub use outcome::save;
+pub use stream::Stream;
