@@ -10,8 +10,8 @@ use crate::error::Error;
 
 /// Declares functions that fail, whatever they are given.
 macro_rules! unsupported {
-    ($(fn $name:ident($([$($this:tt)*])? $($type:ty),*) -> $output:ty;)*) => {$(
-        pub fn $name($($($this)*,)? $(_: $type),*) -> Result<$output, Error> {
+    ($(fn $name:ident $parameters:tt -> $output:ty;)*) => {$(
+        pub fn $name $parameters -> Result<$output, Error> {
             Err(Error::Unsupported)
         }
     )*};
@@ -29,9 +29,9 @@ pub mod control {
     use super::*;
 
     unsupported! {
-        fn set_patched(Choice<'_>, bool) -> usize;
+        fn set_patched(_: Choice<'_>, _: bool) -> usize;
         fn functions() -> Vec<Function>;
-        fn change_handlers(impl FnOnce(&mut Handlers)) -> ();
+        fn change_handlers(_: impl FnOnce(&mut Handlers)) -> ();
     }
 
     pub fn patching_status() -> PatchingStatus {
@@ -43,16 +43,16 @@ pub mod recorders {
     use super::*;
 
     unsupported! {
-        fn save(&Path, &[u8]) -> ();
+        fn save(_: &Path, _: &[u8]) -> ();
     }
 
     pub enum Stream {}
 
     impl Stream {
         unsupported! {
-            fn start(PathBuf, &StreamSettings) -> Self;
-            fn patch([&self]) -> ();
-            fn finish([self]) -> Summary;
+            fn start(_: PathBuf, _: &StreamSettings) -> Self;
+            fn patch(&self) -> ();
+            fn finish(self) -> Summary;
         }
     }
 
@@ -62,12 +62,12 @@ pub mod recorders {
         pub const LEAST_MEMORY: usize = 1;
 
         unsupported! {
-            fn start(&FlightSettings) -> Self;
-            fn patch([&self]) -> ();
-            fn snapshot([&self] &Path) -> Summary;
-            fn snapshot_to([&self] &mut dyn Write) -> Summary;
-            fn trigger([&self] &str) -> Option<PathBuf>;
-            fn finish([self]) -> ();
+            fn start(_: &FlightSettings) -> Self;
+            fn patch(&self) -> ();
+            fn snapshot(&self, _: &Path) -> Summary;
+            fn snapshot_to(&self, _: &mut dyn Write) -> Summary;
+            fn trigger(&self, _: &str) -> Option<PathBuf>;
+            fn finish(self) -> ();
         }
     }
 }
