@@ -10,7 +10,7 @@ pub fn log(bytes: &[u8]) {
     if bytes.iter().fold(0_u8, |sum, &byte| sum.wrapping_add(byte)) % 16 == 0 {
         exercise::exercise(bytes);
     } else if let Ok(log) = Log::from_bytes(bytes) {
-        log.view().calls(|call| assert!(call.self_time <= call.duration())).unwrap();
+        log.view().calls(|call| assert!(call.times.own <= call.duration())).unwrap();
     }
 }
 

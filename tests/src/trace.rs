@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use xray_analysis::{Argument, AsyncSpan, Cut, Function, Log, Loss};
-use xray_fmt::{Note, Reader, Record};
+use xray_fmt::{Header, Note, Record};
 
 /// One call.
 #[derive(Clone, Debug)]
@@ -57,8 +57,8 @@ impl Trace {
                     thread: self.log.thread(call.thread).name.clone(),
                     depth: call.depth,
                     duration: time(call.duration()),
-                    self_time: time(call.self_time),
-                    unknown_time: time(call.unknown_time),
+                    self_time: time(call.times.own),
+                    unknown_time: time(call.times.unknown),
                     cut: call.cut,
                     arguments: call.arguments().to_vec(),
                 });
@@ -97,7 +97,7 @@ impl Trace {
             }
             if is_named(self.log.function(call.function), name)
                 && call.cut.is_none()
-                && call.unknown_time == 0
+                && call.times.unknown == 0
             {
                 assert!(
                     inside == calls || whole == 0 && inside < calls,
@@ -149,7 +149,12 @@ impl Trace {
 
     /// The raw records, in file order.
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
-        Reader::open(&self.bytes).unwrap().1.map(Result::unwrap)
+        let mut rest = &self.bytes[Header::SIZE..];
+        std::iter::from_fn(move || {
+            let record = (!rest.is_empty()).then(|| Record::decode(rest).unwrap())?;
+            rest = &rest[record.size()..];
+            Some(record)
+        })
     }
 
     /// `xray-analysis` repairs unbalanced logs, so this checks the raw records: each exit ends the

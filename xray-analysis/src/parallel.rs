@@ -1,7 +1,10 @@
-//! Shares a list of jobs among the cores.
+//! Shares a list of jobs among the cores. One worker runs on the caller's thread, so a small log
+//! does not pay for starting a pool.
 
 use std::sync::{Mutex, PoisonError};
-use std::{panic, thread};
+use std::thread;
+
+use rayon::prelude::*;
 
 /// Below this, starting a thread costs more than it saves.
 const BYTES_PER_WORKER: u64 = 1 << 20;
@@ -20,7 +23,7 @@ pub(crate) fn workers_for(bytes: u64) -> usize {
 }
 
 /// Gives each job to `work`, with the state of whichever worker is free, and returns the states.
-/// There is at least one.
+/// There is at least one, and no more than `workers`.
 pub(crate) fn share<J, S: Send, E: Send>(
     jobs: impl ExactSizeIterator<Item = J> + Send,
     workers: usize,
@@ -29,33 +32,24 @@ pub(crate) fn share<J, S: Send, E: Send>(
 ) -> Result<Vec<S>, E> {
     let (workers, jobs) = (workers.min(jobs.len()), Mutex::new(jobs));
     let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let worker = || {
+    let worker = |_| {
         let mut state = start();
         std::iter::from_fn(next).try_for_each(|job| work(&mut state, job)).map(|()| state)
     };
-    thread::scope(|scope| {
-        let others: Vec<_> = (1..workers).map(|_| scope.spawn(worker)).collect();
-        let own = worker();
-        let join = |other: thread::ScopedJoinHandle<'_, _>| {
-            other.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
-        };
-        [own].into_iter().chain(others.into_iter().map(join)).collect()
-    })
+    if workers > 1 {
+        (0..workers).into_par_iter().map(worker).collect()
+    } else {
+        Ok(vec![worker(0)?])
+    }
 }
 
-/// The results of `work` on stretches of `items`, in their order.
+/// The results of `work` on chunks of `items`, in their order.
 pub(crate) fn map_chunks<T: Send, R: Send>(
     items: &mut [T],
     workers: usize,
     work: impl Fn(&mut [T]) -> R + Sync,
 ) -> Vec<R> {
     // More chunks than workers even out items of unlike cost.
-    let chunks = items.chunks_mut(items.len().div_ceil(4 * workers).max(1)).enumerate();
-    let Ok(results) = share(chunks, workers, Vec::new, |results, (place, chunk)| {
-        results.push((place, work(chunk)));
-        Ok::<_, std::convert::Infallible>(())
-    });
-    let mut results: Vec<_> = results.into_iter().flatten().collect();
-    results.sort_by_key(|&(place, _)| place);
-    results.into_iter().map(|(_, result)| result).collect()
+    let size = items.len().div_ceil(4 * workers).max(1);
+    if workers > 1 { items.par_chunks_mut(size).map(&work).collect() } else { vec![work(items)] }
 }

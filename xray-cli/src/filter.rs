@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use xray_analysis::{Filter, When};
+use xray_analysis::{ViewFilter, When};
 use xray_fmt::parse_duration;
 
 #[derive(clap::Args)]
@@ -42,8 +42,8 @@ pub struct FilterArgs {
 }
 
 impl FilterArgs {
-    pub fn filter(&self, deduce_exits: bool) -> Filter {
-        Filter {
+    pub fn filter(&self, deduce_exits: bool) -> ViewFilter {
+        ViewFilter {
             functions: self.functions.clone(),
             within: self.within.clone(),
             threads: self.threads.clone(),

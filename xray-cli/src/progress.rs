@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use xray_analysis::Progress;
+use xray_analysis::ReadProgress;
 
 /// Work that is over by then gets no bar.
 const DELAY: Duration = Duration::from_millis(500);
@@ -14,8 +14,8 @@ const TICK: Duration = Duration::from_millis(100);
 
 /// A process has one terminal, and so one bar.
 static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::hidden);
-static PROGRESS: LazyLock<Arc<Progress>> = LazyLock::new(|| {
-    let progress = Arc::<Progress>::default();
+static PROGRESS: LazyLock<Arc<ReadProgress>> = LazyLock::new(|| {
+    let progress = Arc::<ReadProgress>::default();
     if io::stderr().is_terminal() {
         let followed = Arc::clone(&progress);
         thread::spawn(move || show(&followed));
@@ -24,7 +24,7 @@ static PROGRESS: LazyLock<Arc<Progress>> = LazyLock::new(|| {
 });
 
 /// What to give the library, for the bar to follow.
-pub fn follower() -> Arc<Progress> {
+pub fn follower() -> Arc<ReadProgress> {
     Arc::clone(&PROGRESS)
 }
 
@@ -38,7 +38,7 @@ pub fn finish() {
     BAR.finish_and_clear();
 }
 
-fn show(progress: &Progress) {
+fn show(progress: &ReadProgress) {
     thread::sleep(DELAY);
     let template = "pass {msg} {bar:30} {bytes} of {total_bytes}";
     BAR.set_style(ProgressStyle::with_template(template).expect("the template is valid"));

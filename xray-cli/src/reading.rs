@@ -76,12 +76,8 @@ impl ReportArgs {
         write: impl FnOnce(&mut (dyn Write + Send), &View<'_>, &Palette) -> Result<T>,
     ) -> Result<T> {
         self.output.write(self.logs.iter().chain(&self.read.map), |out, palette| {
-            let map = self
-                .read
-                .map
-                .as_ref()
-                .map(|path| map(path, !self.keeps_mangled_names))
-                .transpose()?;
+            let demangles = !self.keeps_mangled_names;
+            let map = self.read.map.as_ref().map(|path| map(path, demangles)).transpose()?;
             let log = open(&self.logs, map.as_ref())?;
             let view = log.filter(&self.filter.filter(self.read.deduce_sibling_calls))?;
             if !self.shows_notices {

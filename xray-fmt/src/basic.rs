@@ -64,20 +64,16 @@ impl BasicRecord {
         let function = FunctionId::new(id).ok_or(Fault::FunctionOutOfRange(id))?;
         let pid = |at| if version < FIRST_VERSION_WITH_PIDS { 0 } else { order.u32(bytes, at) };
         match u16::from_le_bytes(order.little(bytes, 0)) {
-            CALL => Ok(Self::Call {
-                action: Action::decode(bytes[3])?,
-                function,
-                ticks: order.u64(bytes, 8),
-                cpu: bytes[2],
-                thread: order.u32(bytes, 16),
-                pid: pid(20),
-            }),
-            ARGUMENT => Ok(Self::Argument {
-                function,
-                value: order.u64(bytes, 16),
-                thread: order.u32(bytes, 8),
-                pid: pid(12),
-            }),
+            CALL => {
+                let (action, cpu, ticks) =
+                    (Action::decode(bytes[3])?, bytes[2], order.u64(bytes, 8));
+                let (thread, pid) = (order.u32(bytes, 16), pid(20));
+                Ok(Self::Call { action, function, ticks, cpu, thread, pid })
+            }
+            ARGUMENT => {
+                let (thread, pid, value) = (order.u32(bytes, 8), pid(12), order.u64(bytes, 16));
+                Ok(Self::Argument { function, value, thread, pid })
+            }
             other => Err(Fault::UnknownType(other)),
         }
     }

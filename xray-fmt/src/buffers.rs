@@ -121,9 +121,8 @@ impl Iterator for Buffers<'_> {
     fn next(&mut self) -> Option<Stretch> {
         while self.offset < self.log.len() {
             let start = self.offset;
-            if self.fixed_size.is_none()
-                && self.record_at(start) == Some(Record::BufferExtents { bytes: 0 })
-            {
+            let is_empty = self.record_at(start) == Some(Record::BufferExtents { bytes: 0 });
+            if is_empty && self.fixed_size.is_none() {
                 self.offset += METADATA;
                 continue;
             }

@@ -7,14 +7,10 @@ pub enum Fault {
     /// There are fewer bytes than a header takes.
     #[error("the file is shorter than a log's 32-byte header")]
     NoHeader,
-    /// The header is not that of FDR version 5.
-    #[error("expected an FDR log (mode 1) of version 5, found mode {mode} and version {version}")]
-    OtherFormat {
-        /// The version field.
-        version: u16,
-        /// The mode field.
-        mode: u16,
-    },
+    /// The header is of no format that XRay has written.
+    #[error("no known format has mode {mode} and version {version}")]
+    #[expect(missing_docs, reason = "they are the fields of the header")]
+    OtherFormat { version: u16, mode: u16 },
     /// The bytes end inside a record.
     #[error("the data ends inside a record")]
     CutRecord,

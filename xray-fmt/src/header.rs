@@ -69,29 +69,16 @@ impl Header {
         bytes
     }
 
-    /// Reads the header at the start of `log`, which must be FDR version 5.
-    pub fn decode(log: &[u8]) -> Result<Self, Fault> {
-        match Self::decode_any(log)? {
-            (Format::Fdr { version: VERSION }, header) => Ok(header),
-            (Format::Fdr { version }, _) => Err(Fault::OtherFormat { version, mode: FDR_MODE }),
-            (Format::Basic { version, .. }, _) => {
-                Err(Fault::OtherFormat { version, mode: BASIC_MODE })
-            }
-        }
-    }
-
     /// Reads the header at the start of `log`, in any binary format that XRay has written.
     pub fn decode_any(log: &[u8]) -> Result<(Format, Self), Fault> {
         let bytes: &[u8; Self::SIZE] = log.first_chunk().ok_or(Fault::NoHeader)?;
         let version = u16::from_le_bytes(field(bytes, 0));
         let mode = u16::from_le_bytes(field(bytes, 2));
-        let (format, order) = match (mode, version, version.swap_bytes()) {
-            (FDR_MODE, 1..=VERSION, _) => (Format::Fdr { version }, ByteOrder::Little),
-            (BASIC_MODE, 1..=3, _) => {
-                (Format::Basic { version, order: ByteOrder::Little }, ByteOrder::Little)
-            }
-            (BASIC_MODE, _, version @ 1..=3) => {
-                (Format::Basic { version, order: ByteOrder::Big }, ByteOrder::Big)
+        let order = if version > u8::MAX.into() { ByteOrder::Big } else { ByteOrder::Little };
+        let format = match (mode, version, version.swap_bytes()) {
+            (FDR_MODE, 1..=VERSION, _) => Format::Fdr { version },
+            (BASIC_MODE, version @ 1..=3, _) | (BASIC_MODE, _, version @ 1..=3) => {
+                Format::Basic { version, order }
             }
             _ => return Err(Fault::OtherFormat { version, mode }),
         };

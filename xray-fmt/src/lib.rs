@@ -19,7 +19,6 @@ mod instr_map;
 mod legacy;
 mod note;
 mod pattern;
-mod reader;
 mod record;
 mod units;
 
@@ -33,6 +32,5 @@ pub use header::{Format, Header};
 pub use instr_map::instr_map_ids;
 pub use legacy::AnyRecord;
 pub use note::{Cut, Loss, Moment, Note, NoteError};
-pub use reader::{ReadError, Reader};
 pub use record::{Action, FunctionId, Record};
 pub use units::{DurationError, SizeError, parse_duration, parse_size};

@@ -169,11 +169,7 @@ impl<'a> Note<'a> {
             "payload-size" => Self::PayloadSize(fields.parse()?),
             "cancelled" => Self::Cancelled {
                 function: fields.function()?,
-                call: AsyncCall {
-                    started: fields.parse()?,
-                    origin: fields.parse()?,
-                    joined: fields.parse()?,
-                },
+                call: fields.call()?,
                 next_poll: fields.parse()?,
             },
             _ => return Err(NoteError::Malformed),
@@ -201,11 +197,8 @@ impl Display for Note<'_> {
             Self::Unknown => f.write_str("unknown"),
             Self::Known => f.write_str("known"),
             Self::PayloadSize(bytes) => write!(f, "payload-size\t{bytes}"),
-            Self::Cancelled {
-                function,
-                call: AsyncCall { started, origin, joined },
-                next_poll,
-            } => {
+            Self::Cancelled { function, call, next_poll } => {
+                let AsyncCall { started, origin, joined } = call;
                 write!(f, "cancelled\t{function}\t{started}\t{origin}\t{joined}\t{next_poll}")
             }
         }
@@ -237,6 +230,10 @@ impl<'a> Fields<'a> {
 
     fn function(&mut self) -> Result<FunctionId, NoteError> {
         FunctionId::new(self.parse()?).ok_or(NoteError::Malformed)
+    }
+
+    fn call(&mut self) -> Result<AsyncCall, NoteError> {
+        Ok(AsyncCall { started: self.parse()?, origin: self.parse()?, joined: self.parse()? })
     }
 
     fn moment(&mut self) -> Result<Moment, NoteError> {

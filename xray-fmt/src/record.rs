@@ -38,6 +38,13 @@ impl FunctionId {
     }
 }
 
+impl From<FunctionId> for u64 {
+    #[inline(always)]
+    fn from(id: FunctionId) -> Self {
+        id.0.into()
+    }
+}
+
 impl fmt::Display for FunctionId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
@@ -208,7 +215,8 @@ impl<'a> Record<'a> {
     #[inline(always)]
     pub fn decode_argument(bytes: &[u8]) -> Option<(u64, [u8; 7])> {
         let head: &[u8; Record::METADATA_SIZE] = bytes.first_chunk()?;
-        (head[0] == marker(CALL_ARGUMENT)).then(|| argument_fields(head))
+        (head[0] == marker(CALL_ARGUMENT))
+            .then(|| (u64::from_le_bytes(field(head, 1)), field(head, 9)))
     }
 
     #[inline]
@@ -217,32 +225,21 @@ impl<'a> Record<'a> {
         let u16_at = |at| u16::from_le_bytes(field(head, at));
         let u32_at = |at| u32::from_le_bytes(field(head, at));
         let u64_at = |at| u64::from_le_bytes(field(head, at));
+        let delta = u32_at(5) as i32;
         let payload = || rest.get(..u32_at(1) as usize).ok_or(Fault::CutPayload(u32_at(1)));
         Ok(match head[0] >> 1 {
             NEW_BUFFER => Self::NewBuffer { thread: u32_at(1) },
             NEW_CPU => Self::NewCpu { cpu: u16_at(1), ticks: u64_at(3) },
             TSC_WRAP => Self::TscWrap { ticks: u64_at(1) },
             WALL_CLOCK => Self::WallClock { seconds: u64_at(1), microseconds: u32_at(9) },
-            CUSTOM_EVENT => Self::CustomEvent { delta: u32_at(5) as i32, payload: payload()? },
-            CALL_ARGUMENT => {
-                let (value, tag) = argument_fields(head);
-                Self::CallArgument { value, tag }
-            }
+            CUSTOM_EVENT => Self::CustomEvent { delta, payload: payload()? },
+            CALL_ARGUMENT => Self::CallArgument { value: u64_at(1), tag: field(head, 9) },
             BUFFER_EXTENTS => Self::BufferExtents { bytes: u64_at(1) },
-            TYPED_EVENT => Self::TypedEvent {
-                delta: u32_at(5) as i32,
-                event_type: u16_at(9),
-                payload: payload()?,
-            },
+            TYPED_EVENT => Self::TypedEvent { delta, event_type: u16_at(9), payload: payload()? },
             PID => Self::Pid { pid: u32_at(1) },
             other => return Err(Fault::UnknownKind(other)),
         })
     }
-}
-
-#[inline(always)]
-fn argument_fields(head: &[u8; Record::METADATA_SIZE]) -> (u64, [u8; 7]) {
-    (u64::from_le_bytes(field(head, 1)), field(head, 9))
 }
 
 /// The first byte of a metadata record of this kind.

@@ -12,6 +12,13 @@ fn log_of(records: &[Record<'_>]) -> Vec<u8> {
     log
 }
 
+/// The records of `log`, up to the first that does not decode.
+fn records_of(log: &[u8]) -> Vec<Record<'_>> {
+    let mut rest = &log[Header::SIZE..];
+    let next = || Record::decode(rest).inspect(|record| rest = &rest[record.size()..]).ok();
+    std::iter::from_fn(next).collect()
+}
+
 fn every_kind(wide: u64, narrow: u32, payload: &[u8]) -> Vec<Record<'_>> {
     let function = FunctionId::new(narrow % FunctionId::MAX + 1).unwrap();
     let calls = [Action::Entry, Action::Exit, Action::TailExit, Action::EntryWithArguments]
@@ -80,18 +87,21 @@ fn framed_buffers_are_found_again_in_order_across_writes_with_no_allocation() {
     let expected = [(0, 1), (42, 2), (42, 3), (0, 4)];
     let expected = expected.map(|(thread, number)| (41, thread, (number.into(), number), 0));
     assert_eq!(Vec::from_iter(buffers), expected);
-    let records = Vec::from_iter(Reader::open(&log).unwrap().1.map(Result::unwrap));
+    let records = records_of(&log);
     let name = Record::TypedEvent { delta: 0, event_type: 0, payload: b"thread\tmain" };
     let opening = [Record::NewCpu { cpu: 3, ticks: 1 }, name, Record::TscWrap { ticks: 5_000 }];
     assert_eq!(records[11..14], opening);
 }
 
 #[test]
-fn log_cut_mid_record_yields_earlier_records_then_reports_the_offset() {
-    let first = Record::Pid { pid: 1 };
-    let log = log_of(&[first, Record::CustomEvent { delta: 0, payload: b"hello" }]);
-    let read: Vec<_> = Reader::open(&log[..log.len() - 1]).unwrap().1.collect();
-    assert_eq!(read, [Ok(first), Err(ReadError { offset: 48, fault: Fault::CutPayload(5) })]);
+fn bytes_that_end_early_or_are_of_another_version_are_refused_by_their_fault() {
+    let log = log_of(&[Record::CustomEvent { delta: 0, payload: b"hello" }]);
+    assert_eq!(Header::decode_any(&log[..20]), Err(Fault::NoHeader));
+    assert_eq!(Record::decode(&log[32..40]), Err(Fault::CutRecord));
+    assert_eq!(Record::decode(&log[32..50]), Err(Fault::CutPayload(5)));
+    let end_of_buffer = 3_u128.to_le_bytes();
+    assert_eq!(AnyRecord::decode(&end_of_buffer, 1), Ok(AnyRecord::EndOfBuffer));
+    assert_eq!(AnyRecord::decode(&end_of_buffer, 5), Err(Fault::UnknownKind(1)));
 }
 
 #[test]
@@ -123,9 +133,8 @@ proptest! {
     ) {
         let records = every_kind(wide, narrow, &payload);
         let log = log_of(&records);
-        let (header, reader) = Reader::open(&log).unwrap();
-        prop_assert_eq!(header, Header::new(1_000));
-        prop_assert_eq!(reader.collect::<Result<Vec<_>, _>>(), Ok(records));
+        prop_assert_eq!(Header::decode_any(&log), Ok((Format::Fdr { version: 5 }, Header::new(1_000))));
+        prop_assert_eq!(records_of(&log), records);
     }
 
     #[test]
@@ -134,7 +143,7 @@ proptest! {
         let mut log = log_of(&records);
         log[at] = byte;
         let intact = (0..records.len()).take_while(|&n| log_of(&records[..=n]).len() <= at).count();
-        let read: Vec<_> = Reader::open(&log).unwrap().1.map_while(Result::ok).collect();
+        let read = records_of(&log);
         prop_assert_eq!(&read[..intact], &records[..intact]);
     }
 

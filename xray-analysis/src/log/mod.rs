@@ -1,8 +1,11 @@
 //! Opens logs: finds their functions, threads and damage, and puts them on one clock.
 
+mod clock;
 mod functions;
 mod input;
+mod map;
 mod naming;
+mod progress;
 mod recognize;
 pub(crate) mod resync;
 mod scan;
@@ -18,28 +21,23 @@ use std::sync::Arc;
 
 use xray_fmt::Loss;
 
+pub use self::clock::Clock;
+use self::clock::Rebase;
 use self::functions::FunctionTable;
-pub use self::functions::{Function, FunctionIndex, MAX_FUNCTIONS};
+pub use self::functions::{Function, FunctionIndex};
 pub use self::input::Input;
+pub use self::map::{InstrumentationMap, MapSled, SledKind};
 pub use self::naming::MapMismatch;
+pub use self::progress::ReadProgress;
 pub use self::scan::Damage;
-pub use self::source::{Recording, Source};
+pub use self::source::{ReadOptions, Recording, Source};
 pub(crate) use self::threads::Piece;
 pub use self::threads::{Thread, ThreadIndex};
 pub use self::yaml::YamlOrigin;
-use crate::clock::Rebase;
-use crate::{Clock, Error, InstrumentationMap, Progress, View};
+use crate::Error;
+use crate::limits::MAX_FUNCTIONS;
 
-/// How to read a [`Log`].
-#[derive(Clone, Debug, Default)]
-pub struct ReadOptions<'a> {
-    /// Names the functions that the logs do not name themselves.
-    pub map: Option<&'a InstrumentationMap>,
-    /// Follows the reading, and every later pass over the log.
-    pub progress: Arc<Progress>,
-}
-
-/// One log, or several read as one. Its records stay in the files until a [`View`] walks them.
+/// One log, or several read as one. Its records stay in the files until a [`crate::View`] walks them.
 #[derive(Debug)]
 pub struct Log {
     sources: Vec<Source>,
@@ -47,7 +45,7 @@ pub struct Log {
     threads: Vec<Thread>,
     clock: Clock,
     called_functions: usize,
-    pub(crate) progress: Arc<Progress>,
+    pub(crate) progress: Arc<ReadProgress>,
 }
 
 impl Log {
@@ -91,19 +89,8 @@ impl Log {
         }
         let functions = table.into_functions();
         let called_functions = functions.iter().filter(|function| function.is_called).count();
-        Ok(Self {
-            sources,
-            functions,
-            threads,
-            clock,
-            called_functions,
-            progress: Arc::clone(&options.progress),
-        })
-    }
-
-    /// All of the log's calls and events.
-    pub fn view(&self) -> View<'_> {
-        View::new(self, self.thread_indexes().collect(), false)
+        let progress = Arc::clone(&options.progress);
+        Ok(Self { sources, functions, threads, clock, called_functions, progress })
     }
 
     /// The files that were read.

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use xray_fmt::{Action, FunctionId};
 
-use super::functions::{Function, IdTable};
-use crate::{InstrumentationMap, SledKind};
+use super::functions::Function;
+use super::map::{InstrumentationMap, SledKind};
+use crate::sparse::SparseTable;
 
 /// clang gives the functions of shared libraries ids from here on. A program's map lacks them.
 const FIRST_LIBRARY_ID: u32 = 1 << 24;
@@ -31,7 +32,7 @@ pub(super) fn action_bit(action: Action) -> u8 {
 /// Fills in what `map` knows of the unnamed ones among `functions`, of which the log has `actions`.
 pub(super) fn name_from_map(
     functions: &mut BTreeMap<FunctionId, Function>,
-    actions: &IdTable<u8>,
+    actions: &SparseTable<u8>,
     map: &InstrumentationMap,
 ) -> Option<MapMismatch> {
     let unnamed = |id| functions.get(&id).is_some_and(|function| !function.is_named());

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use xray_fmt::{Fault, Format, FunctionId, Header, Note};
 
+use super::input::Input;
+use super::scan_fdr;
 use super::yaml::{self, YamlOrigin};
-use super::{Input, scan_fdr};
 use crate::Error;
 
 /// A log in a binary format.
@@ -27,14 +28,8 @@ pub(super) fn recognize(input: Input) -> Result<Recognized, Error> {
                 && scan_fdr::opens_with_note(&input, &header)
                     .map_err(|source| Error::Notes { file, source })?;
             let note_type = is_ours.then_some(Note::EVENT_TYPE);
-            return Ok(Recognized {
-                input,
-                format,
-                header,
-                note_type,
-                yaml: None,
-                names: BTreeMap::new(),
-            });
+            let (yaml, names) = Default::default();
+            return Ok(Recognized { input, format, header, note_type, yaml, names });
         }
         Err(fault) => fault,
     };

@@ -8,9 +8,9 @@ use std::ops::Range;
 use foldhash::HashMap;
 use xray_fmt::{Action, Fault, FunctionId};
 
-use super::functions::IdTable;
 use super::naming::action_bit;
 use super::threads::{Piece, Thread};
+use crate::sparse::SparseTable;
 
 /// Bytes of a log that were skipped.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +48,7 @@ pub(super) struct Scan<'a> {
     /// Those of each thread are in the order in which they were recorded.
     pub(super) runs: Vec<Run<'a>>,
     /// For each function, the set of its [`action_bit`]s.
-    pub(super) actions: IdTable<u8>,
+    pub(super) actions: SparseTable<u8>,
     pub(super) damage: Vec<Damage>,
     /// The payloads of the notes about the whole log.
     pub(super) notes: Vec<&'a [u8]>,
@@ -73,6 +73,11 @@ impl Scan<'_> {
         }
     }
 
+    /// The functions that have a record.
+    pub(super) fn called(&self) -> impl Iterator<Item = FunctionId> {
+        self.actions.keys().filter_map(|id| FunctionId::new(id as u32))
+    }
+
     pub(super) fn skip(&mut self, bytes: Range<usize>, fault: Fault) {
         match self.damage.last_mut() {
             Some(last) if last.bytes.end == bytes.start => last.bytes.end = bytes.end,
@@ -91,16 +96,14 @@ impl Scan<'_> {
                 *index = threads.len();
             }
             if *index == threads.len() {
+                let (id, pid, name) = (run.thread, run.pid, run.opens.unwrap_or_default().into());
                 threads.push(Thread {
-                    id: run.thread,
-                    pid: run.pid,
-                    name: run.opens.unwrap_or_default().to_owned(),
+                    id,
+                    pid,
+                    name,
                     source,
                     start: u64::MAX,
-                    end: 0,
-                    function_records: 0,
-                    events: 0,
-                    pieces: Vec::new(),
+                    ..Thread::default()
                 });
             }
             let thread = &mut threads[*index];

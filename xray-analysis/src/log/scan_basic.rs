@@ -3,15 +3,15 @@
 use foldhash::HashMap;
 use xray_fmt::{BasicRecord, ByteOrder, Header};
 
+use super::progress::ReadProgress;
 use super::scan::{Run, Scan};
 use super::threads::Piece;
-use crate::Progress;
 
 pub(super) fn scan<'a>(
     log: &'a [u8],
     version: u16,
     order: ByteOrder,
-    progress: &Progress,
+    progress: &ReadProgress,
 ) -> Scan<'a> {
     let mut scan = Scan::default();
     let mut latest_times = HashMap::default();

@@ -7,10 +7,11 @@ use xray_fmt::{
     Action, AnyRecord, Buffer, Buffers, Fault, Framer, Header, Note, NoteError, Record, Stretch,
 };
 
+use super::progress::ReadProgress;
 use super::resync;
 use super::scan::{Run, Scan};
 use super::threads::Piece;
-use crate::{Progress, parallel};
+use crate::parallel;
 
 /// Scans `log`, in which typed events of `note_type` are notes.
 pub(super) fn scan<'a>(
@@ -18,7 +19,7 @@ pub(super) fn scan<'a>(
     version: u16,
     header: &Header,
     note_type: Option<u16>,
-    progress: &Progress,
+    progress: &ReadProgress,
 ) -> Scan<'a> {
     let framing = Buffers::new(log, version, header);
     let scanner = Scanner {
@@ -51,7 +52,7 @@ pub(super) fn scan<'a>(
         part
     });
     for part in parts {
-        part.actions.ids().for_each(|id| whole.note_actions(id, part.actions.get(id)));
+        part.called().for_each(|id| whole.note_actions(id, part.actions.get(id)));
         whole.runs.extend(part.runs);
         whole.damage.extend(part.damage);
         whole.notes.extend(part.notes);

@@ -1,19 +1,33 @@
 //! One file of a [`crate::Log`], and what it says about itself.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use xray_fmt::{Fault, Format, FunctionId, Header, Loss, Moment, Note};
 
-use super::functions::{Function, IdTable, MAX_FUNCTIONS};
+use super::clock::{Clock, Rebase};
+use super::functions::Function;
 use super::input::Input;
+use super::map::InstrumentationMap;
 use super::naming::{MapMismatch, name_from_map};
+use super::progress::ReadProgress;
 use super::recognize::{Recognized, recognize};
 use super::scan::Damage;
 use super::threads::Thread;
 use super::yaml::YamlOrigin;
-use super::{ReadOptions, scan_basic, scan_fdr};
-use crate::clock::Rebase;
-use crate::{Clock, Error};
+use super::{scan_basic, scan_fdr};
+use crate::Error;
+use crate::limits::MAX_FUNCTIONS;
+use crate::sparse::SparseTable;
+
+/// How to read a [`crate::Log`].
+#[derive(Clone, Debug, Default)]
+pub struct ReadOptions<'a> {
+    /// Names the functions that the logs do not name themselves.
+    pub map: Option<&'a InstrumentationMap>,
+    /// Follows the reading, and every later pass over the log.
+    pub progress: Arc<ReadProgress>,
+}
 
 /// What only xray's own logs say about themselves.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,7 +80,7 @@ pub struct Source {
     pub(crate) input: Input,
     /// The type of the typed events that are notes.
     pub(crate) note_type: Option<u16>,
-    pub(crate) function_indexes: IdTable<u32>,
+    pub(crate) function_indexes: SparseTable<u32>,
     pub(crate) rebase: Option<Rebase>,
 }
 
@@ -76,10 +90,10 @@ impl Source {
         self.input.name()
     }
 
-    /// Reads `input`, which is the log's source number `place`, with its functions and threads.
+    /// Reads `input`, which is the log's source number `index`, with its functions and threads.
     pub(super) fn read(
         input: Input,
-        place: usize,
+        index: usize,
         options: &ReadOptions<'_>,
     ) -> Result<(Self, Vec<Function>, Vec<Thread>), Error> {
         let file = input.name().to_owned();
@@ -95,11 +109,11 @@ impl Source {
         let is_basic = matches!(format, Format::Basic { .. });
         let lost = scan.damage.iter().filter(|damage| is_basic || damage.fault == Fault::NoBuffer);
         let threads =
-            scan.threads(place, &lost.map(|damage| damage.bytes.start).collect::<Vec<_>>());
+            scan.threads(index, &lost.map(|damage| damage.bytes.start).collect::<Vec<_>>());
 
         let mut functions = BTreeMap::new();
         let recording = read_notes(scan.notes.iter().copied(), &mut functions);
-        for id in scan.actions.ids() {
+        for id in scan.called() {
             functions.entry(id).or_insert_with(|| Function::unnamed(id)).is_called = true;
             if functions.len() > MAX_FUNCTIONS {
                 return Err(Error::TooManyFunctions { file });
@@ -132,7 +146,7 @@ impl Source {
             damage: scan.damage,
             clock: Clock { frequency: header.frequency, start, end, anchor },
             input,
-            function_indexes: IdTable::default(),
+            function_indexes: SparseTable::default(),
             rebase: None,
         };
         Ok((source, functions.into_values().collect(), threads))
@@ -152,29 +166,17 @@ fn read_notes<'a>(
 ) -> Option<Recording> {
     let mut notes = payloads.filter_map(|payload| Note::parse(payload).ok());
     let Note::Log { start, host, program } = notes.next()? else { return None };
-    let mut recording = Recording {
-        host: host.to_owned(),
-        program: program.to_owned(),
-        start,
-        end: None,
-        remarks: Vec::new(),
-        losses: BTreeMap::new(),
-        event_types: BTreeMap::new(),
-    };
+    let (end, remarks, losses, event_types) = Default::default();
+    let (host, program) = (host.to_owned(), program.to_owned());
+    let mut recording = Recording { host, program, start, end, remarks, losses, event_types };
     for note in notes {
         match note {
             Note::Function { id, is_async, arguments, line, file, name } => {
-                let function = Function {
-                    id,
-                    name: name.to_owned(),
-                    file: file.to_owned(),
-                    line,
-                    column: 0,
-                    is_async,
-                    argument_names: arguments.split_terminator(',').map(str::to_owned).collect(),
-                    is_called: false,
-                };
-                functions.insert(id, function);
+                let (name, file) = (name.to_owned(), file.to_owned());
+                let argument_names = arguments.split_terminator(',').map(str::to_owned).collect();
+                let unnamed = Function::unnamed(id);
+                functions
+                    .insert(id, Function { name, file, line, is_async, argument_names, ..unnamed });
             }
             Note::EventType { id, name } => drop(recording.event_types.insert(id, name.to_owned())),
             Note::Remark(text) => recording.remarks.push(text.to_owned()),

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-/// A thread's place in [`crate::Log::threads`].
+/// A thread's index in [`crate::Log::threads`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ThreadIndex(pub(crate) u32);
 
 impl ThreadIndex {
-    /// The place as a number.
+    /// The index as a number.
     #[inline(always)]
     pub const fn get(self) -> usize {
         self.0 as usize
@@ -15,7 +15,7 @@ impl ThreadIndex {
 }
 
 /// A thread of a traced program. An id that the system gave out twice makes two of these.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Thread {
     /// The system's id for it.
@@ -24,7 +24,7 @@ pub struct Thread {
     pub pid: u32,
     /// Its name, or nothing.
     pub name: String,
-    /// The place of its log in [`crate::Log::sources`].
+    /// The index of its log in [`crate::Log::sources`].
     pub source: usize,
     /// The time of its first record.
     pub start: u64,

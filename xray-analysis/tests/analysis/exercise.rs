@@ -8,8 +8,8 @@ use xray_analysis::render::dot::{Marking, Style};
 use xray_analysis::render::stacks::Weight;
 use xray_analysis::render::{self, Palette};
 use xray_analysis::{
-    Account, AsyncAccount, CallGraph, Coverage, Diff, Error, Filter, Input, Log, Rank, StackTree,
-    Statistic, View, export,
+    Account, AsyncAccount, CallGraph, Coverage, Diff, Error, Input, Log, Rank, StackTree,
+    Statistic, View, ViewFilter, export,
 };
 
 /// Bytes may be refused as no log, but a log that opens must give every report.
@@ -18,12 +18,12 @@ pub fn exercise(bytes: &[u8]) {
     for damage in &log.sources()[0].damage {
         assert!(log.sources()[0].yaml.is_none() && damage.bytes.end <= bytes.len());
     }
-    let filter = Filter {
+    let filter = ViewFilter {
         min_duration: Some(Duration::from_nanos(20)),
         arguments: vec!["1".to_owned()],
         events: vec!["a".to_owned()],
         deduce_exits: true,
-        ..Filter::default()
+        ..ViewFilter::default()
     };
     reports(&log.view()).unwrap();
     reports(&log.filter(&filter).unwrap()).unwrap();
@@ -47,7 +47,7 @@ fn reports(view: &View<'_>) -> Result<(), Error> {
     assert_eq!(Account::of(&view.clone().with_cores(3))?, account);
     let mut calls = 0;
     view.calls(|call| {
-        assert!(call.self_time <= call.duration());
+        assert!(call.times.own <= call.duration());
         calls += 1;
     })?;
     assert_eq!(account.rows.iter().map(|row| row.complete.count + row.cut).sum::<u64>(), calls);

@@ -1,6 +1,6 @@
 //! What each filter lets through, beyond what the property tests cover.
 
-use xray_analysis::{Argument, Filter, Log};
+use xray_analysis::{Argument, Log, ViewFilter};
 
 use crate::builder::Builder;
 use crate::{calls, filter, open, strings};
@@ -25,7 +25,7 @@ fn requests() -> Log {
     open(log.exit(1000, "main").bytes())
 }
 
-fn shown(log: &Log, set: impl FnOnce(&mut Filter)) -> Vec<String> {
+fn shown(log: &Log, set: impl FnOnce(&mut ViewFilter)) -> Vec<String> {
     calls(&log.filter(&filter(set)).unwrap())
 }
 
@@ -120,7 +120,7 @@ fn only_calls_that_recursed_pass_the_recursion_filter() {
 #[test]
 fn a_filter_that_cannot_be_meant_is_refused_with_a_remedy() {
     let log = requests();
-    let refusal = |set: fn(&mut Filter)| log.filter(&filter(set)).unwrap_err().to_string();
+    let refusal = |set: fn(&mut ViewFilter)| log.filter(&filter(set)).unwrap_err().to_string();
     assert!(
         refusal(|filter| filter.functions = strings(&["Hand"]))
             .contains("the nearest names are `app::handle`")

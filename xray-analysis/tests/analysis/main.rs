@@ -13,7 +13,7 @@ mod properties;
 mod replay;
 mod slowest;
 
-use xray_analysis::{Filter, Log, View};
+use xray_analysis::{Log, View, ViewFilter};
 
 fn open(bytes: Vec<u8>) -> Log {
     Log::from_bytes(bytes).unwrap()
@@ -43,8 +43,8 @@ fn notices(log: &Log) -> Vec<String> {
         .collect()
 }
 
-fn filter(set: impl FnOnce(&mut Filter)) -> Filter {
-    let mut filter = Filter::default();
+fn filter(set: impl FnOnce(&mut ViewFilter)) -> ViewFilter {
+    let mut filter = ViewFilter::default();
     set(&mut filter);
     filter
 }

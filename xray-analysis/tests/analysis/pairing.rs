@@ -1,6 +1,8 @@
 //! How entries and exits become calls, in our logs and in clang's.
 
-use xray_analysis::{Account, Cut, Error, Input, Log, Loss, MAX_DEPTH, Rank, StackTree, Summary};
+use xray_analysis::{
+    Account, Cut, Error, Input, Log, Loss, MAX_DEPTH, Rank, StackTree, Statistics,
+};
 use xray_fmt::{Argument, Moment, Note, Record};
 
 use crate::builder::{Builder, UNIX_NANOS};
@@ -11,7 +13,7 @@ fn recursion_counts_once_in_total_time_and_at_every_level_in_the_sum() {
     let mut log = Builder::ours(&["f", "g"]);
     log.thread(1, "").enter(10, "f").enter(20, "g").call(30, 60, "f").exit(70, "g").exit(110, "f");
     let row = Account::of(&open(log.bytes()).view()).unwrap().rows.remove(0);
-    assert_eq!((row.total_time, row.self_time, row.complete.sum), (100, 80, 130));
+    assert_eq!((row.times.total, row.times.own, row.complete.sum), (100, 80, 130));
 }
 
 #[test]
@@ -26,7 +28,7 @@ fn a_cut_note_marks_the_next_exits_and_keeps_them_out_of_the_percentiles() {
         ["f 10..15", "g 900..900 toggle", "f 20..900 toggle", "f 910..917"]
     );
     let row = Account::of(&log.view()).unwrap().rows.remove(0);
-    assert_eq!((row.complete.count, row.complete.max, row.cut, row.total_time), (2, 7, 1, 892));
+    assert_eq!((row.complete.count, row.complete.max, row.cut, row.times.total), (2, 7, 1, 892));
 }
 
 #[test]
@@ -36,7 +38,7 @@ fn time_without_records_is_unknown_time_of_the_innermost_call() {
     log.note(400, Note::Known).exit(450, "inner").exit(455, "outer");
     let mut seen = Vec::new();
     let times = |call: &xray_analysis::Call<'_>| {
-        seen.push((call.duration(), call.self_time, call.unknown_time))
+        seen.push((call.duration(), call.times.own, call.times.unknown))
     };
     open(log.bytes()).view().calls(times).unwrap();
     assert_eq!(seen, [(350, 50, 300), (445, 25, 70)]);
@@ -211,7 +213,7 @@ fn percentiles_stay_exact_when_durations_are_too_long_to_keep_and_a_thread_is_sh
         .for_each(|step| _ = log.call((step + 1) << 33, ((step + 1) << 33) + duration(step), "f"));
     let log = open(log.bytes());
     for cores in [1, 3] {
-        let Summary { median, p90, p99, .. } =
+        let Statistics { median, p90, p99, .. } =
             Account::of(&log.view().with_cores(cores)).unwrap().rows[1].complete;
         assert_eq!([median, p90, p99], [10_000, 18_000, 19_800].map(|rank| (1 << 32) + rank));
     }

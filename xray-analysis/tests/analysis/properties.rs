@@ -6,20 +6,20 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 use xray_analysis::{
-    Account, Argument, CallGraph, Filter, LineKind, Rank, StackTree, Statistic, Summary, When,
-    export,
+    Account, Argument, CallGraph, LineKind, Rank, StackTree, Statistic, Statistics, ViewFilter,
+    When, export,
 };
 
 use crate::model::{Made, models, seeded};
 use crate::{calls, open, strings};
 
-fn summary(calls: &[&Made]) -> Summary {
+fn summary(calls: &[&Made]) -> Statistics {
     let mut durations: Vec<_> = calls.iter().map(|call| call.duration()).collect();
     durations.sort_unstable();
     let count = durations.len();
     let [min, median, p90, p99, max] =
         [0, count / 2, count * 9 / 10, count * 99 / 100, count - 1].map(|rank| durations[rank]);
-    Summary { count: count as u64, min, median, p90, p99, max, sum: durations.iter().sum() }
+    Statistics { count: count as u64, min, median, p90, p99, max, sum: durations.iter().sum() }
 }
 
 fn grouped<'a, K: Ord, V>(
@@ -37,22 +37,22 @@ fn self_time(calls: &[&Made]) -> u64 {
 }
 
 /// Filters, each with the calls that it must let through.
-fn filter_and_test(which: usize) -> (Filter, fn(&Made) -> bool) {
-    let (none, nanos) = (Filter::default(), Duration::from_nanos);
+fn filter_and_test(which: usize) -> (ViewFilter, fn(&Made) -> bool) {
+    let (none, nanos) = (ViewFilter::default(), Duration::from_nanos);
     match which {
-        0 => (Filter { functions: strings(&["a", "c"]), ..none }, |call| {
+        0 => (ViewFilter { functions: strings(&["a", "c"]), ..none }, |call| {
             ["a", "c"].contains(&call.name())
         }),
-        1 => (Filter { within: strings(&["b"]), depth: Some(4), ..none }, |call| {
+        1 => (ViewFilter { within: strings(&["b"]), depth: Some(4), ..none }, |call| {
             call.stack.contains(&"b") && call.stack.len() <= 4
         }),
-        2 => (Filter { min_duration: Some(nanos(60)), ..none }, |call| call.duration() >= 60),
-        3 => (Filter { arguments: strings(&["1"]), ..none }, |call| call.is_in_request),
-        4 => (Filter { threads: strings(&["3"]), ..none }, |call| call.thread == 3),
+        2 => (ViewFilter { min_duration: Some(nanos(60)), ..none }, |call| call.duration() >= 60),
+        3 => (ViewFilter { arguments: strings(&["1"]), ..none }, |call| call.is_in_request),
+        4 => (ViewFilter { threads: strings(&["3"]), ..none }, |call| call.thread == 3),
         5 => {
             let (from, to) =
                 (Some(When::AfterStart(nanos(1200))), Some(When::AfterStart(nanos(90_000))));
-            (Filter { from, to, ..none }, |call| call.end >= 1200 && call.start <= 90_000)
+            (ViewFilter { from, to, ..none }, |call| call.end >= 1200 && call.start <= 90_000)
         }
         _ => (none, |_| true),
     }
@@ -68,7 +68,7 @@ proptest! {
             let stack = call.callers().iter().map(|caller| caller.function).chain([call.function]);
             let stack: Vec<_> = stack.map(|function| log.function(function).name.as_str()).collect();
             let argument = call.arguments().first().map(|argument| format!("{argument:?}"));
-            found.push((log.thread(call.thread).id, stack, call.start, call.end, call.self_time, argument));
+            found.push((log.thread(call.thread).id, stack, call.start, call.end, call.times.own, argument));
         })?;
         let mut made: Vec<_> = model.calls.into_iter().map(|call| {
             let argument = call.argument.map(|value| format!("{:?}", Argument::Unsigned(value)));
@@ -87,27 +87,27 @@ proptest! {
         let name = |function| log.function(function).name.as_str();
 
         let account = Account::of(&view)?;
-        let rows = account.rows.iter().map(|row| (name(row.function), (row.complete, row.self_time)));
+        let rows = account.rows.iter().map(|row| (name(row.function), (row.complete, row.times.own)));
         prop_assert_eq!(rows.collect::<BTreeMap<_, _>>(), grouped(shown(), Made::name, |calls| (summary(calls), self_time(calls))));
         if !view.is_filtered() {
             let is_outermost = |call: &&Made| call.stack.iter().filter(|&&name| name == call.name()).count() == 1;
-            let totals = account.rows.iter().map(|row| (name(row.function), row.total_time));
+            let totals = account.rows.iter().map(|row| (name(row.function), row.times.total));
             prop_assert_eq!(totals.collect::<BTreeMap<_, _>>(), grouped(shown().filter(is_outermost), Made::name, |calls| summary(calls).sum));
         }
 
         let graph = CallGraph::of(&view, &[Statistic::P90, Statistic::P99], &[Statistic::Median])?;
         let edges = graph.edges.iter().map(|(edge, &summary)| ((edge.caller.map(name), name(edge.callee)), summary));
         let edge = |call: &Made| (call.stack.iter().nth_back(1).copied(), call.name());
-        prop_assert_eq!(edges.collect::<BTreeMap<_, _>>(), grouped(shown(), edge, |calls| Summary { median: 0, ..summary(calls) }));
+        prop_assert_eq!(edges.collect::<BTreeMap<_, _>>(), grouped(shown(), edge, |calls| Statistics { median: 0, ..summary(calls) }));
         for row in &account.rows {
-            prop_assert_eq!(graph.functions[&row.function], Summary { p90: 0, p99: 0, ..row.complete });
+            prop_assert_eq!(graph.functions[&row.function], Statistics { p90: 0, p99: 0, ..row.complete });
         }
 
         let tree = StackTree::of(&view)?;
         let stacks = tree.nodes().iter().enumerate().filter(|(_, node)| node.calls > 0).map(|(place, node)| {
             let mut stack: Vec<_> = tree.stack(place).map(|node| name(node.function)).collect();
             stack.reverse();
-            (stack, (node.calls, node.self_time))
+            (stack, (node.calls, node.times.own))
         });
         let sums = |calls: &[&Made]| (calls.len() as u64, self_time(calls));
         prop_assert_eq!(stacks.collect::<BTreeMap<_, _>>(), grouped(shown(), |call| call.stack.clone(), sums));
@@ -141,7 +141,7 @@ proptest! {
             assert!(folds || line.count == 1);
             Ok(())
         })?;
-        let figures = |calls: &[&Made]| { let Summary { count, sum, max, .. } = summary(calls); (count, sum, max) };
+        let figures = |calls: &[&Made]| { let Statistics { count, sum, max, .. } = summary(calls); (count, sum, max) };
         prop_assert_eq!(sums, grouped(&model.calls, |call| (call.name(), call.stack.len()), figures));
         prop_assert_eq!(events, model.events);
     }

@@ -66,12 +66,8 @@ impl Args {
     pub fn run(self) -> Result<()> {
         self.common.report(|out, view, palette| {
             if self.format == Format::Csv {
-                writeln!(
-                    out,
-                    "{}{}",
-                    account::CSV_HEADING,
-                    if self.by_thread { ",thread" } else { "" }
-                )?;
+                let thread = if self.by_thread { ",thread" } else { "" };
+                writeln!(out, "{}{thread}", account::CSV_HEADING)?;
             }
             if !self.by_thread {
                 return self.write(out, view, None, palette);

@@ -31,14 +31,12 @@ impl Args {
             };
             if written == 0 {
                 let has_events = view.log().threads().iter().any(|thread| thread.events > 0);
-                tell(
-                    "note",
-                    if has_events {
-                        "no event passes the filters"
-                    } else {
-                        "the log has no events"
-                    },
-                );
+                let reason = if has_events {
+                    "no event passes the filters"
+                } else {
+                    "the log has no events"
+                };
+                tell("note", reason);
             }
             Ok(())
         })

@@ -78,13 +78,8 @@ impl Args {
             for &thread in view.threads() {
                 let tree = StackTree::of(&view.of_thread(thread))?;
                 if is_folded {
-                    stacks::folded(
-                        out,
-                        log,
-                        &tree,
-                        &format!("thread_{};", log.thread(thread).id),
-                        weight,
-                    )?;
+                    let prefix = format!("thread_{};", log.thread(thread).id);
+                    stacks::folded(out, log, &tree, &prefix, weight)?;
                 } else if !tree.nodes().is_empty() {
                     write!(out, "{}: ", log.thread_label(thread))?;
                     stacks::top(out, log, &tree, top, palette)?;

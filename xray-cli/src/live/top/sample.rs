@@ -52,9 +52,9 @@ impl Sample {
                 is_async: function.is_async,
                 calls_per_second: calls.count as f64 / kept / log.clock().seconds(length.max(1)),
                 // A call that began before the interval brings its earlier time along.
-                total_time: scaled(row.total_time)
+                total_time: scaled(row.times.total)
                     .min(length.saturating_mul(log.threads().len() as u64)),
-                self_time: scaled(row.self_time),
+                self_time: scaled(row.times.own),
                 median: calls.median,
                 p99: calls.p99,
             }

@@ -1,0 +1,139 @@
+//! What people read for a log's threads, calls, events and times.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use xray_fmt::{Argument, Cut};
+
+use super::text::{Count, Text, decimal};
+use crate::log::{FunctionIndex, Log, ThreadIndex};
+
+impl Log {
+    pub(crate) fn function_label(&self, function: FunctionIndex) -> String {
+        Text(&self.function(function).name).to_string()
+    }
+
+    /// Such as `handle(id=42)`.
+    pub(crate) fn call_label(&self, function: FunctionIndex, arguments: &[Argument]) -> String {
+        self.function_label(function) + &self.arguments_label(function, arguments)
+    }
+
+    /// Such as `(id=42)`, or nothing.
+    pub(crate) fn arguments_label(
+        &self,
+        function: FunctionIndex,
+        arguments: &[Argument],
+    ) -> String {
+        let (mut label, names) = (String::new(), &self.function(function).argument_names);
+        for (index, &argument) in arguments.iter().enumerate() {
+            label += if index == 0 { "(" } else { ", " };
+            if let Some(name) = names.get(index) {
+                _ = write!(label, "{}=", Text(name));
+            }
+            label += &argument_label(argument);
+        }
+        label + if arguments.is_empty() { "" } else { ")" }
+    }
+
+    /// The name of a function's argument at `index`, for formats that must have one.
+    pub(crate) fn argument_name(&self, function: FunctionIndex, index: usize) -> Cow<'_, str> {
+        let name = self.function(function).argument_names.get(index);
+        name.map_or_else(|| format!("arg{index}").into(), Cow::from)
+    }
+
+    /// Such as `src/main.rs:12`, if the log or a map says.
+    pub(crate) fn source_label(&self, function: FunctionIndex) -> Option<String> {
+        let function = self.function(function);
+        (!function.file.is_empty()).then(|| format!("{}:{}", Text(&function.file), function.line))
+    }
+
+    /// Such as `thread 1234 (worker)`, with its file if there are several.
+    pub fn thread_label(&self, thread: ThreadIndex) -> String {
+        let thread = self.thread(thread);
+        let mut label = format!("thread {}", thread.id);
+        if !thread.name.is_empty() {
+            _ = write!(label, " ({})", Text(&thread.name));
+        }
+        if self.sources().len() > 1 {
+            _ = write!(label, " of {}", Text(self.sources()[thread.source].name()));
+        }
+        label
+    }
+
+    /// Seconds since the log's start, in the form that a time filter takes.
+    pub(crate) fn time_label(&self, time: u64) -> String {
+        let nanos = self.clock().nanos(self.clock().since_start(time));
+        decimal(nanos, 9) + "s"
+    }
+
+    /// The time in UTC, in the form that a time filter takes.
+    pub(crate) fn wall_clock_label(&self, time: u64) -> Option<String> {
+        wall_clock_label(self.clock().unix_nanos(time)?)
+    }
+
+    /// The name or number of a typed event's type.
+    pub(crate) fn event_type_label(&self, thread: ThreadIndex, event_type: u16) -> String {
+        let recording = self.sources()[self.thread(thread).source].recording.as_ref();
+        let name = recording.and_then(|recording| recording.event_types.get(&event_type));
+        name.map_or_else(|| format!("type {event_type}"), |name| Text(name).to_string())
+    }
+
+    /// An event's text, or a Rust byte string if it is not text.
+    pub(crate) fn event_label(
+        &self,
+        thread: ThreadIndex,
+        event_type: Option<u16>,
+        payload: &[u8],
+        size: u64,
+    ) -> String {
+        let mut label = event_type
+            .map(|event_type| format!("[{}] ", self.event_type_label(thread, event_type)))
+            .unwrap_or_default();
+        _ = match payload_text(payload, size) {
+            Some("") => write!(label, "(empty)"),
+            Some(text) => write!(label, "{}", Text(text)),
+            None => write!(label, "b\"{}\"", payload.escape_ascii()),
+        };
+        if size > payload.len() as u64 {
+            _ = write!(label, "… (of {})", Count(size, "byte"));
+        }
+        label
+    }
+}
+
+pub(crate) fn wall_clock_label(unix_nanos: u64) -> Option<String> {
+    Some(format!("{:.6}", jiff::Timestamp::from_nanosecond(unix_nanos.into()).ok()?))
+}
+
+/// A payload as text, unless it is binary. Truncation may have cut its last character in two.
+pub(crate) fn payload_text(payload: &[u8], size: u64) -> Option<&str> {
+    let text = match str::from_utf8(payload) {
+        Err(error) if error.error_len().is_none() && size > payload.len() as u64 => {
+            str::from_utf8(&payload[..error.valid_up_to()])
+        }
+        whole => whole,
+    };
+    text.ok().filter(|text| !text.contains('\0'))
+}
+
+pub(crate) fn argument_label(argument: Argument) -> String {
+    match argument {
+        Argument::Unsigned(value) => value.to_string(),
+        Argument::Signed(value) => value.to_string(),
+        Argument::Float(value) => format!("{value:?}"),
+        Argument::Bool(value) => value.to_string(),
+        Argument::Char(value) => format!("{value:?}"),
+        Argument::Pointer(value) => format!("{value:#x}"),
+        Argument::Length(value) => format!("len {value}"),
+        Argument::Poll { number, .. } => format!("poll {number}"),
+    }
+}
+
+pub(crate) fn cut_label(cut: Cut) -> &'static str {
+    match cut {
+        Cut::Start => "its start was not recorded",
+        Cut::End => "still open at the end",
+        Cut::Toggle => "unpatched while it ran",
+        Cut::Lost => "its exit is missing",
+    }
+}

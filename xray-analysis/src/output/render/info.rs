@@ -1,0 +1,122 @@
+//! What a log covers and what it lost, as text or as JSON.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+
+use crate::log::{Log, Source};
+use crate::output::json;
+use crate::output::labels::{cut_label, wall_clock_label};
+use crate::output::table::{Palette, Table, count, unless_zero};
+use crate::output::text::{Count, Text};
+use crate::reports::{Coverage, ThreadCoverage};
+
+fn format(source: &Source) -> String {
+    if source.yaml.is_some() { "YAML trace".to_owned() } else { source.format.to_string() }
+}
+
+/// Writes the facts of each file, the sums over all, and a table of the threads.
+pub fn text(
+    out: &mut dyn Write,
+    log: &Log,
+    coverage: &Coverage,
+    palette: &Palette,
+) -> io::Result<()> {
+    let (clock, heading) = (log.clock(), palette.heading);
+    let mut fact =
+        |name: &str, value: String| writeln!(out, "{heading}{name:<10}{heading:#} {value}");
+    for source in log.sources() {
+        fact("log", format!("{}, {}", Text(source.name()), format(source)))?;
+        if let Some(recording) = &source.recording {
+            fact("program", format!("{} on {}", Text(&recording.program), Text(&recording.host)))?;
+            fact("began", wall_clock_label(recording.start.unix_nanos).unwrap_or_default())?;
+        }
+        fact("clock", format!("{} a second", Count(source.header.frequency, "tick")))?;
+        source.notices().iter().try_for_each(|notice| fact("note", notice.to_string()))?;
+    }
+    let total = coverage.total();
+    fact("covers", clock.readable(clock.since_start(clock.end)))?;
+    let called = count(log.called_functions() as u64);
+    fact("functions", format!("{called} called, of {}", count(log.functions().len() as u64)))?;
+    fact("calls", format!("{} complete, {} deep", count(total.calls), count(total.depth as u64)))?;
+    for (&cause, &calls) in &total.cut {
+        fact("cut", format!("{}: {}", Count(calls, "call"), cut_label(cause)))?;
+    }
+    if total.unknown_time > 0 {
+        fact(
+            "unknown",
+            format!("{} inside calls has no records", clock.readable(total.unknown_time)),
+        )?;
+    }
+    let truncated =
+        unless_zero(total.truncated_events, |events| format!(", {} truncated", count(events)));
+    fact("events", count(total.events) + &truncated)?;
+    fact("threads", count(coverage.threads.len() as u64))?;
+
+    let mut table = Table::new("pid, from, to, calls, cut, events, unknown, thread");
+    for (&index, counts) in &coverage.threads {
+        let thread = log.thread(index);
+        table.row([
+            unless_zero(thread.pid.into(), |pid| pid.to_string()),
+            log.time_label(thread.start),
+            log.time_label(thread.end),
+            count(counts.calls),
+            unless_zero(counts.cut.values().sum(), count),
+            unless_zero(counts.events, count),
+            unless_zero(counts.unknown_time, |ticks| clock.readable(ticks)),
+            log.thread_label(index),
+        ]);
+    }
+    writeln!(out)?;
+    table.write(out, 0, palette)
+}
+
+/// Writes one line of JSON.
+pub fn json(out: &mut dyn Write, log: &Log, coverage: &Coverage) -> io::Result<()> {
+    let clock = log.clock();
+    let counts = |counts: &ThreadCoverage| {
+        json!({
+            "calls": counts.calls,
+            "cut": counts.cut.iter().map(|(cause, &calls)| (cause.to_string(), calls)).collect::<Value>(),
+            "events": counts.events,
+            "truncated_events": counts.truncated_events,
+            "unknown_ns": clock.nanos(counts.unknown_time),
+            "depth": counts.depth,
+        })
+    };
+    let threads = coverage.threads.iter().map(|(&index, coverage)| {
+        let mut object = json::thread(log, index);
+        object["from_ns"] = json::time(log, log.thread(index).start).into();
+        object["to_ns"] = json::time(log, log.thread(index).end).into();
+        object["counts"] = counts(coverage);
+        object
+    });
+    let info = json!({
+        "logs": log.sources().iter().map(source).collect::<Value>(),
+        "duration_ns": json::time(log, clock.end),
+        "functions": log.functions().len(),
+        "called_functions": log.called_functions(),
+        "counts": counts(&coverage.total()),
+        "threads": threads.collect::<Value>(),
+    });
+    json::write_line(out, &info)
+}
+
+fn source(source: &Source) -> Value {
+    let recording = source.recording.as_ref();
+    let losses = recording.into_iter().flat_map(|recording| &recording.losses);
+    let damage = source.damage.iter().map(|damage| {
+        json!({ "offset": damage.bytes.start, "bytes": damage.bytes.len(), "fault": damage.fault.to_string() })
+    });
+    json!({
+        "file": source.name(),
+        "format": format(source),
+        "frequency": source.header.frequency,
+        "program": recording.map(|recording| &recording.program),
+        "host": recording.map(|recording| &recording.host),
+        "began": recording.and_then(|recording| wall_clock_label(recording.start.unix_nanos)),
+        "losses": losses.map(|(cause, &records)| (cause.to_string(), records)).collect::<Value>(),
+        "damage": damage.collect::<Value>(),
+        "notes": source.notices().iter().map(ToString::to_string).collect::<Value>(),
+    })
+}

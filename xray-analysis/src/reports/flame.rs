@@ -1,0 +1,53 @@
+//! The stacks that are wide enough to see in a flame graph.
+
+use std::cmp::Reverse;
+
+use super::stacks::StackTree;
+use crate::log::{FunctionIndex, Log};
+
+/// A deeper frame is left out, like one that is too narrow.
+const DEEPEST: usize = 200;
+
+/// A box in a flame graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Flame {
+    pub(crate) depth: usize,
+    /// It is `None` for its caller's unknown time.
+    pub(crate) function: Option<FunctionIndex>,
+    /// The self and unknown time of its calls, and of all inside them.
+    pub(crate) width: u64,
+    pub(crate) calls: u64,
+}
+
+impl StackTree {
+    /// About the `most` widest boxes, with each one's callees after it in the order of names.
+    pub(crate) fn flames(&self, log: &Log, most: usize) -> Vec<Flame> {
+        let nodes = self.nodes();
+        let mut widths = vec![0_u64; nodes.len()];
+        for (index, node) in nodes.iter().enumerate().rev() {
+            widths[index] =
+                widths[index].saturating_add(node.times.own).saturating_add(node.times.unknown);
+            if let Some(caller) = node.caller() {
+                widths[caller] = widths[caller].saturating_add(widths[index]);
+            }
+        }
+        // A caller is at least as wide as its callee and comes before it, so none is left out.
+        let mut order: Vec<_> = (0..nodes.len()).filter(|&index| widths[index] > 0).collect();
+        if order.len() > most {
+            order.select_nth_unstable_by_key(most, |&index| (Reverse(widths[index]), index));
+            order.truncate(most);
+        }
+        let mut flames = Vec::new();
+        for (depth, index) in
+            self.depth_first_among(log, order).into_iter().filter(|&(depth, _)| depth < DEEPEST)
+        {
+            let node = &nodes[index];
+            let (function, calls) = (Some(node.function), node.calls + node.cut);
+            flames.push(Flame { depth, function, width: widths[index], calls });
+            let unknown =
+                Flame { depth: depth + 1, function: None, width: node.times.unknown, calls: 0 };
+            flames.extend((unknown.width > 0).then_some(unknown));
+        }
+        flames
+    }
+}

@@ -1,0 +1,254 @@
+//! The first pass: finds the slowest calls, and counts the calls of each function.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use xray_fmt::{AsyncCall, Cut};
+
+use super::slow_call::{Ending, Rank, Typical};
+use crate::Error;
+use crate::log::{FunctionIndex, Log, ThreadIndex};
+use crate::reports::account::Account;
+use crate::reports::async_account::AsyncAccount;
+use crate::walk::{AsyncSpan, Call, Entry, Outcome, PartVisitor, View, Visitor, call_hash};
+
+/// Tells one call from all others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum CallId {
+    /// Its thread, and its number there.
+    Plain(ThreadIndex, u64),
+    Async(FunctionIndex, AsyncCall),
+}
+
+impl CallId {
+    /// Breaks ties, so that results do not depend on the number of cores.
+    pub(super) fn order(self) -> (u32, u64) {
+        match self {
+            Self::Plain(thread, number) => (thread.0, number),
+            Self::Async(_, call) => (call.origin, call.started),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Candidate {
+    score: u64,
+    pub(super) id: CallId,
+    pub(super) function: FunctionIndex,
+    pub(super) thread: ThreadIndex,
+    pub(super) start: u64,
+    pub(super) end: u64,
+    pub(super) ending: Ending,
+    pub(super) span: Option<Box<AsyncSpan>>,
+}
+
+/// For each function, the time that is taken off the durations of its calls to rank them.
+pub(crate) struct Baselines(Vec<u64>);
+
+impl Baselines {
+    pub(crate) fn of(view: &View<'_>, rank: Rank) -> Result<Self, Error> {
+        let all = view.unfiltered();
+        Ok(match rank {
+            Rank::Excess => {
+                Self::medians(view.log(), &Account::of(&all)?, &AsyncAccount::of(&all)?)
+            }
+            Rank::Duration | Rank::SelfTime => Self(vec![0; view.log().functions().len()]),
+        })
+    }
+
+    /// The median of an async function is that of its whole calls.
+    pub(crate) fn medians(log: &Log, account: &Account, asyncs: &AsyncAccount) -> Self {
+        let mut medians = vec![0; log.functions().len()];
+        account.rows.iter().for_each(|row| medians[row.function.get()] = row.complete.median);
+        asyncs.rows.iter().for_each(|row| medians[row.function.get()] = row.elapsed.median);
+        Self(medians)
+    }
+}
+
+pub(super) struct Ranking {
+    /// The slowest first.
+    pub(super) slowest: Vec<Candidate>,
+    /// For each function, its complete calls or polls on the threads in view.
+    pub(super) counts: Vec<u64>,
+    pub(super) async_samples: AsyncSamples,
+}
+
+type AsyncSamples = BTreeMap<FunctionIndex, AsyncSample>;
+
+/// The complete calls of an async function.
+#[derive(Default)]
+pub(super) struct AsyncSample {
+    pub(super) calls: u64,
+    /// A deterministic sample: the calls with the smallest hashes.
+    pub(super) spans: BTreeMap<u64, AsyncSpan>,
+}
+
+impl AsyncSample {
+    fn offer(&mut self, span: &AsyncSpan) {
+        let hash = call_hash(span.id.origin, span.id.started);
+        if self.spans.len() < Typical::SAMPLE as usize
+            || self.spans.keys().next_back() > Some(&hash)
+        {
+            self.spans.insert(hash, span.clone());
+        }
+        if self.spans.len() > Typical::SAMPLE as usize {
+            self.spans.pop_last();
+        }
+    }
+}
+
+fn sample(samples: &mut AsyncSamples, span: &AsyncSpan) {
+    if span.is_complete() {
+        let sample = samples.entry(span.function).or_default();
+        sample.calls += 1;
+        sample.offer(span);
+    }
+}
+
+impl Ranking {
+    pub(super) fn of(
+        view: &View<'_>,
+        Baselines(baselines): &Baselines,
+        count: usize,
+        rank: Rank,
+    ) -> Result<Self, Error> {
+        let log = view.log();
+        let start = || Ranker {
+            log,
+            rank,
+            baselines,
+            best: Best::new(count),
+            counts: vec![0; baselines.len()],
+        };
+        let mut all = start();
+        for part in view.visit_in_parallel(start)? {
+            part.best.candidates.into_iter().for_each(|candidate| all.best.offer(candidate));
+            all.counts.iter_mut().zip(part.counts).for_each(|(sum, calls)| *sum += calls);
+        }
+
+        let mut async_samples = AsyncSamples::new();
+        if rank != Rank::SelfTime {
+            let rank_each = |(ranker, samples): &mut (Ranker<'_>, AsyncSamples),
+                             span: &AsyncSpan| {
+                ranker.offer_async(span);
+                if !view.is_filtered() {
+                    sample(samples, span);
+                }
+            };
+            let mut parts = Vec::new();
+            for (ranker, samples) in
+                view.async_calls_in_parallel(|| (start(), AsyncSamples::new()), rank_each)?
+            {
+                ranker.best.candidates.into_iter().for_each(|candidate| all.best.offer(candidate));
+                parts.push(samples);
+            }
+            if view.is_filtered() {
+                parts = view.unfiltered().async_calls_in_parallel(AsyncSamples::new, sample)?;
+            }
+            for (function, part) in parts.into_iter().flatten() {
+                let whole = async_samples.entry(function).or_default();
+                whole.calls += part.calls;
+                part.spans.values().for_each(|span| whole.offer(span));
+            }
+        }
+        all.best.trim();
+        Ok(Self { slowest: all.best.candidates, counts: all.counts, async_samples })
+    }
+}
+
+/// The end of `call`, or of the log if the call is open there. A thread that is stuck writes no
+/// record, so its last one says nothing of how long it was stuck.
+#[inline(always)]
+pub(super) fn latest_end(call: &Call<'_>, log: &Log) -> u64 {
+    if call.cut == Some(Cut::End) && !call.has_exit_record {
+        log.end_for(call.thread).max(call.end)
+    } else {
+        call.end
+    }
+}
+
+struct Best {
+    count: usize,
+    candidates: Vec<Candidate>,
+    /// No call with a lower score can be among the best.
+    least_score: u64,
+}
+
+impl Best {
+    fn new(count: usize) -> Self {
+        Self { count, candidates: Vec::new(), least_score: 0 }
+    }
+
+    #[inline(never)]
+    fn offer(&mut self, candidate: Candidate) {
+        self.candidates.push(candidate);
+        if self.candidates.len() / 2 > self.count {
+            self.trim();
+        }
+    }
+
+    fn trim(&mut self) {
+        self.candidates.sort_by_key(|slow| (Reverse(slow.score), slow.start, slow.id.order()));
+        if let Some(beaten) = self.candidates.get(self.count) {
+            self.least_score = beaten.score;
+        }
+        self.candidates.truncate(self.count);
+    }
+}
+
+struct Ranker<'a> {
+    log: &'a Log,
+    rank: Rank,
+    baselines: &'a [u64],
+    best: Best,
+    counts: Vec<u64>,
+}
+
+impl Ranker<'_> {
+    fn offer_async(&mut self, span: &AsyncSpan) {
+        let score = span.elapsed().saturating_sub(self.baselines[span.function.get()]);
+        if score >= self.best.least_score {
+            let ending = match span.outcome {
+                Outcome::Cancelled => Ending::Cancelled,
+                _ => span.cut().map_or(Ending::Complete, Ending::Cut),
+            };
+            let &AsyncSpan { function, thread, start, end, id, .. } = span;
+            let (id, span) = (CallId::Async(function, id), Some(Box::new(span.clone())));
+            self.best.offer(Candidate { score, id, function, thread, start, end, ending, span });
+        }
+    }
+
+    #[inline(never)]
+    fn consider(&mut self, call: &Call<'_>) {
+        let end = latest_end(call, self.log);
+        let score = match self.rank {
+            Rank::SelfTime => call.times.own,
+            _ if call.poll().is_some() => return,
+            _ => (end - call.start).saturating_sub(self.baselines[call.function.get()]),
+        };
+        if score >= self.best.least_score {
+            let Entry { function, thread, start, number, .. } = **call;
+            let (id, span) = (CallId::Plain(thread, number), None);
+            let ending = call.cut.map_or(Ending::Complete, Ending::Cut);
+            self.best.offer(Candidate { score, id, function, thread, start, end, ending, span });
+        }
+    }
+}
+
+impl Visitor<'_> for Ranker<'_> {
+    #[inline(always)]
+    fn exit(&mut self, call: &Call<'_>) {
+        self.exit_hidden(call);
+        // No score is more than the duration, but for that of an open call.
+        if call.duration() >= self.best.least_score || !call.has_exit_record {
+            self.consider(call);
+        }
+    }
+
+    #[inline(always)]
+    fn exit_hidden(&mut self, call: &Call<'_>) {
+        self.counts[call.function.get()] += u64::from(call.cut.is_none());
+    }
+}
+
+impl PartVisitor<'_> for Ranker<'_> {}

@@ -1,0 +1,83 @@
+//! The finished tree of stacks.
+
+use crate::log::{FunctionIndex, Log};
+use crate::walk::Times;
+
+/// Calls summed by their whole stack. Callers that a filter hides are in it, with nothing summed.
+#[derive(Clone, Debug, Default)]
+pub struct StackTree {
+    /// Callers come before their callees.
+    pub(super) nodes: Vec<StackNode>,
+}
+
+/// The calls that have one stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StackNode {
+    /// The innermost function.
+    pub function: FunctionIndex,
+    pub(super) caller: u32,
+    /// Complete calls.
+    pub calls: u64,
+    /// Cut calls. What was seen of them is in the times.
+    pub cut: u64,
+    /// The sums of their times.
+    pub times: Times,
+}
+
+/// Stands for the caller of an outermost call.
+pub(super) const ROOT: u32 = u32::MAX;
+
+impl StackNode {
+    /// The index of its caller's node in [`StackTree::nodes`].
+    pub fn caller(&self) -> Option<usize> {
+        (self.caller != ROOT).then_some(self.caller as usize)
+    }
+}
+
+impl StackTree {
+    /// Every stack. A caller comes before its callees, and the order is otherwise arbitrary.
+    pub fn nodes(&self) -> &[StackNode] {
+        &self.nodes
+    }
+
+    /// The node at `index` and those of its callers, innermost first.
+    pub fn stack(&self, index: usize) -> impl Iterator<Item = &StackNode> {
+        std::iter::successors(self.nodes.get(index), |node| self.nodes.get(node.caller()?))
+    }
+
+    /// The depth and index of each node, with callees after their caller in the order of names.
+    pub fn depth_first(&self, log: &Log) -> Vec<(usize, usize)> {
+        self.depth_first_among(log, (0..self.nodes.len()).collect())
+    }
+
+    /// The same for the nodes at some indexes, among which are all their callers.
+    pub(crate) fn depth_first_among(
+        &self,
+        log: &Log,
+        mut by_name: Vec<usize>,
+    ) -> Vec<(usize, usize)> {
+        by_name.sort_by_key(|&index| {
+            let StackNode { caller, function, .. } = self.nodes[index];
+            (caller, &log.function(function).name, function)
+        });
+        let callees = |caller: u32| {
+            let first = by_name.partition_point(|&index| self.nodes[index].caller < caller);
+            by_name[first..]
+                .iter()
+                .copied()
+                .take_while(move |&index| self.nodes[index].caller == caller)
+        };
+        let (mut order, mut levels) = (Vec::with_capacity(by_name.len()), vec![callees(ROOT)]);
+        while let Some(level) = levels.last_mut() {
+            match level.next() {
+                Some(index) => {
+                    order.push((levels.len() - 1, index));
+                    levels.push(callees(index as u32));
+                }
+                None => drop(levels.pop()),
+            }
+        }
+        order
+    }
+}

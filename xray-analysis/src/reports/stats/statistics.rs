@@ -1,0 +1,89 @@
+//! What a report says of a series of durations.
+
+use crate::log::Clock;
+
+/// Statistics of a series of durations, in ticks. All are 0 for an empty series.
+///
+/// A percentile is a member of the series: the one at index `n × p`, rounded down, when they are
+/// sorted. That is how `llvm-xray` takes them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Statistics {
+    /// How many there are.
+    pub count: u64,
+    /// The least.
+    pub min: u64,
+    /// The 50th percentile.
+    pub median: u64,
+    /// The 90th percentile.
+    pub p90: u64,
+    /// The 99th percentile.
+    pub p99: u64,
+    /// The greatest.
+    pub max: u64,
+    /// Their sum.
+    pub sum: u64,
+}
+
+/// One of the statistics in a [`Statistics`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "each is the field of its name")]
+pub enum Statistic {
+    Count,
+    Min,
+    Median,
+    P90,
+    P99,
+    Max,
+    Sum,
+}
+
+impl Statistic {
+    /// Whether it can take a second pass over the log.
+    pub fn is_percentile(self) -> bool {
+        matches!(self, Self::Median | Self::P90 | Self::P99)
+    }
+}
+
+impl Statistics {
+    pub(super) const PERCENTILES: [(Statistic, u64); 3] =
+        [(Statistic::Median, 50), (Statistic::P90, 90), (Statistic::P99, 99)];
+
+    /// One of the statistics.
+    pub fn get(&self, statistic: Statistic) -> u64 {
+        match statistic {
+            Statistic::Count => self.count,
+            Statistic::Min => self.min,
+            Statistic::Median => self.median,
+            Statistic::P90 => self.p90,
+            Statistic::P99 => self.p99,
+            Statistic::Max => self.max,
+            Statistic::Sum => self.sum,
+        }
+    }
+
+    /// The same with nanoseconds for ticks.
+    pub fn in_nanos(self, clock: &Clock) -> Self {
+        let Self { count, min, median, p90, p99, max, sum } = self;
+        let [min, median, p90, p99, max, sum] =
+            [min, median, p90, p99, max, sum].map(|ticks| clock.nanos(ticks));
+        Self { count, min, median, p90, p99, max, sum }
+    }
+
+    /// Takes in all but the percentiles of another series.
+    pub(crate) fn add_totals(&mut self, other: &Self) {
+        if other.count > 0 {
+            self.min = if self.count == 0 { other.min } else { self.min.min(other.min) };
+            self.max = self.max.max(other.max);
+            self.sum = self.sum.saturating_add(other.sum);
+            self.count += other.count;
+        }
+    }
+
+    pub(super) fn percentile_mut(&mut self, which: usize) -> &mut u64 {
+        match which {
+            0 => &mut self.median,
+            1 => &mut self.p90,
+            _ => &mut self.p99,
+        }
+    }
+}

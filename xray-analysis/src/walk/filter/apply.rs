@@ -1,0 +1,50 @@
+//! Turns a filter into a view of one log.
+
+use std::sync::Arc;
+
+use memchr::memmem::Finder;
+
+use super::argument::WantedArgument;
+use super::marks::{Marks, Search};
+use super::options::ViewFilter;
+use super::pattern;
+use super::selection::Selection;
+use crate::Error;
+use crate::log::Log;
+use crate::walk::pairing::Rules;
+use crate::walk::view::View;
+
+impl Log {
+    /// The calls and events that pass `filter`. Some filters take a pass over the log.
+    pub fn filter(&self, filter: &ViewFilter) -> Result<View<'_>, Error> {
+        let clock = self.clock();
+        let argument = |text: &String| {
+            WantedArgument::parse(text).ok_or_else(|| Error::NotAnArgument { text: text.clone() })
+        };
+        let mut selection = Selection {
+            functions: pattern::functions(self, &filter.functions)?,
+            within: pattern::functions(self, &filter.within)?,
+            from: filter.from.map_or(Ok(0), |when| when.time(clock))?,
+            to: filter.to.map_or(Ok(u64::MAX), |when| when.time(clock))?,
+            min_duration: filter.min_duration.map_or(0, |least| clock.ticks_in(least)),
+            depth: filter.depth.unwrap_or(usize::MAX),
+            recursive_only: filter.recursive_only,
+            search: Search {
+                arguments: filter.arguments.iter().map(argument).collect::<Result<_, _>>()?,
+                events: filter.events.iter().map(|text| Finder::new(text).into_owned()).collect(),
+            },
+            marks: Arc::default(),
+        };
+        if selection.from > selection.to {
+            return Err(Error::EmptyWindow);
+        }
+        let rules = Rules { selection: None, deduces_exits: filter.deduce_exits };
+        let view = View::new(self, pattern::threads(self, &filter.threads)?, rules);
+        if selection.limits_ends() || selection.recursive_only || !selection.search.is_empty() {
+            selection.marks = Arc::new(Marks::find(&view, &selection)?);
+        }
+        let limits_time = selection.from > 0 || selection.to < u64::MAX;
+        let selection = (limits_time || selection.limits_calls()).then(|| Arc::new(selection));
+        Ok(View::new(self, view.threads().to_vec(), Rules { selection, ..view.rules }))
+    }
+}

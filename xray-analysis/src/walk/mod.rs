@@ -1,0 +1,27 @@
+//! Walks a log's threads, and shows each call and event to a [`Visitor`].
+//!
+//! `cursor` reads a thread's records, `pairing` makes calls of them, and a [`View`] runs such walks:
+//! one after another, on several cores (`parts`), or side by side in the order of time (`merge`).
+
+mod async_calls;
+mod cursor;
+mod encoding;
+mod filter;
+mod hash;
+mod merge;
+mod pairing;
+mod parts;
+mod stack;
+mod timeline;
+mod times;
+mod view;
+mod visitor;
+
+pub use self::async_calls::{AsyncSpan, Outcome};
+pub use self::filter::{ViewFilter, When, WhenError};
+pub(crate) use self::hash::call_hash;
+pub(crate) use self::parts::PartVisitor;
+pub(crate) use self::timeline::{ItemKind, TimelineItem};
+pub use self::times::Times;
+pub use self::view::View;
+pub use self::visitor::{Call, Callers, Cancellation, Entry, Event, Visitor};

@@ -1,0 +1,70 @@
+//! The open calls of a thread.
+
+use foldhash::HashMap;
+use xray_fmt::{Argument, FunctionId};
+
+use crate::log::FunctionIndex;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Frame {
+    pub(super) start: u64,
+    pub(super) number: u64,
+    /// Time in the calls that it made.
+    pub(super) callee_time: u64,
+    pub(super) unknown_time: u64,
+    pub(super) id: FunctionId,
+    pub(super) function: FunctionIndex,
+    /// Where its arguments start in [`Stack::arguments`].
+    pub(super) first_argument: u32,
+    pub(super) has_entry_record: bool,
+    pub(super) is_shown: bool,
+    /// It is, or is inside, a call that the filter takes with all its insides.
+    pub(super) is_in_scope: bool,
+    /// [`Stack::open_counts`] has it.
+    pub(super) is_counted: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Stack {
+    pub(super) frames: Vec<Frame>,
+    pub(super) arguments: Vec<Argument>,
+    /// Where the thread runs now.
+    pub(super) cpu: u16,
+    /// The ids on the stack when [`Stack::holds`] was last asked, and how often each is among them.
+    counted: Vec<FunctionId>,
+    open_counts: HashMap<FunctionId, u32>,
+}
+
+impl Stack {
+    #[inline(always)]
+    pub(super) fn frames(&self) -> &[Frame] {
+        &self.frames
+    }
+
+    /// The arguments of the call at `depth`.
+    #[inline]
+    pub(super) fn arguments(&self, depth: usize) -> &[Argument] {
+        let first = |frame: &Frame| frame.first_argument as usize;
+        let end = self.frames.get(depth + 1).map_or(self.arguments.len(), first);
+        &self.arguments[first(&self.frames[depth])..end]
+    }
+
+    /// Whether a call of `id` is open. Each frame is counted once, and only when this is asked: so
+    /// a balanced log pays nothing, and stray exits under a deep stack do not take quadratic time.
+    pub(super) fn holds(&mut self, id: FunctionId) -> bool {
+        if self.frames.last().is_some_and(|frame| frame.id == id) {
+            return true;
+        }
+        let unchanged =
+            self.frames.iter().rposition(|frame| frame.is_counted).map_or(0, |at| at + 1);
+        for closed in self.counted.drain(unchanged..) {
+            self.open_counts.entry(closed).and_modify(|count| *count -= 1);
+        }
+        for frame in &mut self.frames[unchanged..] {
+            frame.is_counted = true;
+            self.counted.push(frame.id);
+            *self.open_counts.entry(frame.id).or_default() += 1;
+        }
+        self.open_counts.get(&id).is_some_and(|&count| count > 0)
+    }
+}
