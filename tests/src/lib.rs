@@ -4,6 +4,7 @@
 //! it in a new process. Every log that a test opens as a [`Trace`] is checked for balance and, when
 //! the test runs under [`rerun_with_llvm_as_judge`], by `llvm-xray` too.
 
+mod confine;
 mod judge;
 mod rustc;
 mod sandbox;
@@ -11,6 +12,7 @@ mod trace;
 mod waiting;
 pub mod workload;
 
+pub use confine::without_system_calls;
 pub use judge::rerun_with_llvm_as_judge;
 pub use rustc::{Workshop, build_cache, source};
 pub use sandbox::{Sandbox, built, cargo, faster_than, stderr, succeed, xray_command};

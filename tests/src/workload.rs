@@ -80,3 +80,33 @@ pub fn resident_bytes() -> usize {
     let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
     statm.split(' ').nth(1).unwrap().parse::<usize>().unwrap() * 4096
 }
+
+/// Forks a child that runs `work` and exits, and returns its pid.
+pub fn fork(work: impl FnOnce()) -> i32 {
+    // SAFETY: the tests' children need no other thread of their parent's.
+    match unsafe { libc::fork() } {
+        -1 => panic!("cannot fork: {}", std::io::Error::last_os_error()),
+        0 => {
+            let has_failed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).is_err();
+            // SAFETY: `exit` has no preconditions.
+            unsafe { libc::exit(has_failed.into()) }
+        }
+        pid => pid,
+    }
+}
+
+/// Waits for the child `pid`, which must succeed.
+#[track_caller]
+pub fn join(pid: i32) {
+    let mut status = -1;
+    // SAFETY: `status` is valid for writes.
+    unsafe { libc::waitpid(pid, &mut status, 0) };
+    assert_eq!(status, 0);
+}
+
+/// Sends `signal` as `kill` does.
+#[track_caller]
+pub fn send_signal(pid: i32, signal: i32) {
+    // SAFETY: this takes no pointer.
+    assert_eq!(unsafe { libc::kill(pid, signal) }, 0);
+}

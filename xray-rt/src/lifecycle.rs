@@ -24,6 +24,7 @@ pub fn keep_linked() {
 }
 
 extern "C" fn before_main() {
+    os::remember_stderr();
     // A build script that only links the runtime should not take the log of the program it builds.
     if !sleds::has_sleds() {
         return;

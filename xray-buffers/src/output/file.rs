@@ -3,11 +3,11 @@
 use std::ffi::CStr;
 use std::fs::{self, File, OpenOptions, Permissions, TryLockError};
 use std::io::{self, Write};
-use std::os::fd::FromRawFd;
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::os::without_write_signals;
+use crate::os::{Descriptor, without_write_signals};
 
 /// Payloads and arguments can be secrets.
 const OWNER_ONLY: u32 = 0o600;
@@ -18,7 +18,7 @@ const OWNER_ONLY: u32 = 0o600;
 /// when this is dropped.
 #[derive(Debug)]
 pub struct LogFile {
-    file: File,
+    file: Descriptor<File>,
     written: u64,
     /// Until the first write, for a regular file that is not behind a link.
     place: Option<Place>,
@@ -47,7 +47,7 @@ impl LogFile {
                 descriptor => File::from_raw_fd(descriptor),
             }
         };
-        Ok(Self { file, written: 0, place: None })
+        Ok(Self { file: Descriptor::new(file)?, written: 0, place: None })
     }
 
     /// Creates a file that did not exist, named like `path` with `tag` before the extension and, if
@@ -72,7 +72,16 @@ impl LogFile {
 
     /// Whether the first write is yet to replace an earlier file.
     pub fn has_earlier(&self) -> bool {
-        self.written == 0 && self.file.metadata().is_ok_and(|it| it.is_file() && it.len() > 0)
+        self.written == 0 && self.metadata().is_ok_and(|it| it.is_file() && it.len() > 0)
+    }
+
+    /// The number of its descriptor, for a thread that takes it to a table of its own.
+    pub fn descriptor(&self) -> io::Result<RawFd> {
+        self.file.get().map(File::as_raw_fd)
+    }
+
+    fn metadata(&self) -> io::Result<fs::Metadata> {
+        self.file.get()?.metadata()
     }
 
     fn with(options: &mut OpenOptions, path: &Path) -> io::Result<Self> {
@@ -86,7 +95,7 @@ impl LogFile {
         let place = Place { path: std::path::absolute(path)?, was_vacant: found.is_none() };
         // A link such as `/dev/stdout` stands for an open file, which must stay the same one.
         let place = found.is_none_or(|it| it.is_file()).then_some(place);
-        Ok(Self { file, written: 0, place })
+        Ok(Self { file: Descriptor::new(file)?, written: 0, place })
     }
 
     /// Its path, if that now leads to another file or to none.
@@ -94,7 +103,7 @@ impl LogFile {
         let (path, identity) =
             (&self.place.as_ref()?.path, |it: fs::Metadata| (it.dev(), it.ino()));
         let [there, own] =
-            [path.symlink_metadata(), self.file.metadata()].map(|it| it.ok().map(identity));
+            [path.symlink_metadata(), self.metadata()].map(|it| it.ok().map(identity));
         (there != own).then_some(path)
     }
 
@@ -104,7 +113,7 @@ impl LogFile {
     fn begin(&mut self) -> io::Result<()> {
         if let Some(path) = self.lost_path() {
             // Some file systems give one file several numbers, and it may be this one after all.
-            let _ = self.file.unlock();
+            let _ = self.file.get().and_then(File::unlock);
             *self = Self::open(path)?;
         }
         if let Some(Place { path, .. }) = self.place.take().filter(|_| self.has_earlier())
@@ -113,9 +122,9 @@ impl LogFile {
         {
             new.place = None;
             *self = new;
-        } else if self.file.metadata()?.is_file() {
-            self.file.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
-            self.file.set_len(0)?;
+        } else if self.metadata()?.is_file() {
+            self.file.get()?.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
+            self.file.get()?.set_len(0)?;
         }
         Ok(())
     }
@@ -130,7 +139,7 @@ impl Drop for LogFile {
             let _ = fs::remove_file(path);
         }
         // A forked child shares the lock, and would hold it for as long as it lives.
-        let _ = self.file.unlock();
+        let _ = self.file.get().and_then(File::unlock);
     }
 }
 
@@ -140,9 +149,10 @@ impl Write for LogFile {
         if self.written == 0 {
             self.begin()?;
         }
-        if let Err(error) = without_write_signals(|| self.file.write_all(buffers)) {
+        let mut file = self.file.get()?;
+        if let Err(error) = without_write_signals(|| file.write_all(buffers)) {
             // LLVM refuses a whole log for a part of a record. A pipe cannot take it back.
-            let _ = self.file.set_len(self.written);
+            let _ = file.set_len(self.written);
             return Err(error);
         }
         self.written += buffers.len() as u64;

@@ -2,9 +2,11 @@
 
 mod attach;
 mod frames;
+mod peer;
 
 pub use attach::{ListedFunction, LogSent, MAX_REQUEST, PATIENCE, Reply, Request, SOCKET_PREFIX};
 pub use frames::{DataFrames, MAX_FRAME, ReceiveError, receive, send, send_failure};
+pub use peer::{Distrust, Peer};
 
 /// The environment variable in which `xray record` names the abstract Unix socket that it listens on.
 ///

@@ -1,7 +1,13 @@
 //! What the runtime needs of Linux and the C library. Nothing here knows about tracing.
 
 pub mod code;
+mod descriptors;
 pub mod module;
 mod process;
+mod pthread;
+mod stderr;
 
-pub use process::{after_fork_in_child, at_exit, keeping_errno, variable, warn};
+pub use descriptors::leave_shared_table;
+pub use process::{after_fork_in_child, at_exit, keeping_errno, variable};
+pub use pthread::Pthread;
+pub use stderr::{Relay, remember_stderr, warn};

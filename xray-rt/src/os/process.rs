@@ -1,22 +1,12 @@
-//! The process's environment, standard error, `errno`, and its hooks for `fork` and `exit`.
+//! The process's environment, `errno`, and its hooks for `fork` and `exit`.
 
 use std::ffi::OsString;
-use std::fmt::Display;
-
-use xray_buffers::Text;
 
 /// A variable of the environment. A setuid program has none: its caller must not choose its files.
 pub fn variable(name: &str) -> Option<OsString> {
     // SAFETY: `getauxval` has no preconditions.
     let is_setuid = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
     std::env::var_os(name).filter(|_| !is_setuid)
-}
-
-/// Prints a problem that has no caller to be returned to. It takes no lock, and cannot panic.
-pub fn warn(problem: impl Display) {
-    Text::with(format_args!("xray: {problem}\n"), |line| {
-        let _ = rustix::io::write(std::io::stderr(), line.kept());
-    });
 }
 
 /// Runs `work`, and then restores `errno`, which the traced code may be about to read.

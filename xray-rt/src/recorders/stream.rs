@@ -3,7 +3,6 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, Once, OnceLock, PoisonError};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use xray_buffers::{LogCounts, LogFile, StreamReader};
@@ -13,7 +12,7 @@ use super::own_thread::{self, EXIT_WAIT};
 use crate::config::{StreamSettings, Summary};
 use crate::control::{Claim, Owner};
 use crate::error::Error;
-use crate::os;
+use crate::os::{self, Pthread};
 use crate::probe::PerProcess;
 use crate::sync::lock;
 
@@ -22,7 +21,7 @@ static STREAMS: PerProcess<Mutex<Vec<Arc<Status>>>> = PerProcess::new();
 
 pub struct Stream {
     status: Arc<Status>,
-    thread: JoinHandle<io::Result<LogCounts>>,
+    thread: Pthread<io::Result<LogCounts>>,
     claim: Claim,
 }
 
@@ -53,20 +52,23 @@ impl Stream {
         let allowed = StreamReader::LEAST_MAX_SIZE..=u64::MAX;
         Error::check_limit("a stream's `max_size`, in bytes,", max_size, allowed)?;
         let mut file = LogFile::open(&path).map_err(Error::log(&path))?;
+        let descriptor = file.descriptor().map_err(Error::log(&path))?;
         let claim = Claim::matching(Owner::Program, [&*filter.functions])?;
         let reader = claim.add_reader(|it| StreamReader::join(it, max_size, filter.clone()))?;
 
         let mut streams = lock(STREAMS.get()?);
         let status = Arc::new(Status { path, ..Status::default() });
         let (shared, catalog) = (status.clone(), claim.catalog.clone());
-        let thread = own_thread::spawn("xray-stream", move || {
+        let write_log = move || {
             let result = reader.run(&catalog, &mut file, |it| shared.reaches(Phase::Ending, it));
             if let Err(error) = &result {
                 shared.error.get_or_init(|| error.kind());
             }
             shared.advance_to(Phase::Ended);
             result
-        })?;
+        };
+        // SAFETY: the closure owns the log's descriptor, and no other.
+        let thread = unsafe { own_thread::spawn_taking(c"xray-stream", descriptor, write_log) }?;
         streams.retain(|stream| Arc::strong_count(stream) > 1);
         streams.push(status.clone());
         HOOK.call_once(|| os::at_exit(complete_all));
@@ -80,7 +82,7 @@ impl Stream {
     pub fn finish(self) -> Result<Summary, Error> {
         let Self { status, thread, claim } = self.claim.generation.unless_forked(self)?;
         status.advance_to(Phase::Ending);
-        let result = thread.join().unwrap_or_else(|_| Err(io::Error::other("its thread panicked")));
+        let result = thread.join().unwrap_or_else(|| Err(io::Error::other("its thread panicked")));
         drop(claim);
         result.map(summarise).map_err(Error::log(&status.path))
     }
