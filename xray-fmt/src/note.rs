@@ -7,7 +7,7 @@
 use std::fmt::{self, Display, Write};
 use std::str::FromStr;
 
-use crate::{AsyncCall, FunctionId};
+use crate::{Argument, AsyncCall, FunctionId, Record};
 
 /// Declares an enum whose variants are written as keywords.
 macro_rules! keywords {
@@ -87,13 +87,14 @@ pub enum NoteError {
     Malformed,
     /// The log's notes have this version, which is too new.
     #[error(
-        "the log's notes have version {0}, and this xray reads version {known}: upgrade xray",
+        "the log's notes have version {0}, and this xray reads up to version {known}: upgrade xray",
         known = Note::VERSION
     )]
     Version(u32),
 }
 
-/// A note. Its `Display` is its payload.
+/// A note. Its `Display` is its payload, and does not allocate. A last field of text can be left
+/// empty, and written after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each variant's text covers its fields")]
 pub enum Note<'a> {
@@ -130,6 +131,25 @@ pub enum Note<'a> {
     PayloadSize(u64),
     /// The future of an async call was dropped unfinished; `next_poll` numbers the poll not made.
     Cancelled { function: FunctionId, call: AsyncCall, next_poll: u16 },
+    /// Since the thread's previous such note, a threshold of this many ticks dropped calls.
+    /// `counts` has `id:count` pairs, separated by spaces; [`Note::short_counts`] reads them.
+    Short { threshold: u64, counts: &'a str },
+    /// The tracer itself held the thread for this many ticks, which end at the note's time.
+    Stall(u64),
+    /// The thread has this name from now on.
+    Renamed(&'a str),
+    /// Another reading of both clocks.
+    Clock(Moment),
+    /// An async call was waiting between polls when the log ended. `parent` is the start and the
+    /// origin of the async call that first polled it. `arguments` has the [`Record::head`] of each
+    /// logged argument in 32 hex digits, separated by spaces; [`Note::pending_arguments`] reads them.
+    Pending {
+        function: FunctionId,
+        call: AsyncCall,
+        next_poll: u16,
+        parent: Option<(u64, u32)>,
+        arguments: &'a str,
+    },
 }
 
 impl<'a> Note<'a> {
@@ -137,15 +157,15 @@ impl<'a> Note<'a> {
     pub const EVENT_TYPE: u16 = 0;
     /// The thread of the buffers whose notes are about the whole log. No real thread has this id.
     pub const LOG_THREAD: u32 = 0;
-    /// The version of the notes, which [`Note::Log`] carries.
-    pub const VERSION: u32 = 1;
+    /// The version of the notes, which [`Note::Log`] carries. Earlier ones are read too.
+    pub const VERSION: u32 = 2;
 
     /// Reads the payload of a typed event of type [`Note::EVENT_TYPE`].
     pub fn parse(payload: &'a [u8]) -> Result<Self, NoteError> {
         let mut fields = Fields(str::from_utf8(payload).map_err(|_| NoteError::Malformed)?);
         Ok(match fields.text() {
             "xray" => match fields.parse()? {
-                Self::VERSION => {
+                1..=Self::VERSION => {
                     Self::Log { start: fields.moment()?, host: fields.text(), program: fields.0 }
                 }
                 other => return Err(NoteError::Version(other)),
@@ -172,7 +192,36 @@ impl<'a> Note<'a> {
                 call: fields.call()?,
                 next_poll: fields.parse()?,
             },
+            "short" => Self::Short { threshold: fields.parse()?, counts: fields.text() },
+            "stall" => Self::Stall(fields.parse()?),
+            "renamed" => Self::Renamed(fields.0),
+            "clock" => Self::Clock(fields.moment()?),
+            "pending" => Self::Pending {
+                function: fields.function()?,
+                call: fields.call()?,
+                next_poll: fields.parse()?,
+                parent: match fields.text() {
+                    "" => None,
+                    parent => Some(pair(parent).ok_or(NoteError::Malformed)?),
+                },
+                arguments: fields.text(),
+            },
             _ => return Err(NoteError::Malformed),
+        })
+    }
+
+    /// The functions and their numbers of calls in the `counts` of a [`Note::Short`], passing over
+    /// any that is malformed.
+    pub fn short_counts(counts: &str) -> impl Iterator<Item = (FunctionId, u64)> {
+        let pairs = counts.split(' ').filter_map(pair);
+        pairs.filter_map(|(id, count)| Some((FunctionId::new(id)?, count)))
+    }
+
+    /// The values in the `arguments` of a [`Note::Pending`], up to the first that is malformed.
+    pub fn pending_arguments(arguments: &str) -> impl Iterator<Item = Argument> {
+        arguments.split_whitespace().map_while(|digits| {
+            let head = u128::from_str_radix(digits, 16).ok()?.to_le_bytes();
+            Record::decode_argument(&head).map(|(value, tag)| Argument::from_fields(value, tag))
         })
     }
 }
@@ -201,8 +250,24 @@ impl Display for Note<'_> {
                 let AsyncCall { started, origin, joined } = call;
                 write!(f, "cancelled\t{function}\t{started}\t{origin}\t{joined}\t{next_poll}")
             }
+            Self::Short { threshold, counts } => write!(f, "short\t{threshold}\t{counts}"),
+            Self::Stall(ticks) => write!(f, "stall\t{ticks}"),
+            Self::Renamed(name) => write!(f, "renamed\t{name}"),
+            Self::Clock(Moment { ticks, unix_nanos }) => write!(f, "clock\t{ticks}\t{unix_nanos}"),
+            Self::Pending { function, call, next_poll, parent, arguments } => {
+                let AsyncCall { started, origin, joined } = call;
+                write!(f, "pending\t{function}\t{started}\t{origin}\t{joined}\t{next_poll}\t")?;
+                parent.map_or(Ok(()), |(started, origin)| write!(f, "{started}:{origin}"))?;
+                write!(f, "\t{arguments}")
+            }
         }
     }
+}
+
+/// Reads `first:second`.
+fn pair<A: FromStr, B: FromStr>(text: &str) -> Option<(A, B)> {
+    let (first, second) = text.split_once(':')?;
+    Some((first.parse().ok()?, second.parse().ok()?))
 }
 
 /// Text that is not a note's last field.

@@ -106,7 +106,17 @@ fn bytes_that_end_early_or_are_of_another_version_are_refused_by_their_fault() {
 
 #[test]
 fn notes_of_a_later_version_are_refused_by_number() {
-    assert_eq!(Note::parse(b"xray\t2\tanything"), Err(NoteError::Version(2)));
+    assert_eq!(Note::parse(b"xray\t3\tanything"), Err(NoteError::Version(3)));
+    assert!(matches!(Note::parse(b"xray\t1\t5\t6\thost\tapp"), Ok(Note::Log { .. })));
+}
+
+#[test]
+fn the_lists_in_notes_are_read() {
+    let counts = Note::short_counts("7:100 0:1 x 9:2").map(|(id, count)| (id.get(), count));
+    assert_eq!(Vec::from_iter(counts), [(7, 100), (9, 2)]);
+    let arguments = [Argument::Signed(-7), Argument::Char('é')];
+    let text = arguments.map(|it| format!("{:032x}", it.to_record().head())).join(" ");
+    assert_eq!(Vec::from_iter(Note::pending_arguments(&text)), arguments);
 }
 
 #[test]
@@ -180,6 +190,11 @@ proptest! {
             Note::Thread(last),
             Note::Unknown,
             Note::Known,
+            Note::Short { threshold: wide, counts: inner },
+            Note::Stall(wide),
+            Note::Renamed(last),
+            Note::Clock(moment),
+            Note::Pending { function: FUNCTION, call, next_poll: 3, parent: flag.then_some((!wide, line)), arguments: inner },
             Note::PayloadSize(wide),
             Note::Cancelled { function: FUNCTION, call, next_poll: line as u16 },
         ]) {
