@@ -66,7 +66,10 @@ struct Service {
 impl Service {
     fn start(options: &str, program: impl FnOnce()) -> Self {
         let sandbox = Sandbox::new(program);
-        let mut command = sandbox.command(&[]);
+        Self::spawn(sandbox.command(&[]), options, sandbox)
+    }
+
+    fn spawn(mut command: Command, options: &str, sandbox: Sandbox) -> Self {
         command.env("XRAY_OPTIONS", options).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut process = Running(command.spawn().unwrap());
         let mut lines = BufReader::new(process.0.stdout.as_mut().unwrap()).lines();
@@ -317,6 +320,31 @@ fn another_user_is_refused() {
     let output = nobody.args(["attach", &service.pid(), "on"]).uid(65_534).output().unwrap();
     assert!(stderr(&output).contains("only its own user and root"), "{}", stderr(&output));
     assert_eq!(service.patched(), "");
+}
+
+#[test]
+#[ignore = "needs user namespaces"]
+fn a_program_with_the_uid_of_all_unmapped_users_lets_none_of_them_in() {
+    let sandbox = Sandbox::new(|| serve(light_work));
+    let service = Service::spawn(sandbox.command(&["unshare", "--user"]), "listen=true", sandbox);
+    assert!(service.refusal("on").contains("cannot tell who you are"));
+}
+
+#[test]
+fn a_client_gives_up_on_a_listener_that_answers_a_byte_at_a_time() {
+    let (_lock, pid) = (lock_all_listeners(), std::process::id().to_string());
+    let address = SocketAddr::from_abstract_name(format!("xray-listen-{pid}-0")).unwrap();
+    let listener = std::os::unix::net::UnixListener::bind_addr(&address).unwrap();
+    std::thread::spawn(move || {
+        let (mut client, _) = listener.accept().unwrap();
+        drop(listener);
+        // Empty frames of data, without end.
+        while b"d\0\0\0\0".iter().all(|&byte| client.write_all(&[byte]).is_ok()) {
+            sleep_ms(100);
+        }
+    });
+    let output = Command::new(xray_command()).args(["attach", &pid]).output().unwrap();
+    assert!(stderr(&output).contains("does not answer"), "{}", stderr(&output));
 }
 
 #[test]

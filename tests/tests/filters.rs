@@ -109,7 +109,7 @@ fn a_wrong_mode_or_option_is_named_and_the_program_runs_on() {
     for (options, message) in [
         ("xray_mode=xray-fast", "no logging mode \"xray-fast\""),
         ("patch_premain=maybe", "\"patch_premain\" must be true or false"),
-        ("xray_mode=xray-basic xray_logfile_base=missing/", "cannot write the log missing/"),
+        ("xray_mode=xray-basic xray_logfile_base=missing/", "/missing/filters-"),
     ] {
         let (output, trace) = with_environment(&sandbox, &[("XRAY_OPTIONS", options)]);
         assert!(trace.is_none() && stderr(&output).contains(message), "{}", stderr(&output));

@@ -11,11 +11,6 @@ use xray_tests::{Sandbox, stderr, succeed, xray_command};
 
 xray_tests::llvm_judges_every_log!();
 
-fn send(pid: i32, signal: i32) {
-    // SAFETY: this takes no pointer.
-    assert_eq!(unsafe { libc::kill(pid, signal) }, 0);
-}
-
 fn recorder_pid() -> i32 {
     std::os::unix::process::parent_id() as i32
 }
@@ -45,10 +40,10 @@ fn the_log_is_whole_and_the_status_is_passed_on_however_the_program_ends() {
             match std::env::var("ENDING").unwrap().as_str() {
                 "exit" => std::process::exit(42),
                 "abort" => std::process::abort(),
-                "kill" => send(std::process::id() as i32, libc::SIGKILL),
+                "kill" => send_signal(std::process::id() as i32, libc::SIGKILL),
                 // Ctrl-C goes to the whole group.
-                "interrupt" => send(0, libc::SIGINT),
-                _ => send(recorder_pid(), libc::SIGTERM),
+                "interrupt" => send_signal(0, libc::SIGINT),
+                _ => send_signal(recorder_pid(), libc::SIGTERM),
             }
             loop {
                 std::thread::park();
@@ -72,7 +67,7 @@ fn the_log_is_whole_and_the_status_is_passed_on_however_the_program_ends() {
 #[test]
 fn the_program_runs_on_if_record_is_killed() {
     let sandbox = Sandbox::new(|| {
-        send(recorder_pid(), libc::SIGKILL);
+        send_signal(recorder_pid(), libc::SIGKILL);
         leaves(5_000_000);
         println!("still here");
     });
@@ -137,19 +132,21 @@ fn when_nothing_was_recorded_both_commands_say_why() {
     }
     assert!(sandbox.trace("run.xray").log.functions().is_empty());
 
+    std::fs::remove_file(sandbox.path("run.xray")).unwrap();
     assert!(stderr(&succeed(&mut sandbox.record(&[]))).contains("traced functions, and ran none"));
     assert!(stderr(&account()).contains("no function with #[xray] ran"));
 }
 
 #[test]
-fn a_run_that_fails_to_record_leaves_an_earlier_log_alone() {
+fn a_run_that_records_nothing_leaves_an_earlier_log_alone() {
     let sandbox = Sandbox::new(|| {});
     std::fs::write(sandbox.path("run.xray"), "earlier").unwrap();
     let output = sandbox.command(&[xray_command(), "record", "./missing"]).output().unwrap();
     assert_eq!(output.status.code(), Some(127));
     assert!(stderr(&output).contains("cannot run ./missing"));
+    let untraced = ["false", "true"].map(|it| sandbox.command(&[xray_command(), "record", it]));
     for mut command in
-        [sandbox.command(&[xray_command(), "record", "false"]), sandbox.record(&["-F", "leef"])]
+        untraced.into_iter().chain([&["-F", "leef"][..], &[]].map(|it| sandbox.record(it)))
     {
         assert!(stderr(&command.output().unwrap()).contains("still the earlier log"));
     }

@@ -8,8 +8,7 @@ use xray_fmt::Note;
 /// Ends each part of a catalog. No path or name from the system can contain it.
 const END: char = '\0';
 
-/// A process, and the notes that each log of it opens with. One that has a remark first is of a
-/// process that could not be traced, and says why.
+/// A process, and the notes that each log of it opens with.
 #[derive(Clone, Debug)]
 pub struct Catalog {
     /// The process.
@@ -31,6 +30,13 @@ impl Catalog {
     pub fn add(&mut self, note: Note<'_>) {
         self.notes.push_str(&note.to_string().replace(END, " "));
         self.notes.push(END);
+    }
+
+    /// Adds a note before the others, where a reader finds it without going through all the names.
+    pub fn add_first(&mut self, note: Note<'_>) {
+        let others = std::mem::take(&mut self.notes);
+        self.add(note);
+        self.notes.push_str(&others);
     }
 
     /// The notes added so far.

@@ -39,6 +39,6 @@ pub use catalog::Catalog;
 pub use clock::{Clock, Timestamp};
 pub use os::{Descriptor, FileIdentity, MAX_PAYLOAD, Text, page_size};
 pub use os::{with_signals_blocked, without_write_signals};
-pub use output::{LogFile, Sink};
-pub use read::{FlightReader, LogCounts, StreamReader};
+pub use output::{ClosedLogFile, LogFile, Sink, empty_log};
+pub use read::{FlightReader, LogCounts, StreamLog, StreamReader};
 pub use write::{Ended, Producer, offsets};

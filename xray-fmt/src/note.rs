@@ -109,6 +109,8 @@ pub enum Note<'a> {
         file: &'a str,
         name: &'a str,
     },
+    /// The id that all logs of one `xray record` share.
+    Run(&'a str),
     /// Names a type of typed event.
     EventType { id: u16, name: &'a str },
     /// Something that each report should pass on, such as why nothing was recorded.
@@ -178,6 +180,7 @@ impl<'a> Note<'a> {
                 file: fields.text(),
                 name: fields.0,
             },
+            "run" => Self::Run(fields.0),
             "event-type" => Self::EventType { id: fields.parse()?, name: fields.0 },
             "remark" => Self::Remark(fields.0),
             "loss" => Self::Loss { cause: fields.parse()?, records: fields.parse()? },
@@ -237,6 +240,7 @@ impl Display for Note<'_> {
                 let (arguments, file) = (NoTabs(arguments), NoTabs(file));
                 write!(f, "function\t{id}\t{is_async}\t{arguments}\t{line}\t{file}\t{name}")
             }
+            Self::Run(id) => write!(f, "run\t{id}"),
             Self::EventType { id, name } => write!(f, "event-type\t{id}\t{name}"),
             Self::Remark(text) => write!(f, "remark\t{text}"),
             Self::Loss { cause, records } => write!(f, "loss\t{cause}\t{records}"),

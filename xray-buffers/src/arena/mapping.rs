@@ -53,7 +53,7 @@ impl Arena {
     /// Maps an arena that [`Arena::shared`] made. `None` if that was another version of this crate.
     pub fn open(file: &File) -> io::Result<Option<Self>> {
         let mapping = MmapRaw::map_raw(file)?;
-        if mapping.len() != size_of::<Layout>() {
+        if mapping.len() < size_of::<Layout>() {
             return Ok(None);
         }
         let mut arena = Self::new(mapping, Clock::MONOTONIC)?;
@@ -68,17 +68,15 @@ impl Arena {
         }))
     }
 
-    /// In a forked child, puts the arena that [`Arena::shared`] has made in `file` in the place of
-    /// this one, which is the parent's. That takes no allocation.
+    /// In a forked child, makes a new arena in `file`, which must be empty, in the place of this one,
+    /// which is the parent's. That takes no allocation.
     ///
     /// # Safety
     ///
     /// No [`crate::Producer`] of this arena may be used afterwards, but to be dropped.
     pub unsafe fn replace_with(&self, file: &File) -> io::Result<()> {
         let (address, size) = (self.mapping.as_mut_ptr().cast(), self.mapping.len());
-        if file.metadata()?.len() != size as u64 {
-            return Err(io::ErrorKind::InvalidData.into());
-        }
+        file.set_len(size as u64)?;
         let (access, flags) =
             (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
         // SAFETY: the range is exactly this mapping, and any bytes are a valid `Layout`.
@@ -87,17 +85,20 @@ impl Arena {
         {
             return Err(io::Error::last_os_error());
         }
+        self.write_header();
         self.mapping.advise(Advice::DontDump)
     }
 
     fn initialise(mapping: MmapRaw, clock: Clock) -> io::Result<Self> {
-        let arena = Self::new(mapping, clock)?;
-        arena.header().version.store(VERSION, Relaxed);
-        arena.header().uses_counter.store(clock.is_counter().into(), Relaxed);
-        let Moment { ticks, unix_nanos } = clock.moment();
-        arena.header().made[0].store(ticks, Relaxed);
-        arena.header().made[1].store(unix_nanos, Relaxed);
-        Ok(arena)
+        Self::new(mapping, clock).inspect(Self::write_header)
+    }
+
+    fn write_header(&self) {
+        let (header, Moment { ticks, unix_nanos }) = (self.header(), self.clock.moment());
+        header.version.store(VERSION, Relaxed);
+        header.uses_counter.store(self.clock.is_counter().into(), Relaxed);
+        header.made[0].store(ticks, Relaxed);
+        header.made[1].store(unix_nanos, Relaxed);
     }
 
     fn new(mapping: MmapRaw, clock: Clock) -> io::Result<Self> {
@@ -147,6 +148,11 @@ impl Arena {
     pub(crate) fn slots(&self) -> &[ThreadSlot] {
         let slots = &self.layout().slots;
         &slots[..slots.len().min(self.header().slots_used.load(Acquire) as usize)]
+    }
+
+    /// Whether no thread has recorded anything yet, or tried to.
+    pub fn is_unused(&self) -> bool {
+        self.slots().is_empty() && self.header().losses.iter().all(|it| it.load(Relaxed) == 0)
     }
 
     /// The clock of all its records.

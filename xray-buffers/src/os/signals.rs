@@ -9,7 +9,7 @@ pub fn with_signals_blocked<R>(work: impl FnOnce() -> R) -> R {
 }
 
 /// Runs `write`, and drops the signal that comes with its error: the program did not cause that.
-pub fn without_write_signals(write: impl FnOnce() -> std::io::Result<()>) -> std::io::Result<()> {
+pub fn without_write_signals<R>(write: impl FnOnce() -> std::io::Result<R>) -> std::io::Result<R> {
     let signals = set_of(Some(&[libc::SIGPIPE, libc::SIGXFSZ]));
     with_blocked(&signals, || {
         write().inspect_err(|error| {

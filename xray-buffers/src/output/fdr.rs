@@ -7,7 +7,7 @@ use xray_fmt::{Framer, Header, Moment, Note, Record};
 
 use super::sink::Sink;
 use crate::catalog::Catalog;
-use crate::clock::Timestamp;
+use crate::clock::{Clock, Timestamp};
 
 /// Gathers whole buffers, and writes them out in large pieces.
 pub(crate) struct FdrWriter<'a> {
@@ -22,8 +22,28 @@ impl<'a> FdrWriter<'a> {
 
     /// It does not allocate if `framer` has room for [`Self::WRITE_SIZE`] and the largest stretch.
     pub fn new(framer: &'a mut Framer, out: &'a mut dyn Write) -> Self {
-        Self { framer, out, written: 0 }
+        Self::resume(framer, out, 0)
     }
+
+    /// Goes on with a log of which an earlier writer with this `framer` has written some bytes.
+    pub fn resume(framer: &'a mut Framer, out: &'a mut dyn Write, written: u64) -> Self {
+        Self { framer, out, written }
+    }
+
+    /// The bytes that have gone to the output.
+    pub fn written(&self) -> u64 {
+        self.written
+    }
+}
+
+/// A complete log with no records. A remark in `catalog` can say why.
+pub fn empty_log(catalog: &Catalog) -> Vec<u8> {
+    let (clock, mut framer, mut log) = (Clock::MONOTONIC, Framer::default(), Vec::new());
+    let mut writer = FdrWriter::new(&mut framer, &mut log);
+    let begun = writer.begin_log(clock.frequency(), clock.moment(), catalog);
+    writer.log_note(&Note::End(clock.moment()));
+    begun.and_then(|()| writer.flush()).expect("writing to a `Vec` cannot fail");
+    log
 }
 
 impl Sink for FdrWriter<'_> {

@@ -7,7 +7,7 @@ use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use crate::os::{Descriptor, without_write_signals};
+use crate::os::{Descriptor, FileIdentity, without_write_signals};
 
 /// Payloads and arguments can be secrets.
 const OWNER_ONLY: u32 = 0o600;
@@ -56,13 +56,23 @@ impl LogFile {
         let mut attempt = 1;
         loop {
             let tag = if attempt == 1 { tag.to_owned() } else { format!("{tag}-{attempt}") };
-            let tagged =
-                path.with_extension(tag).with_added_extension(path.extension().unwrap_or_default());
+            let tagged = Self::path_beside(path, &tag);
             match Self::with(OpenOptions::new().create_new(true), &tagged) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
                 result => return (tagged, result),
             }
         }
+    }
+
+    /// `path` with `tag` before its extension.
+    pub fn path_beside(path: &Path, tag: &str) -> PathBuf {
+        path.with_extension(tag).with_added_extension(path.extension().unwrap_or_default())
+    }
+
+    /// Keeps a regular file that has just been created, and gives up its descriptor.
+    pub fn close(mut self) -> io::Result<ClosedLogFile> {
+        let Place { path, .. } = self.place.take().ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(ClosedLogFile { path, identity: FileIdentity::of(self.file.get()?)?, written: 0 })
     }
 
     /// The bytes in the log.
@@ -149,17 +159,45 @@ impl Write for LogFile {
         if self.written == 0 {
             self.begin()?;
         }
-        let mut file = self.file.get()?;
-        if let Err(error) = without_write_signals(|| file.write_all(buffers)) {
-            // LLVM refuses a whole log for a part of a record. A pipe cannot take it back.
-            let _ = file.set_len(self.written);
-            return Err(error);
-        }
-        self.written += buffers.len() as u64;
-        Ok(buffers.len())
+        append(self.file.get()?, buffers, &mut self.written)
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// A log that is opened anew for each write, for a writer that has more logs than descriptors.
+#[derive(Debug)]
+pub struct ClosedLogFile {
+    path: PathBuf,
+    identity: FileIdentity,
+    written: u64,
+}
+
+impl Write for ClosedLogFile {
+    /// Writes all of `buffers`, or none.
+    fn write(&mut self, buffers: &[u8]) -> io::Result<usize> {
+        // Opening must not block if a pipe has taken the path.
+        let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+        let file = OpenOptions::new().append(true).custom_flags(flags).open(&self.path)?;
+        if FileIdentity::of(&file)? != self.identity {
+            return Err(io::Error::other("another file has taken its place"));
+        }
+        append(&file, buffers, &mut self.written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn append(mut file: &File, buffers: &[u8], written: &mut u64) -> io::Result<usize> {
+    if let Err(error) = without_write_signals(|| file.write_all(buffers)) {
+        // LLVM refuses a whole log for a part of a record. A pipe cannot take it back.
+        let _ = file.set_len(*written);
+        return Err(error);
+    }
+    *written += buffers.len() as u64;
+    Ok(buffers.len())
 }

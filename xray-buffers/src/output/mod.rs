@@ -5,5 +5,6 @@ mod file;
 mod sink;
 
 pub(crate) use fdr::FdrWriter;
-pub use file::LogFile;
+pub use fdr::empty_log;
+pub use file::{ClosedLogFile, LogFile};
 pub use sink::Sink;

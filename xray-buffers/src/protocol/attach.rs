@@ -54,7 +54,7 @@ pub enum Request {
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Filter")]
-struct FilterFields {
+pub(super) struct FilterFields {
     functions: String,
     threshold: Duration,
 }

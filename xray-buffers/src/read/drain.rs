@@ -114,7 +114,7 @@ struct Output {
 
 impl Drain {
     pub fn new(reader: BlockReader, filter: Filter, max_size: u64) -> Self {
-        let (start, counts_at_start) = match reader.is_visitor() {
+        let (start, counts_at_start) = match reader.is_from_start {
             true => (reader.arena.made(), Counts::default()),
             false => (reader.arena.clock().moment(), Counts::of(&reader.arena)),
         };

@@ -21,6 +21,8 @@ pub struct FlightReader {
     drain: Drain,
     framer: Framer,
     cursor: SlotCursor,
+    /// When open calls end, if not at the time of the snapshot.
+    last_alive: Option<u64>,
 }
 
 impl FlightReader {
@@ -34,6 +36,17 @@ impl FlightReader {
         Some(Self::new(reader, filter))
     }
 
+    /// Has the threads of `arena`, which must be new, keep their past for [`FlightReader::adopt`] in
+    /// another process. This does not allocate.
+    pub fn reserve(arena: &Arena, memory: usize, filter: &Filter) {
+        BlockReader::reserve(arena, mode::LOSSY, memory / 2, memory / 2, filter.threshold);
+    }
+
+    /// The reader for which [`FlightReader::reserve`] was called.
+    pub fn adopt(arena: Arc<Arena>, filter: Filter) -> Self {
+        Self::new(BlockReader::adopt(arena), filter)
+    }
+
     /// Takes snapshots of all that `arena` holds for its readers, and asks nothing itself.
     pub fn visit(arena: Arc<Arena>) -> Self {
         Self::new(BlockReader::visit(arena), Filter::default())
@@ -44,6 +57,7 @@ impl FlightReader {
             drain: Drain::new(reader, filter, u64::MAX),
             framer: Framer::with_capacity(FdrWriter::WRITE_SIZE + LARGEST_BUFFER),
             cursor: SlotCursor::new(SlotMark::default(), MAX_DEPTH),
+            last_alive: None,
         }
     }
 
@@ -61,7 +75,19 @@ impl FlightReader {
         result
     }
 
-    /// The same, for any sink.
+    /// The last snapshot of a process that may have ended: its open calls end at `ticks`, or at
+    /// their thread's last record if that is later.
+    pub fn snapshot_ending_at(
+        mut self,
+        ticks: u64,
+        catalog: &Catalog,
+        out: &mut dyn Write,
+    ) -> io::Result<LogCounts> {
+        self.last_alive = Some(ticks);
+        self.snapshot(catalog, None, out)
+    }
+
+    /// Takes a snapshot into any sink.
     pub fn snapshot_into(
         &mut self,
         catalog: &Catalog,
@@ -79,7 +105,7 @@ impl FlightReader {
         reason: Option<&dyn Display>,
         out: &mut dyn Sink,
     ) -> io::Result<LogCounts> {
-        let Self { drain, cursor, .. } = self;
+        let Self { drain, cursor, last_alive, .. } = self;
         let end = drain.reader.arena.clock().moment();
         drain.plan(true, |reader, slot| reader.start(slot).position);
         drain.begin_log(catalog, out)?;
@@ -89,7 +115,7 @@ impl FlightReader {
             if let Err(Stop::Io(error)) = drain.follow(&goal, cursor, Loss::Overwritten, out) {
                 return Err(error);
             }
-            drain.close(goal.slot, cursor, end.ticks, out)?;
+            drain.close(goal.slot, cursor, last_alive.unwrap_or(end.ticks), out)?;
         }
         drain.end_log(end, out)
     }

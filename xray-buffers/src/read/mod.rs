@@ -9,4 +9,4 @@ pub(crate) mod uncommitted;
 
 pub use drain::LogCounts;
 pub use flight::FlightReader;
-pub use stream::StreamReader;
+pub use stream::{StreamLog, StreamReader};

@@ -13,6 +13,9 @@ use crate::arena::Arena;
 use crate::arena::atomic::AtomicU64;
 use crate::arena::layout::{BLOCK_BYTES, BLOCK_WORDS, BlockLink, ReaderSlot, mode};
 
+/// The place of a reader that is reserved in a new arena.
+const RESERVED: usize = 0;
+
 /// How far a slot had got at some moment.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct SlotMark {
@@ -27,6 +30,8 @@ pub(crate) struct BlockReader {
     index: Option<usize>,
     /// By slot, where this reader's records begin. Later slots begin at zero.
     start: Vec<SlotMark>,
+    /// Its log covers the time since the arena was made.
+    pub is_from_start: bool,
 }
 
 /// A block that is not reused until it is given to [`BlockReader::copy`] or [`BlockReader::unpin`].
@@ -75,17 +80,9 @@ impl BlockReader {
         history: usize,
         threshold: Duration,
     ) -> Option<Self> {
-        let header = arena.header();
-        let index = header.readers.iter().position(|reader| {
-            reader.mode.compare_exchange(mode::VACANT, mode::LOSSY, Acquire, Relaxed).is_ok()
-        })?;
-        let blocks = |bytes: usize| (bytes.min(*Arena::MEMORY.end()) / BLOCK_BYTES) as u32;
-        header.readers[index].capacity.store(blocks(capacity), Relaxed);
-        header.readers[index].history.store(blocks(history), Relaxed);
-
-        header.readers[index].threshold.store(arena.clock().ticks_in(threshold), Relaxed);
-
-        let mut reader = Self { arena, index: Some(index), start: Vec::new() };
+        let index = Self::take_place(&arena, capacity, history, threshold)?;
+        let mut reader =
+            Self { arena, index: Some(index), start: Vec::new(), is_from_start: false };
         // Everything is held first, so that nothing after the start can go before its cursor is set.
         reader.rewind(first_mode);
         let slots = 0..reader.arena.slots().len();
@@ -98,13 +95,40 @@ impl BlockReader {
         Some(reader)
     }
 
-    /// A reader of all that others have had the threads keep. It takes no place and asks nothing.
-    pub fn visit(arena: Arc<Arena>) -> Self {
-        Self { arena, index: None, start: Vec::new() }
+    /// Does in a new arena what [`BlockReader::join`] does, for [`BlockReader::adopt`] in another
+    /// process. This does not allocate.
+    pub fn reserve(arena: &Arena, mode: u32, capacity: usize, history: usize, threshold: Duration) {
+        let index = Self::take_place(arena, capacity, history, threshold);
+        assert_eq!(index, Some(RESERVED), "the arena is not new");
+        arena.header().readers[RESERVED].mode.store(mode, SeqCst);
     }
 
-    pub fn is_visitor(&self) -> bool {
-        self.index.is_none()
+    /// The reader whose place was reserved when `arena` was made.
+    pub fn adopt(arena: Arc<Arena>) -> Self {
+        Self { arena, index: Some(RESERVED), start: Vec::new(), is_from_start: true }
+    }
+
+    fn take_place(
+        arena: &Arena,
+        capacity: usize,
+        history: usize,
+        threshold: Duration,
+    ) -> Option<usize> {
+        let header = arena.header();
+        let index = header.readers.iter().position(|reader| {
+            reader.mode.compare_exchange(mode::VACANT, mode::LOSSY, Acquire, Relaxed).is_ok()
+        })?;
+        let blocks = |bytes: usize| (bytes.min(*Arena::MEMORY.end()) / BLOCK_BYTES) as u32;
+        header.readers[index].capacity.store(blocks(capacity), Relaxed);
+        header.readers[index].history.store(blocks(history), Relaxed);
+
+        header.readers[index].threshold.store(arena.clock().ticks_in(threshold), Relaxed);
+        Some(index)
+    }
+
+    /// A reader of all that others have had the threads keep. It takes no place and asks nothing.
+    pub fn visit(arena: Arc<Arena>) -> Self {
+        Self { arena, index: None, start: Vec::new(), is_from_start: true }
     }
 
     pub fn start(&self, slot: usize) -> SlotMark {

@@ -18,6 +18,8 @@ use crate::output::{FdrWriter, Sink};
 const BUSY_PAUSE: Duration = Duration::from_micros(500);
 /// ...and this often otherwise, in which time several busy threads still fit in its memory.
 const QUIET_PAUSE: Duration = Duration::from_millis(10);
+/// A log that has reached its size limit needs no more passes.
+const FULL_PAUSE: Duration = Duration::from_secs(3600);
 
 /// Keeps every record: when the output lags, threads wait for it.
 pub struct StreamReader {
@@ -43,6 +45,18 @@ impl StreamReader {
         Self::join_in(mode::LOSSY, Arena::DEFAULT_MEMORY / 2, arena, max_size, filter)
     }
 
+    /// Has the threads of `arena`, which must be new, keep every record for [`StreamReader::adopt`]
+    /// in another process. This does not allocate.
+    pub fn reserve(arena: &Arena, filter: &Filter) {
+        BlockReader::reserve(arena, mode::LOSSLESS, Arena::DEFAULT_MEMORY, 0, filter.threshold);
+    }
+
+    /// The reader for which [`StreamReader::reserve`] was called.
+    pub fn adopt(arena: Arc<Arena>, max_size: u64, filter: Filter) -> Self {
+        let drain = Drain::new(BlockReader::adopt(arena), filter, max_size);
+        Self { drain, cursors: Vec::new(), mode: mode::LOSSLESS }
+    }
+
     fn join_in(
         mode: u32,
         history: usize,
@@ -58,36 +72,24 @@ impl StreamReader {
     /// Writes the log. Between passes it calls `ends_within`, which waits for at most the given
     /// time and returns whether the log should end.
     pub fn run(
-        mut self,
+        self,
         catalog: &Catalog,
         out: &mut dyn Write,
         mut ends_within: impl FnMut(Duration) -> bool,
     ) -> io::Result<LogCounts> {
-        let mut framer = Framer::with_capacity(FdrWriter::WRITE_SIZE + BLOCK_BYTES);
-        let out = &mut FdrWriter::new(&mut framer, out);
-        let clock = self.drain.reader.arena.clock();
-        self.drain.begin_log(catalog, out)?;
-        let mut pause = Duration::ZERO;
-        loop {
-            let is_last = ends_within(pause);
-            let now = clock.moment();
-            match self.pass(is_last, out) {
-                Err(Stop::Io(error)) => return Err(error),
-                Err(Stop::SizeLimit) => {
-                    // Threads have gone on, so open calls are known only up to their last record.
-                    self.close_all(0, out)?;
-                    while !is_last && !ends_within(Duration::from_secs(3600)) {}
-                    self.count_the_rest();
-                    return self.drain.end_log(clock.moment(), out);
-                }
-                Ok(_) if is_last => {
-                    self.close_all(now.ticks, out)?;
-                    return self.drain.end_log(now, out);
-                }
-                Ok(bytes) if bytes < BLOCK_BYTES as u64 => pause = QUIET_PAUSE,
-                Ok(_) => pause = BUSY_PAUSE,
-            }
+        let (mut log, mut pause) = (self.begin(catalog, out)?, Duration::ZERO);
+        while !ends_within(pause) {
+            pause = log.advance(out)?;
         }
+        log.finish(None, out)
+    }
+
+    /// Begins the log, for a caller that makes the passes itself.
+    pub fn begin(self, catalog: &Catalog, out: &mut dyn Write) -> io::Result<StreamLog> {
+        let framer = Framer::with_capacity(FdrWriter::WRITE_SIZE + BLOCK_BYTES);
+        let mut log = StreamLog { reader: self, framer, written: 0, is_full: false };
+        log.write(out, |reader, sink| reader.drain.begin_log(catalog, sink))?;
+        Ok(log)
     }
 
     /// Writes what all threads have recorded since the last pass, and returns its size.
@@ -130,5 +132,66 @@ impl StreamReader {
         let reader = &self.drain.reader;
         let new = self.cursors.len()..reader.arena.slots().len();
         self.cursors.extend(new.map(|slot| SlotCursor::new(reader.start(slot), 0)));
+    }
+}
+
+/// The log of a [`StreamReader`], between two passes. Each method must be given the same output.
+pub struct StreamLog {
+    reader: StreamReader,
+    framer: Framer,
+    written: u64,
+    /// It has reached its size limit.
+    is_full: bool,
+}
+
+impl StreamLog {
+    /// Writes what has been recorded since the last pass, and returns the time until the next.
+    pub fn advance(&mut self, out: &mut dyn Write) -> io::Result<Duration> {
+        Ok(match self.pass(false, out)? {
+            None => FULL_PAUSE,
+            Some(bytes) if bytes < BLOCK_BYTES as u64 => QUIET_PAUSE,
+            Some(_) => BUSY_PAUSE,
+        })
+    }
+
+    /// Makes the last pass. Open calls end now or, for a process that may have ended, at the ticks
+    /// when it was `last_alive`.
+    pub fn finish(mut self, last_alive: Option<u64>, out: &mut dyn Write) -> io::Result<LogCounts> {
+        let now = self.reader.drain.reader.arena.clock().moment();
+        let is_whole = self.pass(true, out)?.is_some();
+        self.write(out, |reader, sink| {
+            if is_whole {
+                reader.close_all(last_alive.unwrap_or(now.ticks), sink)?;
+            } else {
+                reader.count_the_rest();
+            }
+            reader.drain.end_log(now, sink)
+        })
+    }
+
+    /// Returns the bytes written, or `None` once the log is full.
+    fn pass(&mut self, is_last: bool, out: &mut dyn Write) -> io::Result<Option<u64>> {
+        if self.is_full {
+            return Ok(None);
+        }
+        let bytes = self.write(out, |reader, sink| match reader.pass(is_last, sink) {
+            Ok(bytes) => Ok(Some(bytes)),
+            // Threads have gone on, so open calls are known only up to their last record.
+            Err(Stop::SizeLimit) => reader.close_all(0, sink).map(|()| None),
+            Err(Stop::Io(error)) => Err(error),
+        })?;
+        self.is_full = bytes.is_none();
+        Ok(bytes)
+    }
+
+    fn write<R>(
+        &mut self,
+        out: &mut dyn Write,
+        write: impl FnOnce(&mut StreamReader, &mut dyn Sink) -> R,
+    ) -> R {
+        let mut sink = FdrWriter::resume(&mut self.framer, out, self.written);
+        let result = write(&mut self.reader, &mut sink);
+        self.written = sink.written();
+        result
     }
 }

@@ -1,17 +1,18 @@
 //! The client's end of the socket of a program that listens. Nothing here sends a signal.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rustix::net::sockopt::socket_peercred;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use xray_buffers::protocol::{
-    MAX_FRAME, MAX_REQUEST, PATIENCE, ReceiveError, Reply, Request, SOCKET_PREFIX, receive, send,
+    MAX_FRAME, MAX_REQUEST, PATIENCE, Peer, ReceiveError, Reply, Request, SOCKET_PREFIX, receive,
+    send,
 };
 
 use super::first_readable;
@@ -50,6 +51,20 @@ pub fn parse_pid(text: &str) -> Result<u32, &'static str> {
 pub struct Connection {
     pid: u32,
     socket: UnixStream,
+    /// For a request whose answer is short. Otherwise each frame has a deadline of its own.
+    deadline: Option<Instant>,
+}
+
+/// Reads until a deadline, however slowly the bytes come.
+struct Until<'a>(&'a UnixStream, Instant);
+
+impl Read for Until<'_> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        // Bytes that came while this process was stopped are still taken.
+        let left = self.1.saturating_duration_since(Instant::now());
+        self.0.set_read_timeout(Some(left.max(Duration::from_micros(1))))?;
+        self.0.read(bytes)
+    }
 }
 
 impl Connection {
@@ -66,7 +81,7 @@ impl Connection {
         );
         bail!(
             "process {pid} does not listen; have it call `xray_rt::listen()`, or start it with \
-             XRAY_OPTIONS=listen=true. If it is in a container, run this there too"
+             XRAY_OPTIONS=listen=true. A forked child must make the call itself. If it is in a container, run this there too"
         )
     }
 
@@ -75,14 +90,18 @@ impl Connection {
         let mut frame = Vec::new();
         send(&mut frame, request)?;
         ensure!(frame.len() <= MAX_REQUEST, "the patterns must have at most {MAX_REQUEST} bytes");
+        let is_short = matches!(request, Request::Describe | Request::List | Request::Turn { .. });
+        let deadline = is_short.then(|| Instant::now() + PATIENCE);
+        // The pid alone could be that of another user's process that has since ended.
+        let owner = Path::new(&format!("/proc/{pid}")).metadata().map(|it| it.uid()).ok();
         let is_its_own = |socket: &_| {
-            socket_peercred(socket).is_ok_and(|peer| peer.pid.as_raw_pid() as u32 == pid)
+            Peer::of(socket)
+                .is_ok_and(|it| it.pid == pid && (it.check().is_ok() || Some(it.uid) == owner))
         };
         let Some(mut socket) = connect(name).ok().filter(is_its_own) else { return Ok(None) };
-        socket.set_read_timeout(Some(PATIENCE))?;
         // If it has already refused us, its reason is there to be read.
         let _ = socket.write_all(&frame);
-        Ok(Some(Self { pid, socket }))
+        Ok(Some(Self { pid, socket, deadline }))
     }
 
     /// Sends a message about the request that is being served.
@@ -130,7 +149,12 @@ impl Connection {
 
     fn next_frame(&mut self, out: &mut dyn Write) -> Result<Option<Reply>> {
         let pid = self.pid;
-        receive(&self.socket, MAX_FRAME, out).map_err(|error| match error {
+        let (now, socket) = (Instant::now(), &self.socket);
+        let frame = match self.deadline {
+            Some(deadline) if now > deadline => Err(io::Error::from(ErrorKind::WouldBlock).into()),
+            deadline => receive(Until(socket, deadline.unwrap_or(now + PATIENCE)), MAX_FRAME, out),
+        };
+        frame.map_err(|error| match error {
             ReceiveError::Socket(error) if error.kind() == ErrorKind::WouldBlock => {
                 anyhow!("process {pid} does not answer; is it stopped?")
             }

@@ -23,6 +23,8 @@ pub enum Command {
     Attach(attach::Args),
     Top(top::Args),
     Ps(ps::Args),
+    #[command(name = record::witness::SUBCOMMAND, hide = true)]
+    SignalWitness,
 }
 
 impl Command {
@@ -31,6 +33,7 @@ impl Command {
             Self::Record(args) => args.run(),
             Self::Attach(args) => args.run(),
             Self::Top(args) => args.run().map(|()| ExitCode::SUCCESS),
+            Self::SignalWitness => Ok(record::witness::serve().map(|()| ExitCode::SUCCESS)?),
             Self::Ps(args) => args.run().map(|()| ExitCode::SUCCESS),
         }
     }

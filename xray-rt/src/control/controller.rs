@@ -1,7 +1,7 @@
 //! Makes the sleds, the gate and the arena agree with the [`Selection`].
 
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock};
 
 use xray_buffers::{Arena, Catalog, Clock};
@@ -9,7 +9,7 @@ use xray_buffers::{Arena, Catalog, Clock};
 use super::selection::{ClaimId, Owner, Selection};
 use crate::config::PatchingStatus;
 use crate::error::Error;
-use crate::probe::{self, Epoch, GATE, PerProcess, handlers, thread};
+use crate::probe::{self, Epoch, GATE, PerProcess, handlers, hooks, thread};
 use crate::sleds::{self, FunctionSet, Patcher, Table};
 use crate::sync::lock;
 use crate::{arch, os};
@@ -19,6 +19,8 @@ static CONTROLLER: PerProcess<Mutex<Option<Controller>>> = PerProcess::new();
 /// The functions of a claim that holds in forked children too.
 pub(super) static INHERITED: OnceLock<FunctionSet> = OnceLock::new();
 static STATUS: AtomicU8 = AtomicU8::new(PatchingStatus::NotInitialized as u8);
+/// Outlasts a fork, as the sleds do.
+static IS_ANY_PATCHED: AtomicBool = AtomicBool::new(false);
 
 pub struct Controller {
     pub table: Table,
@@ -36,6 +38,16 @@ pub struct Controller {
 pub fn patching_status() -> PatchingStatus {
     use PatchingStatus::*;
     [NotInitialized, Success, Ongoing, Failed][usize::from(STATUS.load(Relaxed))]
+}
+
+/// Whether any sled is a jump. A forked child can ask this before it has a controller.
+pub fn is_any_sled_patched() -> bool {
+    IS_ANY_PATCHED.load(Relaxed)
+}
+
+/// Lets the threads of a forked child that is now settled back on the fast path.
+pub fn announce_settled() {
+    let _ = lock_controller().map(|controller| controller.as_ref().map(Controller::announce));
 }
 
 /// Locks this process's controller for `work`.
@@ -58,7 +70,8 @@ fn lock_controller() -> Result<MutexGuard<'static, Option<Controller>>, Error> {
 /// A child keeps its parent's handlers, and loses its recorders.
 extern "C" fn in_forked_child() {
     thread::forget_parents_producer();
-    let is_recorded = if INHERITED.get().is_some() { Epoch::NEW_CHILD } else { Epoch::SHUT };
+    let is_recorded =
+        if hooks::ON_NEW_CHILD.get().is_some() { Epoch::NEW_CHILD } else { Epoch::SHUT };
     GATE.set(Epoch::next(handlers::flag() | is_recorded));
 }
 
@@ -164,6 +177,7 @@ impl Controller {
         let result = self.rewrite(&changing, &wanted);
         self.has_failed = result.is_err();
         if result.is_ok() {
+            IS_ANY_PATCHED.store(!wanted.is_clear(), Relaxed);
             self.patched = wanted;
             self.announce_patched(&coming);
         } else {
@@ -203,6 +217,9 @@ impl Controller {
         flags.set(Epoch::RECORDING, self.selection.has_claims());
         // Only the slow path ignores a sled that should be a nop and is not.
         flags.set(Epoch::REWRITING, self.has_failed);
+        // A forked child's threads wait while its recorder starts.
+        let is_settling = GATE.wiped.is_child_settling.load(Relaxed);
+        flags.set(Epoch::NEW_CHILD, is_settling && !GATE.wiped.is_child_settled.load(Relaxed));
         flags
     }
 }

@@ -6,6 +6,6 @@ mod program;
 mod selection;
 
 pub use claim::Claim;
-pub use controller::{patching_status, with_controller};
+pub use controller::{announce_settled, is_any_sled_patched, patching_status, with_controller};
 pub use program::{change_handlers, functions, set_patched};
 pub use selection::Owner;

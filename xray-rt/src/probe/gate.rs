@@ -65,6 +65,7 @@ pub static GATE: Gate = Gate {
         arena: RwLock::new(None),
         generation: AtomicU64::new(0),
         is_child_settling: AtomicBool::new(false),
+        is_child_settled: AtomicBool::new(false),
     },
     state_offset: AtomicUsize::new(0),
     state_key: AtomicU32::new(0),
@@ -90,6 +91,8 @@ pub struct WipedOnFork {
     pub(super) generation: AtomicU64,
     /// A thread has begun the work that [`Epoch::NEW_CHILD`] asks for.
     pub is_child_settling: AtomicBool,
+    /// That work is done, or has been given up.
+    pub is_child_settled: AtomicBool,
 }
 
 const _: () = assert!(align_of::<WipedOnFork>() >= MAX_PAGE_SIZE);

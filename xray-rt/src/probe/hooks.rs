@@ -8,7 +8,7 @@ use xray_fmt::FunctionId;
 
 /// Hears of each call that ends after its time limit, with its duration in ticks.
 pub static ON_SLOW_CALL: Hook<fn(FunctionId, u64)> = Hook::new();
-/// Runs while the gate has [`super::Epoch::NEW_CHILD`], and returns once that flag is cleared.
+/// Runs while the gate has [`super::Epoch::NEW_CHILD`], and returns once the child is settled.
 pub static ON_NEW_CHILD: Hook<fn()> = Hook::new();
 
 /// An atomic `Option<F>`. Only this layer makes one, and `F` is always a function pointer. So a

@@ -90,6 +90,11 @@ pub fn ignore_this_thread() {
     }
 }
 
+/// Whether the calling thread is one of the tracer's own.
+pub fn is_ignored() -> bool {
+    state().is_some_and(|state| state.ignored.get())
+}
+
 /// In a forked child, drops the producer that the thread has from its parent.
 pub fn forget_parents_producer() {
     state().map(|state| state.exclusively(|| drop(state.take_producer())));

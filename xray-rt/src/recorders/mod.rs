@@ -3,12 +3,13 @@
 //! Each drops its claim last, so that its log shows open calls as cut by the end of the log, and
 //! not by unpatching.
 
+mod destination;
 mod flight;
 mod outcome;
 pub mod own_thread;
 mod stream;
 pub mod triggers;
 
+pub use destination::Destination;
 pub use flight::Flight;
-pub use outcome::save;
 pub use stream::Stream;

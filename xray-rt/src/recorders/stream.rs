@@ -16,6 +16,9 @@ use crate::os::{self, Pthread};
 use crate::probe::PerProcess;
 use crate::sync::lock;
 
+/// Only a stalled disk or pipe takes this long over the start of a log.
+const BEGINNING_WAIT: Duration = Duration::from_secs(1);
+
 /// For [`complete_all`]. A stream that has been finished is the only holder of its status.
 static STREAMS: PerProcess<Mutex<Vec<Arc<Status>>>> = PerProcess::new();
 
@@ -38,6 +41,8 @@ struct Status {
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 enum Phase {
     #[default]
+    Starting,
+    /// The file has the notes that begin a log.
     Running,
     Ending,
     Ended,
@@ -60,7 +65,13 @@ impl Stream {
         let status = Arc::new(Status { path, ..Status::default() });
         let (shared, catalog) = (status.clone(), claim.catalog.clone());
         let write_log = move || {
-            let result = reader.run(&catalog, &mut file, |it| shared.reaches(Phase::Ending, it));
+            let result = reader.run(&catalog, &mut file, |pause| {
+                // Only the first pass, which writes those notes, comes with no pause.
+                if !pause.is_zero() {
+                    shared.advance_to(Phase::Running);
+                }
+                shared.reaches(Phase::Ending, pause)
+            });
             if let Err(error) = &result {
                 shared.error.get_or_init(|| error.kind());
             }
@@ -77,6 +88,11 @@ impl Stream {
 
     pub fn patch(&self) -> Result<(), Error> {
         self.claim.patch()
+    }
+
+    /// Waits until the file is a log, so that an `exec` or `_exit` cannot leave it empty.
+    pub fn wait_until_begun(&self) {
+        self.status.reaches(Phase::Running, BEGINNING_WAIT);
     }
 
     pub fn finish(self) -> Result<Summary, Error> {
@@ -102,8 +118,10 @@ extern "C" fn complete_all() {
 impl Status {
     fn advance_to(&self, next: Phase) {
         let mut phase = lock(&self.phase);
-        *phase = next.max(*phase);
-        self.changed.notify_all();
+        if *phase < next {
+            *phase = next;
+            self.changed.notify_all();
+        }
     }
 
     fn reaches(&self, awaited: Phase, within: Duration) -> bool {

@@ -42,8 +42,24 @@ pub mod control {
 pub mod recorders {
     use super::*;
 
-    unsupported! {
-        fn save(_: &Path, _: &[u8]) -> ();
+    pub struct Destination;
+
+    impl Destination {
+        pub fn for_stream(_: Option<PathBuf>, unique: PathBuf) -> PathBuf {
+            unique
+        }
+
+        pub fn for_flight(_: Option<PathBuf>, _: PathBuf) -> Self {
+            Self
+        }
+
+        pub fn exactly(_: PathBuf) -> Self {
+            Self
+        }
+
+        unsupported! {
+            fn save(&self, _: &[u8], _: bool) -> ();
+        }
     }
 
     pub enum Stream {}
@@ -54,6 +70,8 @@ pub mod recorders {
             fn patch(&self) -> ();
             fn finish(self) -> Summary;
         }
+
+        pub fn wait_until_begun(&self) {}
     }
 
     pub enum Flight {}

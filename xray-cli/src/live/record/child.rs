@@ -1,71 +1,95 @@
-//! The command that is recorded.
+//! The command that is recorded. It gets each signal once, as it would without `xray record`.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode};
+use std::time::Duration;
 
-use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
-use signal_hook::iterator::SignalsInfo;
-use signal_hook::iterator::exfiltrator::WithRawSiginfo;
-use xray_buffers::protocol::RECORD_SOCKET_VARIABLE;
+use rustix::process::{Pid, getpgid, getpgrp, getpid, getsid};
+use xray_buffers::protocol::record::VARIABLE;
 
+use super::signals::Signals;
+use super::witness::Witness;
 use crate::live::say;
 
 pub struct Child {
     process: std::process::Child,
-    pidfd: OwnedFd,
+    /// `None` if it could not start or has stopped answering.
+    witness: Option<Witness>,
 }
 
 impl Child {
-    pub fn spawn(command: &[OsString], socket: &str) -> io::Result<Self> {
-        let process = Command::new(&command[0])
-            .args(&command[1..])
-            .env(RECORD_SOCKET_VARIABLE, socket)
-            .spawn()?;
-        let pidfd = pidfd_open(Pid::from_child(&process), PidfdFlags::empty())?;
-        // After the spawn, so that the command inherits the signals that our parent had us ignore.
-        pass_signals_to(pidfd.try_clone()?)?;
-        Ok(Self { process, pidfd })
+    /// From here on no signal ends this process, which has logs to complete. It must have no other
+    /// thread yet, since threads inherit the mask.
+    pub fn spawn(words: &[OsString], invitation: &str) -> io::Result<Self> {
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env(VARIABLE, invitation);
+        // SAFETY: this installs no handler, and `signal` is async-signal-safe.
+        unsafe {
+            // While SIGCHLD is ignored the kernel keeps no exit status.
+            let inherited = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+            command.pre_exec(move || {
+                libc::signal(libc::SIGCHLD, inherited);
+                Ok(())
+            });
+        }
+        let witness = Witness::spawn().ok();
+        Signals::all_but_stops().block().set_as_mask_of(&mut command);
+        Ok(Self { process: command.spawn()?, witness })
     }
 
     pub fn pid(&self) -> u32 {
         self.process.id()
     }
 
-    /// Becomes readable when the command ends.
-    pub fn ended(&self) -> BorrowedFd<'_> {
-        self.pidfd.as_fd()
-    }
-
-    /// The command's exit status, as a shell would give it.
-    pub fn wait(&mut self) -> io::Result<u8> {
-        let status = self.process.wait()?;
+    /// Passes signals on until the command ends, and returns its status as a shell would.
+    pub fn wait(mut self) -> io::Result<u8> {
+        let status = loop {
+            if let Some(status) = self.process.try_wait()? {
+                break status;
+            }
+            if let Some(signal) = Signals::all_but_stops().take(Duration::from_secs(3600))
+                && self.is_for_command(&signal)
+            {
+                self.send(&signal);
+            }
+        };
         // Without `xray record` in between, the shell would have printed this.
         if let Some(signal) = status.signal().and_then(signal_hook::low_level::signal_name) {
             say(format_args!("the command was killed by {signal}"));
         }
         Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
     }
-}
 
-/// Keeps this process alive to complete the logs, and lets the command decide what a signal means.
-fn pass_signals_to(command: OwnedFd) -> io::Result<()> {
-    let caught = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ];
-    let mut signals = SignalsInfo::<WithRawSiginfo>::new(caught)?;
-    std::thread::Builder::new().spawn(move || {
-        for info in &mut signals {
-            // The terminal has sent Ctrl-C to the command too, and `SIGXFSZ` is about our own file.
-            let is_for_command = info.si_code != libc::SI_KERNEL && info.si_signo != SIGXFSZ;
-            if is_for_command && let Some(signal) = Signal::from_named_raw(info.si_signo) {
-                // It fails only if the command has ended.
-                let _ = pidfd_send_signal(&command, signal);
-            }
+    /// Whether `signal` was meant for the command, and has not reached it.
+    fn is_for_command(&mut self, signal: &libc::siginfo_t) -> bool {
+        // These are about this process's own children, files and CPU time.
+        let own = [libc::SIGCHLD, libc::SIGPIPE, libc::SIGXFSZ, libc::SIGXCPU];
+        if own.contains(&signal.si_signo) {
+            return false;
         }
-    })?;
-    Ok(())
+        let answer = self.witness.as_mut().and_then(|it| it.has_got(signal.si_signo).ok());
+        let was_sent_to_group = answer.unwrap_or_else(|| {
+            self.witness = None;
+            // A terminal signals its foreground group, but tells only the session leader of a hangup.
+            let is_hangup = [libc::SIGHUP, libc::SIGCONT].contains(&signal.si_signo);
+            signal.si_code == libc::SI_KERNEL && !(is_hangup && getsid(None) == Ok(getpid()))
+        });
+        !was_sent_to_group || getpgid(Some(Pid::from_child(&self.process))) != Ok(getpgrp())
+    }
+
+    /// The command has not been reaped, so its pid cannot have become another process's.
+    fn send(&self, signal: &libc::siginfo_t) {
+        let pid = self.pid() as libc::pid_t;
+        // SAFETY: neither call takes a pointer, and a signal from `sigqueue` has a value.
+        unsafe {
+            match signal.si_code {
+                libc::SI_QUEUE => libc::sigqueue(pid, signal.si_signo, signal.si_value()),
+                _ => libc::kill(pid, signal.si_signo),
+            };
+        }
+    }
 }
 
 /// Says why `program` did not start, and returns the status that a shell would.

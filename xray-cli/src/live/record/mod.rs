@@ -1,41 +1,52 @@
 //! `xray record`: runs a command, and writes a log of each traced process that it starts.
 //!
 //! The processes record into memory that is shared with this one, so their last records are here
-//! however they end.
+//! however they end. The main thread waits for the command, one thread admits processes, and a few
+//! more write all the logs.
 
 mod child;
 mod listener;
+mod process;
+mod random;
 mod recording;
+mod report;
+mod run;
+mod schedule;
+mod session;
+mod signals;
+pub mod witness;
 
 use std::ffi::OsString;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Mutex;
-use std::thread;
 
-use anyhow::ensure;
+use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use clap::Parser;
-use xray_buffers::Arena;
+use xray_analysis::render::{Count, Text};
+use xray_buffers::protocol::record::Retention;
+use xray_buffers::{Arena, Catalog};
+use xray_fmt::Note;
 
 use self::child::Child;
 use self::listener::Listener;
-use self::recording::{Outcome, Written};
+use self::report::Report;
+use self::run::{Output, Run};
 use super::flags::{FilterArgs, MaxSizeArgs};
-use super::log_output::LogOutput;
 use super::say;
 
 const NOTHING_TRACED: &str = "nothing was recorded, since the command ran no program with a traced \
-    function: add xray-rt to it, put #[xray] on some functions that it uses, and pass XRAY_RECORD on \
-    if it clears the environment";
+    function that reached `xray record`: add xray-rt to it, put #[xray] on some functions that it \
+    uses, and pass XRAY_RECORD on if it clears the environment";
 const FAILED_FIRST: &str =
     "nothing was recorded, since the command failed and ran no program with a traced function";
+const UNREADABLE: &str = "nothing was recorded, since no process's buffers could be read";
 
 /// Runs a command and records its traced functions
 ///
-/// The first traced process gets the log that is named. Any other gets one with its pid before the
-/// extension. The exit status is the command's, or 1 if that succeeds and recording fails.
+/// The first process that records a call gets the log that is named. Any other gets one with its
+/// pid before the extension. The exit status is the command's, or 1 if that succeeds and recording
+/// fails.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   xray record -o run.xray -- ./server --port 8080
@@ -52,7 +63,7 @@ pub struct Args {
     last: Option<ByteSize>,
     #[command(flatten)]
     filter: FilterArgs,
-    /// Then print the table of `xray account` for each log
+    /// Then print the table of `xray account` for the run
     #[arg(long)]
     account: bool,
     /// The command, with its arguments
@@ -61,103 +72,81 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> anyhow::Result<ExitCode> {
-        let (least, most) = (*Arena::MEMORY.start() as u64 / 2, *Arena::MEMORY.end() as u64 / 2);
-        ensure!(
-            self.last.is_none_or(|size| (least..=most).contains(&size.0)),
-            "--last must be from {} to {}",
-            ByteSize(least),
-            ByteSize(most)
-        );
-        // The log is opened at once, so that a bad path is reported before the command runs.
-        let first = LogOutput::named(&self.output)?;
-        let has_earlier_log = first.file.has_earlier();
-        let outputs = Outputs { path: &self.output, first: Mutex::new(Some(first)) };
-        let listener = Listener::bind()?;
-        let mut child = match Child::spawn(&self.command, listener.name()) {
+    pub fn run(self) -> Result<ExitCode> {
+        let listener = Listener::bind(self.retention()?, self.filter.to_filter())?;
+        let run = Run::new(&self.output)?;
+        let child = match Child::spawn(&self.command, &listener.invitation.to_text()) {
             Ok(child) => child,
             Err(error) => return Ok(child::report_unstartable(&self.command[0], &error)),
         };
+        let pid = child.pid();
+        let (status, mut report) = session::record_while(&listener, &run, || child.wait())?;
+        drop(listener);
 
-        let outcomes = self.record_all(&listener, &outputs, &child)?;
-        let status = child.wait()?;
-
-        let (mut logs, mut untraced) = (Vec::new(), None);
-        for outcome in outcomes {
-            match outcome {
-                Ok(Outcome::Written(log)) => logs.push(Ok(log)),
-                Ok(Outcome::Untraced(reason)) => untraced = Some(reason),
-                Err(error) => logs.push(Err(error)),
-            }
-        }
-        let is_refused = logs.is_empty() && untraced.is_some();
-        if (is_refused || logs.is_empty() && status != 0) && has_earlier_log {
-            say(format_args!(
-                "nothing was recorded, so {} is still the earlier log",
-                self.output.display()
-            ));
-        } else if logs.is_empty() {
-            let reason = untraced.as_deref().unwrap_or(if status == 0 {
-                NOTHING_TRACED
-            } else {
-                FAILED_FIRST
-            });
-            logs.push(recording::record_nothing(
-                &self,
-                child.pid(),
-                reason,
-                outputs.next(child.pid())?,
-            ));
-        }
-
-        let mut complete = !is_refused;
-        for log in logs {
-            if let Err(error) = log.and_then(|log| self.present(&log)) {
-                say(format_args!("error: {error:#}"));
-                complete = false;
-            }
-        }
-        Ok(if status == 0 && !complete { ExitCode::FAILURE } else { status.into() })
-    }
-
-    /// Records each traced process on a thread of its own, until the command ends.
-    fn record_all(
-        &self,
-        listener: &Listener,
-        outputs: &Outputs,
-        child: &Child,
-    ) -> io::Result<Vec<anyhow::Result<Outcome>>> {
-        let ended = child.ended();
-        thread::scope(|scope| {
-            let mut recordings = Vec::new();
-            while let Some(peer) = listener.accept_until(ended)? {
-                recordings.push(scope.spawn(move || recording::record(self, peer, outputs, ended)));
-            }
-            Ok(recordings.into_iter().map(|it| it.join().expect("a recording panicked")).collect())
-        })
-    }
-
-    fn present(&self, log: &Written) -> anyhow::Result<()> {
-        log.report(self.account);
-        if self.account {
+        report.print(self.account);
+        let is_refused = !report.has_logs() && report.untraced_reason.is_some();
+        let mut result = Ok(());
+        if let Some(unused) = run.finish() {
+            let catalog = self.explain_nothing(&mut report, pid, status);
+            result = self.keep_or_write_empty_log(&run, unused, catalog);
+        } else if self.account && report.has_logs() {
             let account =
-                ["xray".as_ref(), "account".as_ref(), "--".as_ref(), log.path.as_os_str()];
-            crate::Cli::parse_from(account).command.run()?;
+                ["xray".as_ref(), "account".as_ref(), "--".as_ref(), self.output.as_os_str()];
+            result = crate::Cli::parse_from(account).command.run().map(drop);
+        }
+        let result = result.inspect_err(|error| say(format_args!("error: {error:#}")));
+        let has_failed = is_refused || report.has_errors() || result.is_err();
+        Ok(if status == 0 && has_failed { ExitCode::FAILURE } else { status.into() })
+    }
+
+    fn retention(&self) -> Result<Retention> {
+        let Some(size) = self.last else {
+            return Ok(Retention::Stream { max_size: self.size.max_size.0 });
+        };
+        let [least, most] =
+            [Arena::MEMORY.start(), Arena::MEMORY.end()].map(|it| ByteSize(*it as u64 / 2));
+        ensure!((least..=most).contains(&size), "--last must be from {least} to {most}");
+        Ok(Retention::Flight { memory: 2 * size.0 as usize })
+    }
+
+    /// Says why nothing was recorded, and returns the catalog for a log that says so too.
+    fn explain_nothing(&self, report: &mut Report, pid: u32, status: u8) -> Catalog {
+        if let Some(catalog) = report.idle.take() {
+            let functions = catalog.notes().filter(|note| matches!(note, Note::Function { .. }));
+            let functions = Count(functions.count() as u64, "traced function");
+            let program = Text(&catalog.program);
+            say(format_args!(
+                "nothing was recorded: {program} has {functions}, and ran none that was asked for"
+            ));
+            return catalog;
+        }
+        let reason = report.untraced_reason.as_deref().unwrap_or_else(|| {
+            let reason = match status {
+                _ if report.has_errors() => UNREADABLE,
+                0 => NOTHING_TRACED,
+                _ => FAILED_FIRST,
+            };
+            say(reason);
+            reason
+        });
+        let mut catalog = Catalog::new(pid, self.command[0].to_string_lossy().into_owned());
+        catalog.add(Note::Remark(reason));
+        catalog
+    }
+
+    fn keep_or_write_empty_log(
+        &self,
+        run: &Run,
+        mut output: Output,
+        catalog: Catalog,
+    ) -> Result<()> {
+        let path = self.output.display();
+        if run.has_earlier_log {
+            say(format_args!("nothing was recorded, so {path} is still the earlier log"));
+        } else {
+            output.write(|file| file.write_all(&xray_buffers::empty_log(&run.mark(catalog))))?;
+            say(format_args!("wrote {path}, with no records"));
         }
         Ok(())
-    }
-}
-
-/// Gives each traced process a log of its own.
-struct Outputs<'a> {
-    path: &'a Path,
-    first: Mutex<Option<LogOutput>>,
-}
-
-impl Outputs<'_> {
-    /// Only the first log replaces an earlier file. A process that calls `exec` gets two logs.
-    fn next(&self, pid: u32) -> anyhow::Result<LogOutput> {
-        let first = self.first.lock().expect("nothing panics with it").take();
-        first.map_or_else(|| LogOutput::beside(self.path, pid), Ok)
     }
 }

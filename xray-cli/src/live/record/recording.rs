@@ -1,155 +1,150 @@
-//! Records one process.
+//! Records one process, a step at a time. Between steps it holds no thread and no descriptor.
 
 use std::fs::File;
-use std::io::Write;
-use std::net::Shutdown;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::path::PathBuf;
+use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::Context;
-use bytesize::ByteSize;
-use rustix::fs::{MemfdFlags, memfd_create};
-use xray_analysis::Notice;
-use xray_analysis::render::{Count, Text};
-use xray_buffers::{Arena, Catalog, Clock, FlightReader, LogCounts, StreamReader};
-use xray_fmt::{Loss, Note};
+use anyhow::{Context, Result};
+use xray_buffers::protocol::record::{self, Invitation, Retention};
+use xray_buffers::{Arena, Catalog, FlightReader, StreamLog, StreamReader};
 
-use super::listener::Peer;
-use super::{Args, Outputs};
-use crate::live::log_output::{LogOutput, cannot_write};
-use crate::live::{first_readable, say};
+use super::process::Process;
+use super::report::{Outcome, Written};
+use super::run::{Output, Run};
 
-/// How long a process that has been stopped can keep us waiting for its function names.
-const CATALOG_TIMEOUT: Duration = Duration::from_secs(30);
+/// How often a process that records little is looked at...
+const QUIET_PAUSE: Duration = Duration::from_millis(10);
+/// ...unless there are hundreds. Each then adds this to the pause, to bound the cost of them all.
+const PAUSE_PER_PROCESS: Duration = Duration::from_micros(25);
+/// The same for asking whether it has ended, which costs ten times as much.
+const CHECK_PAUSE_PER_PROCESS: Duration = Duration::from_micros(250);
 
-enum Recorder {
-    Stream(StreamReader),
-    Flight(FlightReader),
+pub struct Recording {
+    /// Counts the processes in the order of their arrival.
+    pub number: u64,
+    process: Process,
+    pub arena: Arc<Arena>,
+    /// As it was sent. Forked children share their parent's.
+    catalog: Arc<[u8]>,
+    /// `None` until the process has recorded something.
+    output: Option<Output>,
+    stream: Option<StreamLog>,
+    arrived: Instant,
+    /// When the process was last known to run, also in ticks. `None` before the first step.
+    seen: Option<(Instant, u64)>,
 }
 
-pub struct Written {
-    pub path: PathBuf,
-    catalog: Catalog,
-    summary: LogCounts,
-    outlives_command: bool,
+/// What a recording needs to know of the others to take a step.
+#[derive(Clone, Copy)]
+pub struct Turn {
+    pub others: u32,
+    /// The command has ended, so the log must be completed now.
+    pub is_last: bool,
 }
 
-pub enum Outcome {
-    Written(Written),
-    /// The process could not be traced, for this reason, which has been printed.
-    Untraced(String),
+pub enum Step {
+    Again(Instant),
+    Ended { outlives_command: bool },
 }
 
-/// Records `peer` until it ends, or the command does.
-pub fn record(
-    args: &Args,
-    peer: Peer,
-    outputs: &Outputs,
-    command_ended: BorrowedFd<'_>,
-) -> anyhow::Result<Outcome> {
-    let Peer { pid, mut socket, ended } = peer;
-    let (reader, memory) = new_reader(args)?;
-    let mut greet = || {
-        socket.set_read_timeout(Some(CATALOG_TIMEOUT))?;
-        let (path, patterns) = (
-            format!("/proc/{}/fd/{}", std::process::id(), memory.as_raw_fd()),
-            args.filter.to_filter().functions,
-        );
-        write!(socket, "{path}\n{patterns}")?;
-        socket.shutdown(Shutdown::Write)?;
-        Catalog::receive(pid, &socket)
-    };
-    let catalog = greet().with_context(|| format!("process {pid} did not get as far as `main`"))?;
-    drop((socket, memory));
-    if let Some(Note::Remark(reason)) = catalog.notes().next() {
-        say(format_args!("{} (pid {pid}): {}", Text(&catalog.program), Text(reason)));
-        return Ok(Outcome::Untraced(reason.into()));
+impl Recording {
+    /// `last_catalog` is that of the process before, and becomes this one's.
+    pub fn new(
+        (number, pid): (u64, u32),
+        memory: Option<File>,
+        catalog_at: u64,
+        last_catalog: &mut Arc<[u8]>,
+    ) -> Result<Self> {
+        let memory = memory.context("there is no descriptor for its buffers; raise `ulimit -n`")?;
+        let catalog = record::take_catalog(&memory, catalog_at).context("cannot read its names")?;
+        if **last_catalog != catalog {
+            *last_catalog = catalog.into();
+        }
+        let arena = Arena::open(&memory)
+            .context("cannot map its buffers; raise `ulimit -v`")?
+            .context("it has another version of xray-rt; install the same version of xray")?;
+        Ok(Self {
+            number,
+            process: Process::new(pid),
+            arena: Arc::new(arena),
+            catalog: last_catalog.clone(),
+            output: None,
+            stream: None,
+            arrived: Instant::now(),
+            seen: None,
+        })
     }
 
-    let mut outlives_command = false;
-    let written = write(reader, catalog, outputs.next(pid)?, |wait| {
-        let first = first_readable([ended.as_fd(), command_ended], Some(wait));
-        outlives_command = matches!(first, Ok(Some(1)));
-        !matches!(first, Ok(None))
-    })?;
-    Ok(Outcome::Written(Written { outlives_command, ..written }))
-}
+    pub fn is_new(&self) -> bool {
+        self.seen.is_none()
+    }
 
-/// Writes a log that says why it is empty.
-pub fn record_nothing(
-    args: &Args,
-    pid: u32,
-    reason: &str,
-    output: LogOutput,
-) -> anyhow::Result<Written> {
-    let mut catalog = Catalog::new(pid, args.command[0].to_string_lossy().into_owned());
-    catalog.add(Note::Remark(reason));
-    write(new_reader(args)?.0, catalog, output, |_| true)
-}
+    /// Writes what has been recorded since the last step, unless it is time for [`Self::finish`].
+    pub fn step(&mut self, run: &Run, invitation: &Invitation, turn: Turn) -> Result<Step> {
+        // Young processes are checked often however many there are, or short ones would pile up.
+        let check_pause = (CHECK_PAUSE_PER_PROCESS * turn.others).min(self.arrived.elapsed());
+        let is_check_due = |(seen, _): (Instant, _)| seen.elapsed() >= check_pause.max(QUIET_PAUSE);
+        if turn.is_last || self.seen.is_none_or(is_check_due) {
+            let now = (Instant::now(), self.arena.clock().now());
+            if self.process.has_ended() {
+                return Ok(Step::Ended { outlives_command: false });
+            }
+            self.seen = Some(now);
+        }
+        if turn.is_last {
+            return Ok(Step::Ended { outlives_command: true });
+        }
+        self.begin(run, invitation)?;
+        let mut pause = QUIET_PAUSE;
+        if let (Some(stream), Some(output)) = (&mut self.stream, &mut self.output) {
+            pause = output.write(|file| stream.advance(file))?.min(QUIET_PAUSE);
+        }
+        if pause == QUIET_PAUSE {
+            pause = pause.max(PAUSE_PER_PROCESS * turn.others);
+        }
+        Ok(Step::Again(Instant::now() + pause))
+    }
 
-fn new_reader(args: &Args) -> anyhow::Result<(Recorder, File)> {
-    let memory = File::from(memfd_create("xray-buffers", MemfdFlags::CLOEXEC)?);
-    let arena = Arena::shared(&memory, Clock::detect()).context(
-        "cannot reserve 2.5 GiB of addresses for the buffers; raise `ulimit -v` and `ulimit -f`",
-    )?;
-    let (arena, filter) = (Arc::new(arena), args.filter.to_filter());
-    let reader = match args.last {
-        Some(size) => FlightReader::join(arena, 2 * size.0 as usize, filter).map(Recorder::Flight),
-        None => StreamReader::join(arena, args.size.max_size.0, filter).map(Recorder::Stream),
-    };
-    Ok((reader.expect("a new arena has no reader"), memory))
-}
+    /// Completes the log. Calls that are still open end when the process was last known to run.
+    pub fn finish(
+        mut self,
+        run: &Run,
+        invitation: &Invitation,
+        outlives_command: bool,
+    ) -> Result<Outcome> {
+        self.begin(run, invitation)?;
+        let catalog = self.catalog(run)?;
+        let Some(mut output) = self.output else { return Ok(Outcome::Idle(catalog)) };
+        let end = self.seen.map_or(0, |(_, ticks)| ticks);
+        let counts = output.write(|file| match self.stream {
+            Some(stream) => stream.finish(Some(end), file),
+            None => {
+                let flight = FlightReader::adopt(self.arena, invitation.filter.clone());
+                flight.snapshot_ending_at(end, &catalog, file)
+            }
+        })?;
+        let path = output.into_path();
+        Ok(Outcome::Written(Written::new(self.number, path, &catalog, counts, outlives_command)))
+    }
 
-fn write(
-    reader: Recorder,
-    catalog: Catalog,
-    LogOutput { path, mut file }: LogOutput,
-    mut ends_within: impl FnMut(Duration) -> bool,
-) -> anyhow::Result<Written> {
-    let summary = match reader {
-        Recorder::Stream(stream) => stream.run(&catalog, &mut file, ends_within),
-        Recorder::Flight(mut flight) => {
-            while !ends_within(Duration::from_secs(3600)) {}
-            flight.snapshot(&catalog, None, &mut file)
+    /// Gets a log once the process has recorded something.
+    fn begin(&mut self, run: &Run, invitation: &Invitation) -> Result<()> {
+        if self.output.is_some() || self.arena.is_unused() {
+            return Ok(());
         }
-    };
-    let summary = summary.with_context(|| cannot_write(&path))?;
-    Ok(Written { path, catalog, summary, outlives_command: false })
-}
+        let mut output = run.output_for(self.number, self.process.pid);
+        if let Retention::Stream { max_size } = invitation.retention {
+            let reader =
+                StreamReader::adopt(self.arena.clone(), max_size, invitation.filter.clone());
+            let catalog = self.catalog(run)?;
+            self.stream = Some(output.write(|file| reader.begin(&catalog, file))?);
+        }
+        self.output = Some(output);
+        Ok(())
+    }
 
-impl Written {
-    /// Prints what is in the log. If a table follows, that prints the log's notices instead.
-    pub fn report(&self, table_follows: bool) {
-        let Self { path, catalog, summary, outlives_command } = self;
-        let (records, size) = (Count(summary.records, "record"), ByteSize(summary.bytes));
-        let (program, pid) = (Text(&catalog.program), catalog.pid);
-        say(format_args!("wrote {}: {records} of {program} (pid {pid}), {size}", path.display()));
-        if *outlives_command {
-            say("that process is still running; its log ends where the command did");
-        }
-        if summary.losses().any(|(cause, _)| cause == Loss::SizeLimit) {
-            say("the log stopped at its size limit; raise it with --max-size");
-        }
-        if table_follows {
-            return;
-        }
-        if summary.short_calls > 0 {
-            say(format_args!("the threshold left out {}", Count(summary.short_calls, "call")));
-        }
-        let remarks = catalog.notes().filter_map(|note| match note {
-            Note::Remark(text) => Some(Notice::Remark(text)),
-            _ => None,
-        });
-        let losses = summary.losses().map(|(cause, records)| Notice::Loss(cause, records));
-        if remarks.chain(losses).map(say).count() == 0 && summary.records + summary.short_calls == 0
-        {
-            let functions = catalog.notes().filter(|note| matches!(note, Note::Function { .. }));
-            let functions = Count(functions.count() as u64, "traced function");
-            say(format_args!(
-                "nothing was recorded: the program has {functions}, and ran none that was asked for"
-            ));
-        }
+    fn catalog(&self, run: &Run) -> io::Result<Catalog> {
+        Catalog::receive(self.process.pid, &*self.catalog).map(|catalog| run.mark(catalog))
     }
 }

@@ -9,23 +9,51 @@ use super::options::Setting;
 use super::startup::{Startup, log_path};
 use crate::config::{FlightSettings, StreamSettings};
 use crate::error::Error;
-use crate::recorders::{self, Flight, Stream};
+use crate::recorders::{Destination, Flight, Stream};
 
 /// LLVM's defaults, for when only one of the two is set.
 const BUFFER_SIZE: usize = 16_384;
 const BUFFER_MAX: usize = 100;
 
+pub const FLIGHT_MODE: &str = "xray-fdr";
+pub const STREAM_MODE: &str = "xray-basic";
+
+/// The mode of this name. `is_for_environment` says who will start it first.
+pub fn new(name: &str, is_for_environment: bool) -> Option<Box<dyn Mode>> {
+    match name {
+        FLIGHT_MODE => Some(Box::new(FlightMode { is_for_environment, ..FlightMode::default() })),
+        STREAM_MODE => Some(Box::new(StreamMode { is_for_environment, running: None })),
+        _ => None,
+    }
+}
+
+/// Where the options say that the log goes.
 #[derive(Default)]
-pub struct FlightMode {
+struct Paths {
+    named: Option<PathBuf>,
+    /// A new name with the mode's own `xray_logfile_base`.
+    unique: Option<PathBuf>,
+}
+
+impl Paths {
+    fn resolve(self) -> (Option<PathBuf>, PathBuf) {
+        (self.named, self.unique.unwrap_or_else(Startup::new_log_path))
+    }
+}
+
+#[derive(Default)]
+struct FlightMode {
+    is_for_environment: bool,
     running: Option<Flight>,
-    path: Option<PathBuf>,
+    destination: Option<Destination>,
+    has_records: bool,
     /// Holds the log from `finalize` to `flush`.
     log: Vec<u8>,
 }
 
 impl Mode for FlightMode {
     fn init(&mut self, options: &str) -> Result<(), Error> {
-        let (mut settings, mut path) = (FlightSettings::default(), None);
+        let (mut settings, mut paths) = (FlightSettings::default(), Paths::default());
         let (mut buffer_size, mut buffer_max, mut no_file) = (None, None, false);
         Setting::each_of("XRAY_FDR_OPTIONS", options, |setting| {
             match setting.name {
@@ -36,7 +64,7 @@ impl Mode for FlightMode {
                 "grace_period_ms" => _ = setting.parse::<u64>("a number")?,
                 _ => {
                     let own = "buffer_size, buffer_max, no_file_flush";
-                    set_common(setting, &mut settings.filter, &mut path, own)?;
+                    set_common(setting, &mut settings.filter, &mut paths, own)?;
                 }
             }
             Ok(())
@@ -46,10 +74,13 @@ impl Mode for FlightMode {
                 buffer_size.unwrap_or(BUFFER_SIZE).saturating_mul(buffer_max.unwrap_or(BUFFER_MAX));
             settings.memory = Some(history.saturating_mul(2).max(Flight::LEAST_MEMORY));
         }
-        // The program may change its working directory before the log is written.
-        let absolute = |path: PathBuf| std::path::absolute(&path).unwrap_or(path);
-        self.path = (!no_file).then(|| absolute(path.unwrap_or_else(Startup::new_log_path)));
+        let is_for_environment = std::mem::take(&mut self.is_for_environment);
         self.running = Some(Flight::start(&settings)?);
+        let (named, unique) = paths.resolve();
+        self.destination = (!no_file).then(|| match is_for_environment {
+            true => Destination::for_flight(named, unique),
+            false => Destination::exactly(named.unwrap_or(unique)),
+        });
         Ok(())
     }
 
@@ -57,12 +88,13 @@ impl Mode for FlightMode {
         let Some(flight) = self.running.take() else { return Ok(()) };
         self.log.clear();
         let kept = flight.snapshot_to(&mut self.log);
+        self.has_records = kept.as_ref().is_ok_and(|it| it.records + it.short_calls > 0);
         flight.finish().and(kept.map(drop))
     }
 
     fn flush(&mut self) -> Result<(), Error> {
-        if let Some(path) = &self.path {
-            recorders::save(path, &self.log)?;
+        if let Some(destination) = &self.destination {
+            destination.save(&self.log, self.has_records)?;
         }
         self.log = Vec::new();
         Ok(())
@@ -78,27 +110,35 @@ impl Mode for FlightMode {
     }
 }
 
-#[derive(Default)]
-pub struct StreamMode(Option<Stream>);
+struct StreamMode {
+    is_for_environment: bool,
+    running: Option<Stream>,
+}
 
 impl Mode for StreamMode {
     fn init(&mut self, options: &str) -> Result<(), Error> {
-        let (mut settings, mut path) = (StreamSettings::default(), None);
+        let (mut settings, mut paths) = (StreamSettings::default(), Paths::default());
         Setting::each_of("XRAY_BASIC_OPTIONS", options, |setting| {
             match setting.name {
                 "max_size" => settings.max_size = Some(setting.size()?),
                 // LLVM's limits, which a stream does not have.
                 "max_stack_depth" | "thread_buffer_size" => _ = setting.parse::<u64>("a number")?,
-                _ => set_common(setting, &mut settings.filter, &mut path, "max_size")?,
+                _ => set_common(setting, &mut settings.filter, &mut paths, "max_size")?,
             }
             Ok(())
         })?;
-        self.0 = Some(Stream::start(path.unwrap_or_else(Startup::new_log_path), &settings)?);
+        let (named, unique) = paths.resolve();
+        self.running = Some(if std::mem::take(&mut self.is_for_environment) {
+            Stream::start(Destination::for_stream(named, unique), &settings)
+                .inspect(Stream::wait_until_begun)?
+        } else {
+            Stream::start(named.unwrap_or(unique), &settings)?
+        });
         Ok(())
     }
 
     fn finalize(&mut self) -> Result<(), Error> {
-        self.0.take().map(Stream::finish).transpose().map(drop)
+        self.running.take().map(Stream::finish).transpose().map(drop)
     }
 }
 
@@ -106,7 +146,7 @@ impl Mode for StreamMode {
 fn set_common(
     setting: Setting<'_>,
     filter: &mut Filter,
-    path: &mut Option<PathBuf>,
+    paths: &mut Paths,
     own: &str,
 ) -> Result<(), Error> {
     const COMMON: &str =
@@ -118,8 +158,10 @@ fn set_common(
         "func_duration_threshold_us" => filter.threshold = threshold("us", "a number")?,
         "threshold" => filter.threshold = threshold("", "a time such as 50us")?,
         "functions" => filter.functions = setting.value.into(),
-        "xray_logfile_base" => *path = Some(log_path(setting.value)),
-        "path" => *path = Some(setting.value.into()),
+        "xray_logfile_base" => {
+            *paths = Paths { named: None, unique: Some(log_path(setting.value)) }
+        }
+        "path" => paths.named = Some(setting.value.into()),
         _ => return Err(setting.unknown(&format!("{own}, {COMMON}"))),
     }
     Ok(())

@@ -27,9 +27,12 @@ mod options;
 mod registry;
 mod startup;
 
-pub use mode::Mode;
 #[cfg(has_sleds)]
-pub(crate) use registry::STREAM_MODE;
+pub(crate) use self::{
+    built_in::STREAM_MODE,
+    registry::{is_environments_mode_running, restart_in_child, start_for_environment},
+};
+pub use mode::Mode;
 pub use registry::{
     current, finalize, flush, init, install, register, remove, select, state, visit_buffers,
 };

@@ -1,10 +1,10 @@
 //! The modes that are registered, and the lifecycle of the one that is installed.
 
-use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::sync::{LazyLock, Mutex};
 
-use super::built_in::{FlightMode, StreamMode};
+use super::built_in::{self, FLIGHT_MODE, STREAM_MODE};
 use super::mode::Mode;
 use crate::config::{Handlers, State};
 use crate::control;
@@ -19,14 +19,12 @@ struct Modes {
     handlers: Handlers,
 }
 
-const FLIGHT_MODE: &str = "xray-fdr";
-pub(crate) const STREAM_MODE: &str = "xray-basic";
-
+/// The mode that is logging is the one that the environment has started.
+static IS_ENVIRONMENTS: AtomicBool = AtomicBool::new(false);
 static STATE: AtomicU8 = AtomicU8::new(State::Uninitialized as u8);
 static MODES: LazyLock<Mutex<Modes>> = LazyLock::new(|| {
-    let flight: Box<dyn Mode> = Box::new(FlightMode::default());
-    let stream = Box::new(StreamMode::default());
-    let all = vec![(Some(FLIGHT_MODE.into()), flight), (Some(STREAM_MODE.into()), stream)];
+    let entry = |name: &str| Some((Some(name.to_owned()), built_in::new(name, false)?));
+    let all = [FLIGHT_MODE, STREAM_MODE].into_iter().filter_map(entry).collect();
     Mutex::new(Modes { all, installed: None, handlers: Handlers::default() })
 });
 
@@ -211,11 +209,47 @@ pub fn flush() -> Result<(), Error> {
     lock(&MODES).flush()
 }
 
+/// Selects and starts the mode that `XRAY_OPTIONS` names.
+#[cfg(has_sleds)]
+pub(crate) fn start_for_environment(name: &str) -> Result<(), Error> {
+    select(name)?;
+    let is_built_in = lock(&MODES).renew_for_environment();
+    init("").inspect(|()| IS_ENVIRONMENTS.store(is_built_in, Relaxed))
+}
+
+/// Whether a forked child should call [`restart_in_child`]. This neither allocates nor locks.
+#[cfg(has_sleds)]
+pub(crate) fn is_environments_mode_running() -> bool {
+    IS_ENVIRONMENTS.load(Relaxed)
+}
+
+/// Starts the environment's mode again, with a log of this process's own.
+#[cfg(has_sleds)]
+pub(crate) fn restart_in_child() -> Result<(), Error> {
+    // A thread of the parent's may have held the lock, and would never release it here.
+    MODES.try_lock().or(Err(Error::Forked))?.renew_for_environment();
+    IS_ENVIRONMENTS.store(false, Relaxed);
+    set_state(State::Uninitialized);
+    init("").inspect(|()| IS_ENVIRONMENTS.store(true, Relaxed))
+}
+
 fn set_state(state: State) {
     STATE.store(state as u8, Relaxed);
 }
 
 impl Modes {
+    /// Replaces the installed mode with a new one, and returns true, if it is built in.
+    #[cfg(has_sleds)]
+    fn renew_for_environment(&mut self) -> bool {
+        let Some((Some(name), mode)) = self.installed.map(|it| &mut self.all[it]) else {
+            return false;
+        };
+        // In a forked child the old one holds the parent's recorder, which must not be dropped.
+        built_in::new(name, true)
+            .map(|new| std::mem::forget(std::mem::replace(mode, new)))
+            .is_some()
+    }
+
     fn names(&self) -> impl Iterator<Item = &str> {
         self.all.iter().filter_map(|(name, _)| name.as_deref())
     }
@@ -236,6 +270,7 @@ impl Modes {
     fn finalize(&mut self) -> Result<(), Error> {
         let own = std::mem::take(&mut self.handlers);
         let mode = self.mode_in(State::Initialized, "finalize")?;
+        IS_ENVIRONMENTS.store(false, Relaxed);
         set_state(State::Finalizing);
         let removed = control::change_handlers(|set| {
             set.call = set.call.filter(|_| own.call.is_none());

@@ -2,21 +2,25 @@
 //!
 //! The layers below register their own hooks for `fork` and `exit`, when they are first used.
 
-use std::sync::OnceLock;
+mod child;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::config::Choice;
+use crate::error::Error;
 use crate::frontends::logging::{self, Startup};
 use crate::frontends::{listener, record_link};
 use crate::os::{self, warn};
-use crate::probe::{Generation, thread};
+use crate::probe::{PerProcess, thread};
 use crate::{control, sleds};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = before_main;
 
-/// The process in which the environment has started a mode, which a forked child is not.
-static STARTED_IN: OnceLock<Generation> = OnceLock::new();
+/// Whether the environment has started a mode in this very process.
+static HAS_MODE: PerProcess<AtomicBool> = PerProcess::new();
 
 /// From a static library, a linker takes only the objects that something refers to.
 pub fn keep_linked() {
@@ -31,7 +35,9 @@ extern "C" fn before_main() {
     }
     // If this fails, so does the start of tracing, which has a caller to tell.
     let _ = thread::reserve_key();
-    record_link::before_main();
+    if record_link::before_main() {
+        child::follow_forks();
+    }
     if os::variable("XRAY_CLOCK").is_some_and(|clock| !clock.is_empty() && clock != "monotonic") {
         warn("XRAY_CLOCK is ignored, since it can only be `monotonic`");
     }
@@ -42,9 +48,8 @@ extern "C" fn before_main() {
     if let Some(mode) = mode {
         // Registered first, so that it runs after the hook that completes streams.
         os::at_exit(write_log_of_mode);
-        let started = logging::select(&mode).and_then(|()| logging::init(""));
-        match started.and_then(|()| Generation::current()) {
-            Ok(generation) => _ = STARTED_IN.set(generation),
+        match logging::start_for_environment(&mode).and_then(|()| remember_mode()) {
+            Ok(()) => child::follow_forks(),
             Err(error) => return warn(format_args!("cannot start xray_mode={mode}: {error}")),
         }
     }
@@ -53,10 +58,22 @@ extern "C" fn before_main() {
     }
 }
 
+fn remember_mode() -> Result<(), Error> {
+    HAS_MODE.get().map(|has_mode| has_mode.store(true, Relaxed))
+}
+
+fn restart_mode_in_child() {
+    let is_patched = control::is_any_sled_patched();
+    let patch = |()| if is_patched { control::set_patched(Choice::All, true) } else { Ok(0) };
+    if let Err(error) = logging::restart_in_child().and_then(|()| remember_mode()).and_then(patch) {
+        warn(format_args!("the forked process {} gets no log: {error}", std::process::id()));
+    }
+}
+
 /// Writes the log of a mode that the environment has started, or that the program has selected in
 /// its place. A stream has been completed already, without waiting for ever for a stalled disk.
 extern "C" fn write_log_of_mode() {
-    if STARTED_IN.get().is_some_and(|generation| generation.check().is_ok())
+    if HAS_MODE.existing().is_some_and(|has_mode| has_mode.load(Relaxed))
         && logging::current().is_some_and(|mode| mode != logging::STREAM_MODE)
         && let Err(error) = logging::remove()
     {
