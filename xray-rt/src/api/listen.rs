@@ -6,7 +6,7 @@ use crate::frontends::listener;
 /// Lets `xray attach` and `xray top` trace this process from outside, from now until it ends.
 /// `XRAY_OPTIONS=listen=true` does the same.
 ///
-/// It starts one thread, which sleeps until a client comes. The socket is a Unix one, and admits
+/// Its threads sleep until a client comes. The socket is a Unix one, and admits
 /// only the process's own user and root. A forked child must call this again.
 ///
 /// ```
