@@ -66,8 +66,9 @@ impl Clock {
     }
 
     pub(crate) fn moment(self) -> Moment {
-        let since_1970 = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Moment { ticks: self.now(), unix_nanos: since_1970.as_nanos() as u64 }
+        let since_1970 = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let (ticks, unix_nanos) = self.beside(&|| since_1970().as_nanos() as u64, 2);
+        Moment { ticks, unix_nanos }
     }
 
     /// Ticks in a second. Many machines do not publish the counter's, so the first call takes 2 ms to
@@ -98,20 +99,20 @@ impl Clock {
     }
 
     fn measure(self, period: Duration) -> u64 {
-        let (first_ticks, first_nanos) = self.beside_monotonic();
+        let (first_ticks, first_nanos) = self.beside(&monotonic_nanos, 16);
         std::thread::sleep(period);
-        let (ticks, nanos) = self.beside_monotonic();
+        let (ticks, nanos) = self.beside(&monotonic_nanos, 16);
         let scaled = u128::from(ticks.saturating_sub(first_ticks)) * u128::from(NANOS_PER_SECOND);
         (scaled / u128::from(nanos.saturating_sub(first_nanos)).max(1)).max(1) as u64
     }
 
-    /// Reads both clocks at once. The quickest of several tries is one that nothing interrupted.
-    fn beside_monotonic(self) -> (u64, u64) {
+    /// Reads this clock and `other` at once. The quickest of several tries is one that nothing interrupted.
+    fn beside(self, other: &dyn Fn() -> u64, tries: u32) -> (u64, u64) {
         let read = |_| {
-            let (before, nanos, after) = (self.now(), monotonic_nanos(), self.now());
+            let (before, nanos, after) = (self.now(), other(), self.now());
             (after.wrapping_sub(before), before.midpoint(after), nanos)
         };
-        let (_, ticks, nanos) = (0..16).map(read).min().unwrap_or_default();
+        let (_, ticks, nanos) = (0..tries).map(read).min().unwrap_or_default();
         (ticks, nanos)
     }
 }

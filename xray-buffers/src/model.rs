@@ -4,7 +4,6 @@
 //! records here. Each is its thread's mark and a rising number, so that a reader can tell one that
 //! is stale, torn or another thread's.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -12,17 +11,18 @@ use std::time::Duration;
 use loom::thread;
 use xray_fmt::{Action, FunctionId, Record};
 
+use crate::arena::Arena;
 use crate::arena::checkpoint::Checkpoint;
-use crate::arena::layout::{BLOCK_BYTES, BLOCK_WORDS, Frame, mode};
+use crate::arena::layout::{BLOCK_BYTES, BLOCK_WORDS, BLOCKS, Frame, mode};
+use crate::clock::Clock;
+use crate::read::pass::Pass;
 use crate::read::reader::BlockReader;
-use crate::read::uncommitted::Uncommitted;
 use crate::write::chain::Chain;
-use crate::{Arena, Clock};
 
 fn model(test: impl Fn(Arc<Arena>) + Send + Sync + 'static) {
     let mut model = loom::model::Builder::new();
     (model.preemption_bound, model.max_branches) = (Some(2), 10_000);
-    model.check(move || test(Arc::new(Arena::private(Clock::MONOTONIC).unwrap())));
+    model.check(move || test(Arc::new(Arena::private(Clock::MONOTONIC, 1).unwrap())));
 }
 
 fn join(arena: &Arc<Arena>, mode: u32, capacity: usize, history: usize) -> BlockReader {
@@ -38,7 +38,7 @@ fn join(arena: &Arc<Arena>, mode: u32, capacity: usize, history: usize) -> Block
 
 fn write(chain: &mut Chain, mark: u32, numbers: std::ops::Range<u32>) {
     for delta in numbers {
-        chain.reserve(1, &[]);
+        assert!(chain.reserve(1, &[]));
         let function = FunctionId::new(mark).unwrap();
         chain.put(&Record::Function { action: Action::Entry, function, delta });
         chain.commit(1);
@@ -47,22 +47,20 @@ fn write(chain: &mut Chain, mark: u32, numbers: std::ops::Range<u32>) {
 
 /// The marks and numbers that are in `slot` from position `from` on, and where they end.
 fn read(reader: &BlockReader, slot: usize, from: u64) -> (Vec<(u32, u32)>, u64) {
-    let (mut pins, mut scratch, mut records) = (VecDeque::new(), [[0; 8]; BLOCK_WORDS], Vec::new());
-    let until = reader.mark(slot).position;
-    reader.pin(slot, from..until, &mut pins);
-    for pin in pins {
-        let chunk = reader.copy(pin, &mut scratch);
-        let words = if chunk.opens_block() {
-            Checkpoint::decode(chunk.words).unwrap().2
-        } else {
-            chunk.words
-        };
-        records.extend(words.iter().map(|word| match Record::decode(word) {
-            Ok(Record::Function { function, delta, .. }) => (function.get(), delta),
-            other => panic!("read {other:?}"),
+    let (mut pass, mut scratch) = (Pass::new(reader.arena.clone()), [[0; 8]; BLOCK_WORDS]);
+    pass.plan(false, &|it| if it == slot { from } else { u64::MAX }).unwrap();
+    let mut records = Vec::new();
+    while let Some(chunk) = pass.next_chunk(slot, &mut scratch) {
+        reader.release(slot, chunk.end());
+        let block = chunk.opens_block().then(|| Checkpoint::decode(chunk.words).unwrap().1.rest);
+        records.extend(block.unwrap_or(chunk.words).iter().map(|word| {
+            match Record::decode(word) {
+                Ok(Record::Function { function, delta, .. }) => (function.get(), delta),
+                other => panic!("read {other:?}"),
+            }
         }));
     }
-    (records, until)
+    (records, pass.slots.iter().find(|plan| plan.slot == slot).map_or(0, |plan| plan.mark.position))
 }
 
 fn assert_rising(records: &[(u32, u32)], mark: u32) {
@@ -74,7 +72,7 @@ fn assert_rising(records: &[(u32, u32)], mark: u32) {
 
 /// When all is quiet, each block is held by one chain or by none.
 fn assert_no_block_is_lost(arena: &Arena) {
-    let holders = arena.layout().block_headers.iter().map(|header| header.holders.load(Relaxed));
+    let holders = arena.parts.block_headers.iter(BLOCKS).map(|header| header.holders.load(Relaxed));
     assert!(holders.clone().all(|holders| holders <= 1));
     assert_eq!(holders.sum::<u32>(), arena.header().blocks_held.load(Relaxed));
 }
@@ -137,11 +135,15 @@ fn two_readers_pin_and_free_the_same_blocks_while_the_thread_reuses_them() {
         let [first, second] = [(); 2].map(|()| join(&arena, mode::LOSSY, 2, 2));
         let mut chain = Chain::begin(arena.clone()).unwrap();
         write(&mut chain, 1, 0..4);
-        let snapshots = [first, second].map(|it| thread::spawn(move || (read(&it, 0, 0).0, it)));
+        // The thread evicts a block that one reader has pinned, while the other reader comes.
+        let mut pinned = Pass::new(first.arena.clone());
+        pinned.plan(false, &|_| 0).unwrap();
+        let snapshot = thread::spawn(move || (read(&second, 0, 0).0, second));
         write(&mut chain, 1, 4..5);
-        for (records, _reader) in snapshots.map(|snapshot| snapshot.join().unwrap()) {
-            assert_rising(&records, 1);
-        }
+        drop(pinned);
+        write(&mut chain, 1, 5..7);
+        let (records, _reader) = snapshot.join().unwrap();
+        assert_rising(&records, 1);
         assert_no_block_is_lost(&arena);
     });
 }
@@ -161,12 +163,12 @@ fn a_copy_of_uncommitted_entries_never_mixes_those_before_and_after_they_are_tak
     model(|arena| {
         let reader = join(&arena, mode::LOSSY, 2, 2);
         let mut chain = Chain::begin(arena.clone()).unwrap();
+        chain.slot().threshold.store(1, Relaxed);
         let frames = offer(&mut chain, 1);
         let snapshot = thread::spawn(move || {
-            let (mut pins, mut copies) = (VecDeque::new(), Uncommitted::new());
-            reader.pin(0, 0..reader.mark(0).position, &mut pins);
-            let copy = copies.copy(&reader.arena, &pins[0]);
-            (copies.chunk(copy, 0).words.to_vec(), reader)
+            let mut pass = Pass::new(reader.arena.clone());
+            pass.plan(true, &|_| 0).unwrap();
+            (pass.uncommitted(&pass.slots[0]).words.to_vec(), reader)
         });
         assert!(frames.iter().rev().all(|frame| chain.take_back(frame)));
         offer(&mut chain, 2);

@@ -20,3 +20,11 @@ pub(crate) unsafe fn read_counter(_: ClockSource) -> Option<(u64, u16)> {
 }
 
 pub(crate) fn prefetch_for_write<T>(_: *const T) {}
+
+pub(crate) unsafe fn call_on_stack(
+    argument: *mut u8,
+    function: extern "C" fn(*mut u8),
+    _: *mut u8,
+) {
+    function(argument);
+}

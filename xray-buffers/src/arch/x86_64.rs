@@ -58,3 +58,31 @@ pub(crate) fn prefetch_for_write<T>(address: *const T) {
     // SAFETY: a prefetch never faults, and is a nop on the oldest CPUs.
     unsafe { asm!("prefetchw [{}]", in(reg) address, options(readonly, nostack, preserves_flags)) };
 }
+
+/// Calls `function` with `argument`, on the stack that ends at `top`.
+///
+/// # Safety
+///
+/// The stack must be large enough and not in use, and `top` aligned to 16 bytes.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn call_on_stack(
+    argument: *mut u8,
+    function: extern "C" fn(*mut u8),
+    top: *mut u8,
+) {
+    std::arch::naked_asm!(
+        ".cfi_startproc",
+        // `rbp` leads back to the first stack, for unwinders too.
+        "push rbp",
+        ".cfi_adjust_cfa_offset 8",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "mov rsp, rdx",
+        "call rsi",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+    )
+}

@@ -2,27 +2,20 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use super::layout::BLOCKS;
+use super::layout::BLOCK_WORDS;
 use super::mapping::Arena;
+use crate::os::populate;
 
 impl Arena {
-    /// A block with one holder, unless chains have `limit` blocks already or none is left. One
-    /// that has never been used gets its memory at once if `populates`.
+    /// A block with one holder, unless chains have `limit` blocks already or no more can be mapped.
+    /// A block that has never been used gets all its memory at once if `populates`.
     pub(crate) fn allocate(&self, limit: u32, populates: bool) -> Option<u32> {
-        let header = self.header();
-        let below = |limit| move |count| (count < limit).then_some(count + 1);
-        header.blocks_held.fetch_update(Relaxed, Relaxed, below(limit)).ok()?;
-        let fresh = || header.blocks_used.fetch_update(Relaxed, Relaxed, below(BLOCKS as u32)).ok();
-        let block = self.pop_free().or_else(|| {
-            let block = fresh()?;
-            if populates {
-                self.populate(block);
-            }
-            Some(block)
-        });
-        match block {
-            Some(block) => self.block_header(block).holders.store(1, Release),
-            None => _ = header.blocks_held.fetch_sub(1, Relaxed),
+        let held = &self.header().blocks_held;
+        held.fetch_update(Relaxed, Relaxed, |count| (count < limit).then_some(count + 1)).ok()?;
+        let block = self.pop_free().or_else(|| self.new_block(populates));
+        match block.and_then(|block| self.block_header(block)) {
+            Some(header) => header.holders.store(1, Release),
+            None => _ = held.fetch_sub(1, Relaxed),
         }
         block
     }
@@ -30,27 +23,43 @@ impl Arena {
     /// Becomes a holder of `block`, unless it is free.
     pub(crate) fn hold(&self, block: u32) -> bool {
         let one_more = |holders| (holders > 0).then_some(holders + 1);
-        self.block_header(block).holders.fetch_update(AcqRel, Acquire, one_more).is_ok()
+        self.block_header(block)
+            .is_some_and(|header| header.holders.fetch_update(AcqRel, Acquire, one_more).is_ok())
     }
 
-    /// Stops being a holder of `block`. The last one frees it.
+    /// Stops being a holder of `block`. The last holder frees it.
     pub(crate) fn let_go(&self, block: u32) {
-        if self.block_header(block).holders.fetch_sub(1, AcqRel) == 1 {
+        if let Some(header) = self.block_header(block)
+            && header.holders.fetch_sub(1, AcqRel) == 1
+        {
             let _ = self.header().free.fetch_update(Release, Relaxed, |top| {
-                self.block_header(block).next.store(top as u32, Relaxed);
+                header.next.store(top as u32, Relaxed);
                 Some(replace_top(top, block + 1))
             });
         }
     }
 
     fn pop_free(&self) -> Option<u32> {
-        let rest =
-            |top| Some(replace_top(top, self.block_header(top_block(top)?).next.load(Relaxed)));
-        top_block(self.header().free.fetch_update(Acquire, Acquire, rest).ok()?)
+        let below = |top| Some(self.block_header(top_block(top)?)?.next.load(Relaxed));
+        let pop = |top| Some(replace_top(top, below(top)?));
+        top_block(self.header().free.fetch_update(Acquire, Acquire, pop).ok()?)
+    }
+
+    fn new_block(&self, populates: bool) -> Option<u32> {
+        let one_more = |count: u32| {
+            self.parts.block_headers.provide(count as usize)?;
+            self.parts.blocks.provide(count as usize).map(|_| count + 1)
+        };
+        let block = self.header().blocks_used.fetch_update(Relaxed, Relaxed, one_more).ok()?;
+        let words = self.parts.blocks.row(block as usize)?;
+        if self.is_shared() || populates && populate(words).is_ok() {
+            self.block_header(block)?.resident.store(BLOCK_WORDS as u32, Relaxed);
+        }
+        Some(block)
     }
 }
 
-/// The top is a block's index plus 1, or 0, under a count of changes that fails a stale exchange.
+/// The top is a block's index plus 1, or 0. A count of changes above it fails a stale exchange.
 fn top_block(top: u64) -> Option<u32> {
     (top as u32).checked_sub(1)
 }

@@ -1,21 +1,22 @@
-//! The layout of an arena. `xray record` maps it from another process, so it holds no pointer,
-//! all of it is valid as zeroes, and [`VERSION`] must rise with any change.
+//! The types in an arena. `xray record` maps it from another process, so they hold no pointer,
+//! zeroes are a valid value of each, and [`VERSION`] must rise with any change.
 //!
 //! ```text
-//!            oldest                          newest
+//!                  oldest                          newest
 //!   ThreadSlot ──► Block ──next──► Block ──next──► Block
-//!            sealed          sealed          open, filled up to `WritePosition::position`
+//!                  sealed          sealed          open, filled up to `WritePosition::committed`
 //! ```
 //!
 //! A slot numbers its blocks without a gap, through all the threads that ever have it. A
-//! *position* is that number times [`BLOCK_WORDS`] plus an offset, so positions only rise.
+//! *position* is a block's number times [`BLOCK_WORDS`] plus an offset, so positions only rise.
 
 use xray_fmt::Loss;
 
 use super::atomic::{AtomicU32, AtomicU64};
+use crate::os::Zeroed;
 
 /// `xray`, then the layout's number.
-pub(crate) const VERSION: u64 = u64::from_le_bytes(*b"xray\x02\0\0\0");
+pub(crate) const VERSION: u64 = u64::from_le_bytes(*b"xray\x03\0\0\0");
 
 /// The model checker needs all of it tiny.
 const fn or_in_model(real: usize, in_model: usize) -> usize {
@@ -27,43 +28,32 @@ pub const MAX_THREADS: usize = or_in_model(16_384, 2);
 /// Streams and flight recorders that can share an arena.
 pub const MAX_READERS: usize = or_in_model(16, 2);
 /// The highest function id.
-pub const MAX_FUNCTIONS: usize = or_in_model((1 << 20) - 1, 1);
+pub const MAX_FUNCTIONS: usize = (1 << 20) - 1;
 /// Traced calls that can be open on one thread.
 pub const MAX_DEPTH: usize = 1 << 20;
+/// Async calls that can be listed as waiting between their polls.
+pub(crate) const MAX_WAITING: usize = or_in_model(1 << 18, 1);
+/// The arguments that are kept for each of them.
+pub(crate) const WAITING_ARGUMENTS: usize = 9;
 
 /// Large enough that changing blocks costs a call about 1%, and small enough for 1,000 threads.
-pub(crate) const BLOCK_WORDS: usize = or_in_model(4096, 12);
+pub(crate) const BLOCK_WORDS: usize = or_in_model(4096, 16);
 pub(crate) const BLOCK_BYTES: usize = BLOCK_WORDS * 8;
+pub(crate) const BLOCKS: usize = or_in_model(1 << 16, 8);
 pub(crate) const MIN_MEMORY: usize = or_in_model(16, 2) * BLOCK_BYTES;
-pub(crate) const MAX_MEMORY: usize = or_in_model(2 << 30, 5 * BLOCK_BYTES);
-pub(crate) const BLOCKS: usize = MAX_MEMORY / BLOCK_BYTES;
-/// The outermost open calls of a thread, which each block repeats, at two words a call.
-pub(crate) const SHALLOW_DEPTH: usize = or_in_model(1023, 1);
+pub(crate) const MAX_MEMORY: usize = BLOCKS * BLOCK_BYTES;
+/// The frames that a thread has in the arena. They fill one page.
+pub(crate) const FIRST_FRAMES: usize = or_in_model(4096 / size_of::<Frame>(), 1);
 
-pub(crate) const UNPATCHED: u64 = 1 << 63;
-
-#[cfg_attr(all(test, loom), derive(Default))]
-#[repr(C)]
-pub(crate) struct Layout {
-    pub header: Header,
-    pub slots: [ThreadSlot; MAX_THREADS],
-    pub heads: [WritePosition; MAX_THREADS],
-    /// By function id: the epoch since which it has been patched without a break, or [`UNPATCHED`]
-    /// with the epoch since which it has not, or 0.
-    pub patched_since: [AtomicU64; MAX_FUNCTIONS + 1],
-    /// By function id: the ticks after which a call counts as slow, or 0.
-    pub limits: [AtomicU64; MAX_FUNCTIONS + 1],
-    pub block_headers: [BlockHeader; BLOCKS],
-    pub stacks: [Stack; MAX_THREADS],
-    pub blocks: [Block; BLOCKS],
-}
-
+/// What holds for all threads.
 #[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C)]
 pub(crate) struct Header {
     pub version: AtomicU64,
     /// 1 if the clock is the CPU's counter, and 0 if it is the monotonic clock.
     pub uses_counter: AtomicU32,
+    /// One more than the highest function id.
+    pub function_count: AtomicU32,
     /// When the arena was made, in ticks and in nanoseconds since 1970.
     pub made: [AtomicU64; 2],
     /// Slots from this one on have never been used.
@@ -79,6 +69,8 @@ pub(crate) struct Header {
     pub blocks_used: AtomicU32,
     /// A stack of free blocks, linked through [`BlockHeader::next`].
     pub free: AtomicU64,
+    /// Entries for waiting calls from this one on have never been used.
+    pub waiting_used: AtomicU32,
     /// Counts the readers that have joined. Threads begin a new block for each.
     pub readers_joined: AtomicU64,
     pub readers: [ReaderSlot; MAX_READERS],
@@ -86,8 +78,25 @@ pub(crate) struct Header {
     pub clock_steps: AtomicU64,
     /// Times that the program has unpatched sleds.
     pub pauses: AtomicU64,
+    /// Polls after which their call could not be listed as waiting.
+    pub unlisted_waits: AtomicU64,
     /// Records that threads could not write.
     pub losses: [AtomicU64; Loss::ALL.len()],
+}
+
+/// What threads need to know of one function.
+#[cfg_attr(all(test, loom), derive(Default))]
+#[repr(C)]
+pub(crate) struct FunctionState {
+    /// The ticks after which a call counts as slow, or 0.
+    pub time_limit: AtomicU64,
+    /// The epoch since which it has been patched without a break, or [`Self::UNPATCHED`] plus the
+    /// epoch since which it has not, or 0.
+    pub patched_since: AtomicU64,
+}
+
+impl FunctionState {
+    pub const UNPATCHED: u64 = 1 << 63;
 }
 
 /// What one reader asks of the threads.
@@ -99,7 +108,7 @@ pub(crate) struct ReaderSlot {
     pub capacity: AtomicU32,
     /// Blocks to keep, even when no reader waits for them.
     pub history: AtomicU32,
-    /// Ticks under which it does not need a call.
+    /// Ticks under which the reader does not need a call.
     pub threshold: AtomicU64,
     /// Rises as the reader gets on, so that waiting threads can tell slow from stalled.
     pub progress: AtomicU32,
@@ -108,17 +117,17 @@ pub(crate) struct ReaderSlot {
 /// Values of [`ReaderSlot::mode`].
 pub(crate) mod mode {
     pub const VACANT: u32 = 0;
-    /// It takes what it finds.
+    /// The reader takes what it finds.
     pub const LOSSY: u32 = 1;
-    /// Threads wait rather than reuse a block that it has not read.
+    /// Threads wait rather than reuse a block that the reader has not read.
     pub const LOSSLESS: u32 = 2;
 }
 
-/// The part of a thread's state that changes once a block at most, and that other threads scan.
+/// One thread's place in the arena. Apart from `written`, it changes once a block at most.
 #[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C, align(64))]
 pub(crate) struct ThreadSlot {
-    /// [`ThreadSlot::FREE`], [`ThreadSlot::LIVE`], or the serial of the thread's end.
+    /// [`Self::FREE`], [`Self::LIVE`], or the serial of the thread's end.
     pub state: AtomicU64,
     /// The serial of the thread's start.
     pub started: AtomicU64,
@@ -128,8 +137,11 @@ pub(crate) struct ThreadSlot {
     pub sealed: AtomicU64,
     /// The epoch up to which the thread has applied toggles to its open calls.
     pub epoch: AtomicU64,
-    /// By lossless reader: the position before which it needs nothing more.
+    /// The threshold that the thread applies, in ticks. Unless it is 0, the thread has counters.
+    pub threshold: AtomicU64,
+    /// For each lossless reader, the position before which it needs nothing more.
     pub cursors: [AtomicU64; MAX_READERS],
+    pub written: WritePosition,
 }
 
 impl ThreadSlot {
@@ -137,23 +149,25 @@ impl ThreadSlot {
     pub const LIVE: u64 = u64::MAX;
 }
 
-/// The part that changes with each record, on a cache line of its own.
+/// What a thread changes with each record, on a cache line of its own.
 #[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C, align(64))]
 pub(crate) struct WritePosition {
     /// The end of the last record that is there to stay.
-    pub position: AtomicU64,
-    /// Under a threshold, the end of the entries after `position`, which are taken back if their
+    pub committed: AtomicU64,
+    /// Under a threshold, the end of the entries after `committed`, which are taken back if their
     /// calls turn out short.
-    pub tail: AtomicU64,
+    pub offered: AtomicU64,
     /// Entries, exits and events written, by all the threads that have had the slot.
     pub records: AtomicU64,
-    /// Calls that they have taken back. This rises before their words are written again.
-    pub short_calls: AtomicU64,
-    /// When the first of the open calls passes its limit, or 0.
+    /// Entries that they have taken back. This rises before their words are written again.
+    pub taken_back: AtomicU64,
+    /// How many of those were polls that did not end their call.
+    pub polls_taken_back: AtomicU64,
+    /// When the first of the open calls passes its time limit, or 0.
     pub deadline: AtomicU64,
     pub deadline_function: AtomicU32,
-    /// Deadlines up to this one have been reported. The one field here that is not the thread's.
+    /// Deadlines up to this one have been reported. The watchdog writes this field.
     pub reported: AtomicU64,
 }
 
@@ -165,30 +179,62 @@ pub(crate) struct BlockHeader {
     pub holders: AtomicU32,
     /// Once sealed: the index of the thread's next block, or [`BlockLink::NO_BLOCK`].
     pub next: AtomicU32,
-    /// Once sealed: how much of it is filled.
+    /// Once sealed: how many words are filled.
     pub words: AtomicU32,
+    /// How many words can be written without a page fault.
+    pub resident: AtomicU32,
 }
 
 /// An open call.
-#[cfg_attr(all(test, loom), derive(Default))]
+#[derive(Default)]
 #[repr(C)]
 pub(crate) struct Frame {
-    /// The function's id. Flags above it make a plain comparison with an id fail.
+    /// The function's id. Flags above the id make a plain comparison with an id fail.
     pub key: AtomicU32,
-    /// The low half of the position of its entry.
+    /// The low half of the position of its entry, or of that entry's copy in the latest checkpoint.
     pub position: AtomicU32,
     pub entered: AtomicU64,
+    /// The stack pointer at its entry, or a higher address.
+    pub stack_pointer: AtomicU64,
 }
 
-/// The first frame stays zero, so an exit on an empty stack fails that comparison too.
+/// An async call between two polls, when it is on no thread's stack.
 #[cfg_attr(all(test, loom), derive(Default))]
-#[cfg_attr(not(all(test, loom)), repr(C, align(4096)))]
-pub(crate) struct Stack(pub [Frame; SHALLOW_DEPTH + 1]);
+#[repr(C, align(64))]
+pub(crate) struct WaitingCall {
+    /// [`Self::FREE`], [`Self::BEING_WRITTEN`], or the time of the call's first poll.
+    pub started: AtomicU64,
+    /// The epoch of its latest poll. If its function has been unpatched since, it may have ended.
+    pub epoch: AtomicU64,
+    /// The start of the async call that first polled it, or 0.
+    pub parent_started: AtomicU64,
+    pub parent_origin: AtomicU32,
+    pub origin: AtomicU32,
+    pub function: AtomicU32,
+    /// The number of its next poll, plus [`Self::JOINED`].
+    pub next_poll: AtomicU32,
+    /// 1 once a watchdog has listed it as overdue.
+    pub is_reported: AtomicU32,
+    pub argument_words: AtomicU32,
+    /// The records of its arguments.
+    pub arguments: [AtomicU64; 2 * WAITING_ARGUMENTS],
+}
 
-/// A checkpoint, then FDR records. Each payload is padded to a whole word.
-#[cfg_attr(all(test, loom), derive(Default))]
-#[cfg_attr(not(all(test, loom)), repr(C, align(4096)))]
-pub(crate) struct Block(pub [AtomicU64; BLOCK_WORDS]);
+impl WaitingCall {
+    pub const FREE: u64 = 0;
+    pub const BEING_WRITTEN: u64 = 1;
+    /// The call had been polled before recording began.
+    pub const JOINED: u32 = 1 << 16;
+}
+
+macro_rules! zeroed {
+    ($($type:ty),*) => {$(
+        // SAFETY: it is made only of atomic integers.
+        unsafe impl Zeroed for $type {}
+    )*};
+}
+
+zeroed!(AtomicU64, Header, FunctionState, ThreadSlot, BlockHeader, Frame, WaitingCall);
 
 /// A block's number in its slot and its index in the pool, in one word.
 #[derive(Clone, Copy, PartialEq, Eq)]

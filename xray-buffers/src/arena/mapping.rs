@@ -1,30 +1,85 @@
-//! Maps an arena, and keeps what holds for all of its threads.
+//! Maps the parts of an arena.
 
 use std::fs::File;
 use std::io;
-use std::mem::offset_of;
-use std::os::fd::AsRawFd;
+use std::os::unix::fs::FileExt;
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
-use xray_fmt::{FunctionId, Loss, Moment};
+use xray_fmt::{Loss, Moment};
 
-use super::atomic::AtomicU64;
+use super::atomic::{AtomicU64, Region};
 use super::layout::{
-    BLOCK_BYTES, BLOCKS, BlockHeader, Header, Layout, MAX_MEMORY, MIN_MEMORY, ThreadSlot,
-    UNPATCHED, VERSION, mode,
+    BLOCK_WORDS, BLOCKS, BlockHeader, FIRST_FRAMES, Frame, FunctionState, Header, MAX_FUNCTIONS,
+    MAX_MEMORY, MAX_THREADS, MAX_WAITING, MIN_MEMORY, ThreadSlot, VERSION, WaitingCall, mode,
 };
 use crate::clock::Clock;
+use crate::os::{Backing, Shape};
 
 /// The memory that the threads of one process record into.
 ///
-/// It reserves addresses for the largest size, and takes memory only as blocks are first used.
+/// It takes addresses and memory only as threads and blocks are first used.
 pub struct Arena {
-    mapping: MmapRaw,
+    /// These two point into `parts`, and save the hot paths a look-up.
+    header: NonNull<Header>,
+    functions: NonNull<[FunctionState]>,
+    pub(crate) parts: Parts,
     clock: Clock,
-    /// The model checker's atomics cannot be made of zeroes.
-    #[cfg(all(test, loom))]
-    model: Box<Layout>,
+    is_shared: bool,
+}
+
+// SAFETY: the pointers lead to atomics that the arena owns.
+unsafe impl Send for Arena {}
+// SAFETY: as above.
+unsafe impl Sync for Arena {}
+
+/// Declares [`Parts`] from each part's type, items in a row, rows at first and rows at most.
+macro_rules! parts {
+    ($functions:ident; $($(#[$doc:meta])* $name:ident: $type:ty = [$row:expr, $first:expr, $max:expr],)*) => {
+        pub(crate) struct Parts {
+            $($(#[$doc])* pub $name: Region<$type>,)*
+            file_size: u64,
+        }
+
+        impl Parts {
+            /// In a file, the parts follow one another.
+            fn new($functions: usize, is_shared: bool) -> Self {
+                let mut file_size = 0;
+                $(
+                    let shape = Shape { row_len: $row, first_rows: $first, max_rows: $max };
+                    let backing = if is_shared { Backing::File(file_size) } else { Backing::Wiped };
+                    let $name = Region::new(shape, backing);
+                    file_size += $name.file_size();
+                )*
+                Self { $($name,)* file_size }
+            }
+
+            /// # Safety
+            ///
+            /// As for `Region::map_file`.
+            unsafe fn map_file(&self, file: &File) -> io::Result<()> {
+                // SAFETY: passed on to the caller.
+                unsafe { $(self.$name.map_file(file)?;)* }
+                Ok(())
+            }
+        }
+    };
+}
+
+parts! {
+    function_count;
+    header: Header = [1, 1, 1],
+    /// One row, by function id.
+    functions: FunctionState = [function_count, 1, 1],
+    slots: ThreadSlot = [1, 16, MAX_THREADS],
+    /// For each slot, the outermost open calls.
+    stacks: Frame = [FIRST_FRAMES, 8, MAX_THREADS],
+    /// For each slot and function, the short calls that the thread has yet to put in a note.
+    short_calls: AtomicU64 = [function_count, 4, MAX_THREADS],
+    waiting: WaitingCall = [1, 64, MAX_WAITING],
+    block_headers: BlockHeader = [1, 1024, BLOCKS],
+    /// A checkpoint, then FDR records. Each payload is padded to a whole word.
+    blocks: AtomicU64 = [BLOCK_WORDS, 8, BLOCKS],
 }
 
 impl Arena {
@@ -33,132 +88,117 @@ impl Arena {
     /// What a reader asks for unless it is told otherwise.
     pub const DEFAULT_MEMORY: usize = 64 << 20;
 
-    /// An arena that only this process can see.
-    pub fn private(clock: Clock) -> io::Result<Self> {
-        let mapping = MmapOptions::new().len(size_of::<Layout>()).no_reserve_swap().map_anon()?;
-        // A forked child has no use for it, and would have the parent copy each page it writes.
-        // SAFETY: the range is exactly this mapping, and zeroes are a valid `Layout`.
-        unsafe {
-            libc::madvise(mapping.as_ptr().cast_mut().cast(), mapping.len(), libc::MADV_WIPEONFORK)
-        };
-        Self::initialise(mapping.into(), clock)
+    /// An arena that only this process can see, for functions with ids below `function_count`.
+    pub fn private(clock: Clock, function_count: usize) -> io::Result<Self> {
+        let arena = Self::new(Parts::new(function_count, false), clock, false)?;
+        arena.initialise();
+        Ok(arena)
     }
 
-    /// An arena in `file`, which must be empty, for another process to [`Arena::open`].
-    pub fn shared(file: &File, clock: Clock) -> io::Result<Self> {
-        file.set_len(size_of::<Layout>() as u64)?;
-        Self::initialise(MmapRaw::map_raw(file)?, clock)
+    /// The same in `file`, which must be empty, for another process to [`Arena::open`]. The file
+    /// gets a great length, but stays sparse. It can be closed at once.
+    pub fn shared(file: &File, clock: Clock, function_count: usize) -> io::Result<Self> {
+        let parts = Parts::new(function_count, true);
+        file.set_len(parts.file_size)?;
+        // SAFETY: the parts are new, and the file has their length.
+        unsafe { parts.map_file(file) }?;
+        let arena = Self::new(parts, clock, true)?;
+        arena.initialise();
+        Ok(arena)
     }
 
-    /// Maps an arena that [`Arena::shared`] made. `None` if that was another version of this crate.
+    /// Maps an arena that [`Arena::shared`] made. `None` if that was another version of this crate,
+    /// or chose a clock that this process cannot read.
     pub fn open(file: &File) -> io::Result<Option<Self>> {
-        let mapping = MmapRaw::map_raw(file)?;
-        if mapping.len() < size_of::<Layout>() {
+        let mut start = [0; 16];
+        file.read_exact_at(&mut start, 0)?;
+        // The first three fields of the header.
+        let start = u128::from_le_bytes(start);
+        let (version, uses_counter, function_count) =
+            (start as u64, (start >> 64) as u32, (start >> 96) as usize);
+        if version != VERSION || !(1..=MAX_FUNCTIONS + 1).contains(&function_count) {
             return Ok(None);
         }
-        let mut arena = Self::new(mapping, Clock::MONOTONIC)?;
-        let header = arena.header();
-        let clock = match header.uses_counter.load(Relaxed) {
-            0 => Some(Clock::MONOTONIC),
-            _ => Clock::counters().next(),
-        };
-        Ok(clock.filter(|_| header.version.load(Relaxed) == VERSION).map(|clock| {
-            arena.clock = clock;
-            arena
-        }))
+        let clock =
+            if uses_counter == 0 { Some(Clock::MONOTONIC) } else { Clock::counters().next() };
+        let (parts, size) = (Parts::new(function_count, true), file.metadata()?.len());
+        let Some(clock) = clock.filter(|_| size >= parts.file_size) else { return Ok(None) };
+        // SAFETY: the parts are new, and the file has their length.
+        unsafe { parts.map_file(file) }?;
+        Self::new(parts, clock, true).map(Some)
     }
 
-    /// In a forked child, makes a new arena in `file`, which must be empty, in the place of this one,
-    /// which is the parent's. That takes no allocation.
+    /// In a forked child, makes a new arena in `file`, which must be empty, in the place of this
+    /// shared one, which is the parent's. That takes no allocation.
     ///
     /// # Safety
     ///
-    /// No [`crate::Producer`] of this arena may be used afterwards, but to be dropped.
+    /// No other thread may be using this arena, and none of its producers may be used afterwards.
     pub unsafe fn replace_with(&self, file: &File) -> io::Result<()> {
-        let (address, size) = (self.mapping.as_mut_ptr().cast(), self.mapping.len());
-        file.set_len(size as u64)?;
-        let (access, flags) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_FIXED);
-        // SAFETY: the range is exactly this mapping, and any bytes are a valid `Layout`.
-        if unsafe { libc::mmap(address, size, access, flags, file.as_raw_fd(), 0) }
-            == libc::MAP_FAILED
-        {
-            return Err(io::Error::last_os_error());
-        }
-        self.write_header();
-        self.mapping.advise(Advice::DontDump)
+        file.set_len(self.parts.file_size)?;
+        // SAFETY: the file has the length of the parts, and the caller vouches for the rest.
+        unsafe { self.parts.map_file(file) }?;
+        self.parts.header.provide(0).and(self.parts.functions.provide(0)).ok_or(OUT_OF_MEMORY)?;
+        self.initialise();
+        Ok(())
     }
 
-    fn initialise(mapping: MmapRaw, clock: Clock) -> io::Result<Self> {
-        Self::new(mapping, clock).inspect(Self::write_header)
+    fn new(parts: Parts, clock: Clock, is_shared: bool) -> io::Result<Self> {
+        let header = NonNull::from(&parts.header.provide(0).ok_or(OUT_OF_MEMORY)?[0]);
+        let functions = NonNull::from(parts.functions.provide(0).ok_or(OUT_OF_MEMORY)?);
+        Ok(Self { header, functions, parts, clock, is_shared })
     }
 
-    fn write_header(&self) {
+    fn initialise(&self) {
         let (header, Moment { ticks, unix_nanos }) = (self.header(), self.clock.moment());
         header.version.store(VERSION, Relaxed);
         header.uses_counter.store(self.clock.is_counter().into(), Relaxed);
+        header.function_count.store(self.functions.len() as u32, Relaxed);
         header.made[0].store(ticks, Relaxed);
         header.made[1].store(unix_nanos, Relaxed);
     }
 
-    fn new(mapping: MmapRaw, clock: Clock) -> io::Result<Self> {
-        // A core dump would fill in all the pages that are only reserved.
-        mapping.advise(Advice::DontDump)?;
-        Ok(Self {
-            mapping,
-            clock,
-            #[cfg(all(test, loom))]
-            model: Box::default(),
-        })
-    }
-
-    #[cfg(all(test, loom))]
-    pub(crate) fn layout(&self) -> &Layout {
-        &self.model
-    }
-
-    #[cfg(not(all(test, loom)))]
     #[inline(always)]
-    pub(crate) fn layout(&self) -> &Layout {
-        // SAFETY: the mapping has the size of a `Layout`, is page-aligned, and lives as long as
-        // `self`. A `Layout` is only atomics, so any bytes are valid and others may change them.
-        unsafe { &*self.mapping.as_ptr().cast() }
-    }
-
     pub(crate) fn header(&self) -> &Header {
-        &self.layout().header
+        // SAFETY: a region's rows stay in place until it is dropped.
+        unsafe { self.header.as_ref() }
     }
 
-    pub(crate) fn block(&self, block: u32) -> &[AtomicU64] {
-        &self.layout().blocks[block as usize % BLOCKS].0
+    #[inline(always)]
+    pub(crate) fn functions(&self) -> &[FunctionState] {
+        // SAFETY: as above.
+        unsafe { self.functions.as_ref() }
     }
 
-    /// Gives a block its memory at once. Otherwise a page fault would fall inside one call in a few
-    /// hundred, and show in its function's percentiles. Before Linux 5.14 this does nothing.
-    pub(crate) fn populate(&self, block: u32) {
-        let start = offset_of!(Layout, blocks) + block as usize * BLOCK_BYTES;
-        let _ = self.mapping.advise_range(Advice::PopulateWrite, start, BLOCK_BYTES);
-    }
-
-    pub(crate) fn block_header(&self, block: u32) -> &BlockHeader {
-        &self.layout().block_headers[block as usize % BLOCKS]
+    /// `None` if there is no such block, or this process cannot map it.
+    pub(crate) fn block_header(&self, block: u32) -> Option<&BlockHeader> {
+        self.parts.block_headers.get(block as usize)
     }
 
     /// The slots that have ever had a thread.
-    pub(crate) fn slots(&self) -> &[ThreadSlot] {
-        let slots = &self.layout().slots;
-        &slots[..slots.len().min(self.header().slots_used.load(Acquire) as usize)]
+    pub(crate) fn slots(&self) -> impl Iterator<Item = &ThreadSlot> + Clone {
+        self.parts.slots.iter(self.header().slots_used.load(Acquire) as usize)
+    }
+
+    /// The slot that has this index in [`Arena::slots`].
+    pub(crate) fn slot(&self, index: usize) -> &ThreadSlot {
+        self.parts.slots.get(index).expect("a slot that has been listed is mapped")
     }
 
     /// Whether no thread has recorded anything yet, or tried to.
     pub fn is_unused(&self) -> bool {
-        self.slots().is_empty() && self.header().losses.iter().all(|it| it.load(Relaxed) == 0)
+        self.slots().next().is_none() && self.header().losses.iter().all(|it| it.load(Relaxed) == 0)
     }
 
     /// The clock of all its records.
     #[inline(always)]
     pub fn clock(&self) -> Clock {
         self.clock
+    }
+
+    /// Whether another process may have it too.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.is_shared
     }
 
     pub(crate) fn made(&self) -> Moment {
@@ -173,12 +213,6 @@ impl Arena {
         readers.map(|reader| reader.threshold.load(Relaxed)).min().unwrap_or(0)
     }
 
-    /// Calls that threads have dropped for being under the threshold.
-    pub(crate) fn short_calls(&self) -> u64 {
-        let heads = &self.layout().heads[..self.slots().len()];
-        heads.iter().map(|head| head.short_calls.load(Relaxed)).sum()
-    }
-
     /// Counts a time that the program has unpatched sleds, for logs to say so.
     pub fn count_pause(&self) {
         self.header().pauses.fetch_add(1, Relaxed);
@@ -189,45 +223,11 @@ impl Arena {
         self.header().losses[cause as usize].fetch_add(1, Relaxed);
     }
 
-    /// Says that all the sleds of the functions with these ids are patched. `epoch` is not 0, and
-    /// rises with each toggle. Threads must be told of it only after this.
-    pub fn mark_patched(&self, ids: impl Iterator<Item = usize>, epoch: u64) {
-        ids.map(|id| &self.layout().patched_since[id]).for_each(|since| {
-            if !(1..UNPATCHED).contains(&since.load(Relaxed)) {
-                since.store(epoch, Relaxed);
-            }
-        });
-    }
-
-    /// Says that the sleds of the functions with these ids are to be unpatched from `epoch` on.
-    pub fn mark_unpatched(&self, ids: impl Iterator<Item = usize>, epoch: u64) {
-        ids.for_each(|id| self.layout().patched_since[id].store(UNPATCHED | epoch, Relaxed));
-    }
-
-    /// Whether `function` is patched, and has been ever since `epoch`.
-    #[inline(always)]
-    pub(crate) fn patched_throughout(&self, function: FunctionId, epoch: u64) -> bool {
-        let since = self.layout().patched_since.get(function.get() as usize);
-        since.is_some_and(|since| (1..=epoch).contains(&since.load(Acquire)))
-    }
-
-    /// Whether `function` is patched for a thread that is in `epoch`, so that a toggle of many
-    /// functions reaches it all at once.
-    #[inline(always)]
-    pub(crate) fn patched_in(&self, function: FunctionId, epoch: u64) -> bool {
-        let since = self.layout().patched_since.get(function.get() as usize);
-        since
-            .map(|it| it.load(Acquire))
-            .is_some_and(|it| (1..=epoch).contains(&it) || it > UNPATCHED | epoch)
-    }
-
-    /// Gives the memory of all blocks back to the system, for when no reader is left. A thread
-    /// that has yet to learn of that can go on writing.
-    pub fn discard_records(&self) -> io::Result<()> {
-        let used = self.header().blocks_used.load(Relaxed) as usize * BLOCK_BYTES;
-        let start = offset_of!(Layout, blocks);
-        // SAFETY: this sets atomics to zero, which any other thread may do, and the range lies in
-        // `blocks`. Threads follow no pointer or length in a block.
-        unsafe { self.mapping.unchecked_advise_range(UncheckedAdvice::DontNeed, start, used) }
+    /// Gives the memory of all blocks back to the system, for when no reader is left but a thread
+    /// may still be writing.
+    pub fn discard_records(&self) {
+        self.parts.blocks.discard();
     }
 }
+
+const OUT_OF_MEMORY: io::ErrorKind = io::ErrorKind::OutOfMemory;

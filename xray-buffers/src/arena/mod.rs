@@ -3,11 +3,13 @@
 pub(crate) mod atomic;
 pub(crate) mod checkpoint;
 mod free_list;
+mod functions;
 pub(crate) mod layout;
-mod limits;
 mod mapping;
+mod overdue;
 mod pool;
+pub(crate) mod waiting;
 
 pub use layout::{MAX_DEPTH, MAX_FUNCTIONS, MAX_READERS, MAX_THREADS};
-pub use limits::Overdue;
 pub use mapping::Arena;
+pub use overdue::Overdue;

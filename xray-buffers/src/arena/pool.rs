@@ -15,7 +15,7 @@ const MAX_STALL: Duration = Duration::from_secs(1);
 /// Threads that have ended keep one part in this many of the history, however busy the others are.
 const ENDED_SHARE: u32 = 4;
 
-/// The readers' demands, combined, in blocks.
+/// What the readers ask for, combined, in blocks.
 struct Budget {
     capacity: u32,
     history: u32,
@@ -31,27 +31,47 @@ enum Unread {
 }
 
 impl Arena {
-    /// Finds a slot for a new thread, unless [`MAX_THREADS`] are live.
-    pub(crate) fn claim_slot(&self) -> Option<usize> {
-        let header = self.header();
-        let one_more = |count| (count < MAX_THREADS as u32).then_some(count + 1);
-        header.live_threads.fetch_update(Relaxed, Relaxed, one_more).ok()?;
+    /// Finds a slot and a first block for a new thread, unless [`MAX_THREADS`] are live or the
+    /// system has no more memory.
+    pub(crate) fn claim_slot(&self) -> Option<(usize, u32)> {
+        let live = &self.header().live_threads;
+        live.fetch_update(Relaxed, Relaxed, |it| (it < MAX_THREADS as u32).then_some(it + 1))
+            .ok()?;
+        let claimed = self.free_slot().and_then(|index| {
+            let slot = self.slot(index);
+            slot.started.store(self.next_serial(), Release);
+            let block = self.acquire_block(slot);
+            if block.is_none() {
+                slot.state.store(ThreadSlot::FREE, Release);
+            }
+            Some((index, block?))
+        });
+        if claimed.is_none() {
+            live.fetch_sub(1, Relaxed);
+        }
+        claimed
+    }
+
+    fn free_slot(&self) -> Option<usize> {
+        let (free, live) = (ThreadSlot::FREE, ThreadSlot::LIVE);
         let claim = |slot: &ThreadSlot| {
-            slot.state.load(Relaxed) == ThreadSlot::FREE
-                && slot
-                    .state
-                    .compare_exchange(ThreadSlot::FREE, ThreadSlot::LIVE, Acquire, Relaxed)
-                    .is_ok()
+            slot.state.load(Relaxed) == free
+                && slot.state.compare_exchange(free, live, Acquire, Relaxed).is_ok()
+        };
+        let one_more = |count: u32| {
+            self.parts.slots.provide(count as usize)?;
+            self.parts.stacks.provide(count as usize).map(|_| count + 1)
         };
         loop {
-            if let Some(index) = self.slots().iter().position(claim) {
-                self.slots()[index].started.store(self.next_serial(), Release);
+            if let Some(index) = self.slots().position(claim) {
                 return Some(index);
             }
-            if header.slots_used.fetch_update(AcqRel, Acquire, one_more).is_err() {
-                // Ended threads have all the slots that live ones do not.
-                let only_ended = Budget { capacity: 0, history: 0, share: u32::MAX };
-                self.evict_other(&only_ended, Unread::Take);
+            // If there can be no more slots, ended threads may have some.
+            let only_ended = Budget { capacity: 0, history: 0, share: u32::MAX };
+            if self.header().slots_used.fetch_update(AcqRel, Acquire, one_more).is_err()
+                && !self.evict_other(&only_ended, Unread::Take)
+            {
+                return self.slots().position(claim);
             }
         }
     }
@@ -67,16 +87,17 @@ impl Arena {
         self.header().serials.fetch_add(1, AcqRel) + 1
     }
 
-    /// A block for the thread of `slot` to go on in. Only a stream that lags makes it wait.
-    pub(crate) fn acquire_block(&self, slot: &ThreadSlot) -> u32 {
+    /// A block for the thread of `slot` to go on in. Only a stream that lags makes it wait. `None`
+    /// if no block can be taken from a chain, and the system has no memory for another.
+    pub(crate) fn acquire_block(&self, slot: &ThreadSlot) -> Option<u32> {
         let mut wait = None;
         loop {
             let budget = self.budget();
-            // A stream soon reuses a few blocks. A history takes a thousand, and a pause for each would
-            // show in a service's percentiles, where a fault for each page does not.
+            // A stream soon reuses a few blocks, so each gets all its pages at once. A flight
+            // recorder fills a thousand, and a pause for each would show in a service's p99.
             let allocate = |limit| self.allocate(limit, budget.history == 0);
             if let Some(block) = allocate(budget.history) {
-                return block;
+                return Some(block);
             }
             if held(slot) >= budget.share {
                 self.evict(slot, Unread::Spare);
@@ -84,16 +105,17 @@ impl Arena {
                 self.evict_other(&budget, Unread::Spare);
             }
             if let Some(block) = allocate(budget.capacity) {
-                return block;
+                return Some(block);
             }
             let no_shares = Budget { history: 0, share: 1, ..budget };
             let evict_any =
                 |unread| self.evict(slot, unread) || self.evict_other(&no_shares, unread);
-            if !(evict_any(Unread::Spare) || self.wait_for_streams(&mut wait) || evict_any(Unread::Take))
-                // Threads that are not running have the missing blocks in hand.
-                && let Some(block) = allocate(BLOCKS as u32)
+            if !(evict_any(Unread::Spare)
+                || self.wait_for_streams(&mut wait)
+                || evict_any(Unread::Take))
             {
-                return block;
+                // Threads that are not running have the missing blocks in hand.
+                return allocate(BLOCKS as u32);
             }
         }
     }
@@ -149,7 +171,7 @@ impl Arena {
         if oldest.number() >= slot.sealed.load(Acquire) {
             return None;
         }
-        let words = self.block_header(oldest.index()).words.load(Relaxed);
+        let words = self.block_header(oldest.index())?.words.load(Relaxed);
         let end = oldest.start() + u64::from(words);
         let mut readers = self.header().readers.iter().zip(&slot.cursors);
         let needed = readers.any(|(reader, cursor)| {
@@ -161,8 +183,10 @@ impl Arena {
     /// Takes the oldest block out of the chain of `slot`. If a reader has pinned it, it stays as
     /// it is for that reader, outside the budget.
     fn evict(&self, slot: &ThreadSlot, unread: Unread) -> bool {
-        while let Some(oldest) = self.evictable(slot, unread) {
-            let next = self.block_header(oldest.index()).next.load(Relaxed);
+        while let Some(oldest) = self.evictable(slot, unread)
+            && let Some(header) = self.block_header(oldest.index())
+        {
+            let next = header.next.load(Relaxed);
             let second = BlockLink::new(oldest.number() + 1, next);
             // Numbers only rise, so success shows that the header was still this block's.
             if slot.oldest.compare_exchange(oldest.0, second.0, AcqRel, Relaxed).is_ok() {
@@ -178,8 +202,8 @@ impl Arena {
         false
     }
 
-    /// Sleeps a little if a stream is worth waiting for. One that has not moved for
-    /// [`MAX_STALL`] no longer is, until it says so itself.
+    /// Sleeps a little if a stream is worth waiting for. A stream that has not moved for
+    /// [`MAX_STALL`] is downgraded to lossy, until it restores its mode itself.
     fn wait_for_streams(&self, wait: &mut Option<(u32, Instant)>) -> bool {
         let readers = self.header().readers.iter();
         let streams = readers.filter(|reader| reader.mode.load(Relaxed) == mode::LOSSLESS);

@@ -1,39 +1,28 @@
 //! Formatting without the allocator, which may itself be traced or be what crashed, and with little
 //! stack, of which a signal handler may have only a few KiB.
 
-use std::cell::UnsafeCell;
 use std::fmt::{self, Write};
 use std::mem::MaybeUninit;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::ptr::NonNull;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use super::pages;
 
 /// Bytes of an event's payload that are kept.
 pub const MAX_PAYLOAD: usize = 8 << 10;
 /// Enough for most events, and for any note that a thread writes.
 const ON_STACK: usize = 256;
-const SPARES: usize = 256;
+const SPARES: usize = 64;
 
-/// Room for longer text. It takes no memory until it is used.
-static SPARE: [Spare; SPARES] = [const {
-    Spare {
-        taken: AtomicBool::new(false),
-        bytes: UnsafeCell::new([MaybeUninit::new(0); MAX_PAYLOAD]),
-    }
-}; SPARES];
-
-struct Spare {
-    taken: AtomicBool,
-    bytes: UnsafeCell<[MaybeUninit<u8>; MAX_PAYLOAD]>,
-}
-
-// SAFETY: only the `Text` that has set `taken` uses the bytes.
-unsafe impl Sync for Spare {}
+/// Room for longer text. Each is null or [`MAX_PAYLOAD`] bytes, which whoever uses them takes out.
+static SPARE: [AtomicPtr<u8>; SPARES] = [const { AtomicPtr::new(std::ptr::null_mut()) }; SPARES];
 
 /// The start of some text, in whole characters, and the size of all of it. That start has up to
-/// [`MAX_PAYLOAD`] bytes, unless hundreds of threads are formatting long text at once.
+/// [`MAX_PAYLOAD`] bytes, unless the system has no memory for that.
 pub struct Text {
     on_stack: [MaybeUninit<u8>; ON_STACK],
-    spare: Option<&'static Spare>,
+    spare: Option<NonNull<[MaybeUninit<u8>; MAX_PAYLOAD]>>,
     kept: usize,
     size: usize,
 }
@@ -58,8 +47,7 @@ impl Text {
     pub fn kept(&self) -> &[u8] {
         // SAFETY: a spare is ours alone, and `write_str` has initialised the first `kept` bytes.
         unsafe {
-            self.spare.map_or(&self.on_stack[..], |it| &*it.bytes.get())[..self.kept]
-                .assume_init_ref()
+            self.spare.map_or(&self.on_stack[..], |it| it.as_ref())[..self.kept].assume_init_ref()
         }
     }
 
@@ -71,17 +59,29 @@ impl Text {
 
     fn room(&mut self) -> &mut [MaybeUninit<u8>] {
         // SAFETY: a spare is ours alone.
-        self.spare.map_or(&mut self.on_stack[..], |it| unsafe { &mut *it.bytes.get() })
+        self.spare.map_or(&mut self.on_stack[..], |mut it| unsafe { it.as_mut() })
+    }
+
+    /// Each thread has its own place among the spares, by its stack, so that few contend for one.
+    fn home(&self) -> &'static AtomicPtr<u8> {
+        &SPARE[((std::ptr::from_ref(self).addr() >> 16).wrapping_mul(0x9E37_79B9) >> 16) % SPARES]
     }
 
     #[cold]
     fn move_to_a_spare(&mut self) {
-        // Each thread starts at its own, by its stack, so that they do not all contend for the first.
-        let start = (std::ptr::from_ref(self).addr() >> 16).wrapping_mul(0x9E37_79B9) >> 8;
-        let mut spares = (0..SPARES).map(|step| &SPARE[(start + step) % SPARES]);
-        self.spare = spares.find(|it| !it.taken.load(Relaxed) && !it.taken.swap(true, Acquire));
+        let kept = NonNull::new(self.home().swap(std::ptr::null_mut(), Acquire));
+        self.spare =
+            kept.or_else(|| NonNull::new(pages::map(MAX_PAYLOAD).ok()?)).map(NonNull::cast);
         let written = self.on_stack;
         self.room()[..ON_STACK].copy_from_slice(&written);
+    }
+
+    #[cold]
+    fn give_back(&self, spare: *mut u8) {
+        if let Some(surplus) = NonNull::new(self.home().swap(spare, AcqRel)) {
+            // SAFETY: it came from `pages::map` with this size, and has just been taken out.
+            let _ = unsafe { rustix::mm::munmap(surplus.as_ptr().cast(), MAX_PAYLOAD) };
+        }
     }
 }
 
@@ -105,6 +105,6 @@ impl Write for Text {
 impl Drop for Text {
     #[inline]
     fn drop(&mut self) {
-        self.spare.inspect(|spare| spare.taken.store(false, Release));
+        self.spare.inspect(|spare| self.give_back(spare.as_ptr().cast()));
     }
 }

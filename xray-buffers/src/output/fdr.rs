@@ -18,9 +18,17 @@ pub(crate) struct FdrWriter<'a> {
 
 impl<'a> FdrWriter<'a> {
     /// Large enough that a write costs little more than its copy, and small enough to stay in cache.
-    pub const WRITE_SIZE: usize = 256 << 10;
+    const WRITE_SIZE: usize = 256 << 10;
 
-    /// It does not allocate if `framer` has room for [`Self::WRITE_SIZE`] and the largest stretch.
+    /// The most bytes in a stretch: a block of exits that each grow into a cut call, after a
+    /// checkpoint's calls.
+    const LARGEST_STRETCH: usize = 384 << 10;
+
+    /// A framer that never needs to grow.
+    pub fn framer() -> Framer {
+        Framer::with_capacity(Self::WRITE_SIZE + Self::LARGEST_STRETCH)
+    }
+
     pub fn new(framer: &'a mut Framer, out: &'a mut dyn Write) -> Self {
         Self::resume(framer, out, 0)
     }

@@ -1,84 +1,49 @@
 //! Moves records from an arena into a log, and accounts for those that do not get there.
 //!
-//! Streams, snapshots and crash logs all go through here. Given room in advance, it neither
-//! allocates nor locks, so it can run in the handler of a fatal signal.
+//! Streams, snapshots and crash logs all go through here. It uses no allocator and no lock, so it
+//! can run in the handler of a fatal signal.
 
-use std::collections::VecDeque;
+use std::ffi::CStr;
 use std::fmt;
 use std::io;
-use std::ops::Range;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
-use std::time::Duration;
+use std::sync::atomic::Ordering::Acquire;
 
+use rustix::fs::{Mode, OFlags};
 use xray_fmt::{Cut, Filter, Loss, Moment, Note};
 
-use super::reader::{BlockReader, Chunk, Pin, SlotMark};
+use super::counts::{ArenaCounts, LogCounts, remark};
+use super::pass::{Chunk, Pass, SlotMark, SlotPlan};
+use super::reader::BlockReader;
 use super::thread_log::ThreadLog;
-use super::uncommitted::Uncommitted;
-use crate::arena::Arena;
-use crate::arena::checkpoint::Checkpoint;
-use crate::arena::layout::{BLOCK_WORDS, BLOCKS, MAX_THREADS};
+use crate::arena::checkpoint::{Checkpoint, ThreadName};
+use crate::arena::layout::{BLOCK_WORDS, ThreadSlot};
+use crate::arena::waiting::Waiting;
 use crate::catalog::Catalog;
+use crate::os::Text;
 use crate::output::Sink;
+use crate::write::short_counts::short_note;
 
 /// Bytes, at most, of the notes that end a log.
-const TRAILER_COST: u64 = 1024;
-
-/// What went into a log, and what did not.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct LogCounts {
-    /// The size of the log.
-    pub bytes: u64,
-    /// The entries, exits and events in it.
-    pub records: u64,
-    /// The calls that were dropped for being under the threshold.
-    pub short_calls: u64,
-    lost: [u64; Loss::ALL.len()],
-}
-
-impl LogCounts {
-    /// The entries, exits and events that are missing.
-    pub fn lost(&self) -> u64 {
-        self.lost.iter().sum()
-    }
-
-    /// The entries, exits and events that are missing, for each cause that there was.
-    pub fn losses(&self) -> impl Iterator<Item = (Loss, u64)> {
-        Loss::ALL.iter().copied().zip(self.lost).filter(|&(_, records)| records > 0)
-    }
-}
-
-/// How far a slot had got when a pass over all of them began.
-pub(crate) struct SlotPlan {
-    started: u64,
-    pub slot: usize,
-    mark: SlotMark,
-    /// In the last pass, where the copy of its tail is.
-    tail: Range<usize>,
-}
+const TRAILER_COST: u64 = 1280;
+/// Bytes, at most, of one note that is left out if the log has no room for it.
+const OPTIONAL_NOTE_COST: u64 = 1024;
+/// So many counts of short calls fit in that.
+const COUNTS_IN_NOTE: usize = 24;
 
 /// How much of one slot is in the log.
+#[derive(Default)]
 pub(crate) struct SlotCursor {
     /// All before this is in the log or counted as lost.
-    done: SlotMark,
+    pub done: SlotMark,
     /// `thread` has followed the records up to `done`, with none missing at the end.
     in_step: bool,
     thread: ThreadLog,
 }
 
 impl SlotCursor {
-    /// Allocates no more so long as at most `depth` calls are open.
-    pub fn new(start: SlotMark, depth: usize) -> Self {
-        Self { done: start, in_step: false, thread: ThreadLog::new(depth) }
-    }
-
     pub fn restart(&mut self, start: SlotMark) {
         (self.done, self.in_step) = (start, false);
         self.thread.reset();
-    }
-
-    pub fn position(&self) -> u64 {
-        self.done.position
     }
 
     /// Records that the slot has got beyond this cursor.
@@ -93,20 +58,26 @@ pub(crate) enum Stop {
     Io(io::Error),
 }
 
-pub(crate) struct Drain {
-    pub reader: BlockReader,
-    start: Moment,
-    counts_at_start: Counts,
-    filter: Filter,
-    goals: VecDeque<SlotPlan>,
-    pins: VecDeque<Pin>,
-    tails: Uncommitted,
-    scratch: Box<[[u8; 8]; BLOCK_WORDS]>,
-    output: Output,
+impl From<io::Error> for Stop {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
 }
 
-struct Output {
-    summary: LogCounts,
+pub(crate) struct Drain {
+    pub pass: Pass,
+    pub reader: BlockReader,
+    pub output: Output,
+    start: Moment,
+    counts_at_start: ArenaCounts,
+    filter: Filter,
+    /// The process whose threads these are.
+    pid: u32,
+    scratch: Box<[[u8; 8]; BLOCK_WORDS]>,
+}
+
+pub(crate) struct Output {
+    pub counts: LogCounts,
     max_size: u64,
     /// Bytes that closing all open calls would take.
     closing: u64,
@@ -115,60 +86,25 @@ struct Output {
 impl Drain {
     pub fn new(reader: BlockReader, filter: Filter, max_size: u64) -> Self {
         let (start, counts_at_start) = match reader.is_from_start {
-            true => (reader.arena.made(), Counts::default()),
-            false => (reader.arena.clock().moment(), Counts::of(&reader.arena)),
+            true => (reader.arena.made(), ArenaCounts::default()),
+            false => (reader.arena.clock().moment(), ArenaCounts::of(&reader.arena)),
         };
         Self {
+            pass: Pass::new(reader.arena.clone()),
+            output: Output { counts: LogCounts::default(), max_size, closing: 0 },
+            scratch: Box::new([[0; 8]; BLOCK_WORDS]),
+            pid: 0,
             start,
             counts_at_start,
             filter,
-            tails: Uncommitted::new(),
-            goals: VecDeque::with_capacity(MAX_THREADS),
-            pins: VecDeque::with_capacity(BLOCKS),
-            scratch: Box::new([[0; 8]; BLOCK_WORDS]),
-            output: Output { summary: LogCounts::default(), max_size, closing: 0 },
             reader,
         }
     }
 
-    /// Begins a pass: notes how far each slot has got, and pins its blocks from position `from` on.
-    pub fn plan(&mut self, is_last: bool, from: impl Fn(&BlockReader, usize) -> u64) {
-        // The last pass may have ended in a panic of its writer.
-        self.abandon();
-        let Self { reader, goals, pins, tails, .. } = self;
-        let newest = reader.arena.header().serials.load(Acquire);
-        goals.clear();
-        tails.clear();
-        goals.extend(reader.arena.slots().iter().enumerate().filter_map(|(slot, state)| {
-            let mark = reader.mark(slot);
-            let started = state.started.load(Acquire);
-            // The goal of a thread that began during this scan could be ahead of its namesake's.
-            (started <= newest).then_some(SlotPlan { started, slot, mark, tail: 0..0 })
-        }));
-        // A thread can have the id of one that has ended, and must come after it in the log.
-        goals.make_contiguous().sort_unstable_by_key(|goal| goal.started);
-        for goal in goals {
-            reader.pin(goal.slot, from(reader, goal.slot)..goal.mark.position, pins);
-            if let Some(last) = pins.back().filter(|last| is_last && last.slot == goal.slot) {
-                goal.tail = tails.copy(&reader.arena, last);
-            }
-        }
-    }
-
-    /// The next goal of this pass, to be given to [`Drain::follow`].
-    pub fn next_goal(&mut self) -> Option<SlotPlan> {
-        self.goals.pop_front()
-    }
-
-    /// Gives up the rest of a pass.
-    pub fn abandon(&mut self) {
-        self.pins.drain(..).for_each(|pin| self.reader.unpin(pin));
-    }
-
     pub fn begin_log(&mut self, catalog: &Catalog, log: &mut dyn Sink) -> io::Result<()> {
-        let frequency = self.reader.arena.clock().frequency();
-        (self.output.summary, self.output.closing) = (LogCounts::default(), 0);
-        log.begin_log(frequency, self.start, catalog)?;
+        (self.output.counts, self.output.closing, self.pid) =
+            (LogCounts::default(), 0, catalog.pid);
+        log.begin_log(self.reader.arena.clock().frequency(), self.start, catalog)?;
         let functions = &self.filter.functions;
         if !functions.is_empty() {
             remark(log, format_args!("only the functions that match `{functions}` were asked for"));
@@ -176,27 +112,33 @@ impl Drain {
         Ok(())
     }
 
-    /// Brings `cursor` up to `goal`. Records that are no longer there are counted under `missing`.
+    /// Brings `cursor` up to `plan`. Records that are no longer there are counted under `missing`.
     pub fn follow(
         &mut self,
-        goal: &SlotPlan,
+        plan: &SlotPlan,
         cursor: &mut SlotCursor,
         missing: Loss,
         log: &mut dyn Sink,
     ) -> Result<(), Stop> {
         let mut whole = true;
-        while let Some(pin) = self.pins.pop_front_if(|pin| pin.slot == goal.slot) {
-            whole &= self.output.add(&self.reader.copy(pin, &mut self.scratch), cursor, log)?;
-            log.end_stretch().map_err(Stop::Io)?;
+        while let Some(chunk) = self.pass.next_chunk(plan.slot, &mut self.scratch) {
+            self.reader.release(plan.slot, chunk.end());
+            whole &= self.output.add(&chunk, cursor, log)?;
+            log.end_stretch()?;
         }
-        if cursor.done.position < goal.mark.position {
-            (cursor.done.position, cursor.in_step, whole) = (goal.mark.position, false, false);
+        if cursor.done.position < plan.mark.position {
+            (cursor.done.position, cursor.in_step, whole) = (plan.mark.position, false, false);
         }
         if !whole {
-            self.count_lost(missing, cursor.behind(goal.mark));
-            cursor.done.records = goal.mark.records;
+            self.output.counts.add_lost(missing, cursor.behind(plan.mark));
+            cursor.done.records = plan.mark.records;
         }
-        self.output.add(&self.tails.chunk(goal.tail.clone(), goal.mark.position), cursor, log)?;
+        self.output.add(&self.pass.uncommitted(plan), cursor, log)?;
+        for pairs in self.pass.short_counts(plan).chunks(COUNTS_IN_NOTE).filter(|_| cursor.in_step)
+        {
+            self.output.room_after(OPTIONAL_NOTE_COST, log)?;
+            cursor.thread.note(&short_note(plan.threshold, pairs), log)?;
+        }
         Ok(())
     }
 
@@ -208,78 +150,90 @@ impl Drain {
         end: u64,
         log: &mut dyn Sink,
     ) -> io::Result<()> {
-        let arena = &self.reader.arena;
-        // A thread that is blocked has yet to hear of a toggle.
-        let epoch = arena.layout().slots[slot].epoch.load(Acquire);
+        let (arena, thread) = (&self.reader.arena, cursor.thread.thread);
+        let slot = arena.slot(slot);
+        // A thread that is blocked has yet to hear of a toggle, or to say that it has a new name.
+        let epoch = slot.epoch.load(Acquire);
+        let is_live = slot.state.load(Acquire) == ThreadSlot::LIVE
+            && slot.started.load(Acquire) == thread.serial;
+        if is_live
+            && self.has_room(log)
+            && let Some(name) = self.name_of(thread.id).filter(|&name| name != thread.name)
+        {
+            cursor.thread.note(&Note::Renamed(name.as_str()), log)?;
+        }
         let cause = |function| match (cursor.in_step, arena.patched_throughout(function, epoch)) {
             (false, _) => Cut::Lost,
             (true, false) => Cut::Toggle,
             (true, true) => Cut::End,
         };
         self.output.closing -= cursor.thread.closing_cost();
-        cursor.thread.close(end, cause, log);
-        log.end_stretch()
+        cursor.thread.close(end, cause, log)
     }
 
-    pub fn count_lost(&mut self, cause: Loss, records: u64) {
-        self.output.summary.lost[cause as usize] += records;
+    /// Whether the size limit leaves room for one more note.
+    pub fn has_room(&self, log: &dyn Sink) -> bool {
+        self.output.room_after(OPTIONAL_NOTE_COST, log).is_ok()
+    }
+
+    /// Lists the async calls that are waiting at the time `end`.
+    pub fn note_waiting_calls(&self, end: u64, log: &mut dyn Sink) -> io::Result<()> {
+        let calls = self.reader.arena.waiting_calls().map(|(_, waiting)| waiting);
+        let mut calls = calls.filter(|waiting| waiting.call.started <= end);
+        while let Some(Waiting { function, call, next_poll, parent, arguments }) = calls.next() {
+            if !self.has_room(log) {
+                let left = 1 + calls.count();
+                remark(log, format_args!("the size limit left out {left} waiting async calls"));
+                break;
+            }
+            let note = Note::Pending { function, call, next_poll, parent, arguments: "" };
+            let arguments = fmt::from_fn(|f| {
+                let mut arguments = arguments.iter().flatten().enumerate();
+                arguments.try_for_each(|(at, it)| {
+                    write!(f, "{}{it:032x}", if at > 0 { " " } else { "" })
+                })
+            });
+            log.log_note(&format_args!("{note}{arguments}"));
+            log.end_stretch()?;
+        }
+        Ok(())
     }
 
     pub fn end_log(&mut self, end: Moment, log: &mut dyn Sink) -> io::Result<LogCounts> {
-        let (now, at_start) = (Counts::of(&self.reader.arena), self.counts_at_start);
-        for (index, &cause) in Loss::ALL.iter().enumerate() {
-            self.count_lost(cause, now.losses[index].saturating_sub(at_start.losses[index]));
-        }
-        let summary = &mut self.output.summary;
-        summary.short_calls = now.short_calls.saturating_sub(at_start.short_calls);
-        let (short_calls, threshold) = (summary.short_calls, self.filter.threshold);
-        if !threshold.is_zero() || short_calls > 0 {
-            let whose = fmt::from_fn(|f| match threshold {
-                Duration::ZERO => f.write_str("another recorder's threshold"),
-                _ => write!(f, "the threshold of {threshold:?}"),
-            });
-            remark(
-                log,
-                format_args!(
-                    "{whose} left out {short_calls} shorter calls, whose time counts as their callers' own"
-                ),
-            );
-        }
-        if let pauses @ 1.. = now.pauses.saturating_sub(at_start.pauses) {
-            remark(
-                log,
-                format_args!(
-                    "the program unpatched sleds while this was recorded (times: {pauses}); calls that were not patched are missing"
-                ),
-            );
-        }
-        if let steps @ 1.. = now.clock_steps.saturating_sub(at_start.clock_steps) {
-            remark(
-                log,
-                format_args!(
-                    "a thread's clock jumped back (times: {steps}); each jump counts as no time, and threads may be out of step after it"
-                ),
-            );
-        }
-        summary.losses().for_each(|(cause, records)| log.log_note(&Note::Loss { cause, records }));
+        let counted = [self.counts_at_start, ArenaCounts::of(&self.reader.arena)];
+        self.output.counts.conclude(counted, self.filter.threshold, log);
         log.log_note(&Note::End(end));
         log.flush()?;
-        Ok(LogCounts { bytes: log.size(), ..self.output.summary.clone() })
+        self.output.counts.bytes = log.size();
+        Ok(self.output.counts.clone())
     }
-}
 
-/// Adds a remark, which each report passes on.
-pub(crate) fn remark(log: &mut dyn Sink, text: impl fmt::Display) {
-    log.log_note(&format_args!("{}{text}", Note::Remark("")));
-}
-
-impl Drop for Drain {
-    fn drop(&mut self) {
-        self.abandon();
+    /// The name that the thread with this id has now, if `/proc` tells it.
+    fn name_of(&self, thread: u32) -> Option<ThreadName> {
+        // In another pid namespace than `/proc`, only `self` leads to this process. The main thread
+        // of another process may have called `exec`, and have the next program's name.
+        let is_own = self.pid == std::process::id();
+        let process: &dyn fmt::Display = if is_own { &"self" } else { &self.pid };
+        (is_own || thread != self.pid).then_some(())?;
+        let file = Text::with(format_args!("/proc/{process}/task/{thread}/comm\0"), |path| {
+            let path = CStr::from_bytes_with_nul(path.kept()).ok()?;
+            rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()
+        })?;
+        let mut name = ThreadName::default();
+        let line_end = rustix::io::read(file, &mut name.0).ok()?.checked_sub(1)?;
+        name.0[line_end] = 0;
+        Some(name)
     }
 }
 
 impl Output {
+    /// The bytes that the size limit leaves for records, after `cost` more.
+    fn room_after(&self, cost: u64, log: &dyn Sink) -> Result<u64, Stop> {
+        self.max_size
+            .checked_sub(log.size() + self.closing + TRAILER_COST + cost)
+            .ok_or(Stop::SizeLimit)
+    }
+
     /// Adds `chunk` to the log. Returns false if records were missing before it or damaged in it.
     fn add(
         &mut self,
@@ -290,21 +244,19 @@ impl Output {
         if chunk.words.is_empty() {
             return Ok(true);
         }
-        let used = log.size() + self.closing + TRAILER_COST;
-        let room = |cost| self.max_size.checked_sub(used + cost).ok_or(Stop::SizeLimit);
         let closing_before = cursor.thread.closing_cost();
         let from = std::mem::replace(&mut cursor.done.position, chunk.end());
         let in_step = std::mem::replace(&mut cursor.in_step, false);
 
         let (mut words, mut follows, mut resume) = (chunk.words, true, None);
         if chunk.opens_block() {
-            let Some((checkpoint, calls, rest)) = Checkpoint::decode(words) else {
-                return Ok(false);
-            };
+            let Some((checkpoint, block)) = Checkpoint::decode(words) else { return Ok(false) };
             follows = from == chunk.start || from == checkpoint.previous_end;
-            words = rest;
-            if !(follows && in_step && cursor.thread.is_of(&checkpoint.thread)) {
-                resume = Some((checkpoint, calls));
+            words = block.rest;
+            if !(follows && in_step && cursor.thread.thread.serial == checkpoint.thread.serial) {
+                // The short calls were made in a block that this log lacks.
+                words = &words[block.short_counts.len()..];
+                resume = Some((checkpoint, block));
             }
         } else if !in_step {
             return Ok(false);
@@ -312,16 +264,18 @@ impl Output {
         let opening =
             resume.as_ref().map_or(ThreadLog::GOING_ON_COST, |it| ThreadLog::resuming_cost(&it.0));
         // Each entry may need an exit to be added.
-        let fits = room(opening)? / 2;
+        let fits = self.room_after(opening, log)? / 2;
         match resume {
-            Some((checkpoint, calls)) => cursor.thread.resume(&checkpoint, !follows, calls, log),
+            Some((checkpoint, block)) => {
+                cursor.thread.resume(&checkpoint, !follows, &block, log)?
+            }
             None => cursor.thread.go_on(log),
         }
 
         let records = words.as_flattened();
         let fitting = &records[..records.len().min(fits as usize)];
         let (count, sound) = cursor.thread.copy(fitting, log);
-        self.summary.records += count;
+        self.counts.records += count;
         self.closing = self.closing - closing_before + cursor.thread.closing_cost();
         cursor.done.records += count;
         if fitting.len() < records.len() {
@@ -329,25 +283,5 @@ impl Output {
         }
         cursor.in_step = sound;
         Ok(follows && sound)
-    }
-}
-
-/// What the threads of an arena have counted.
-#[derive(Clone, Copy, Default)]
-struct Counts {
-    losses: [u64; Loss::ALL.len()],
-    short_calls: u64,
-    clock_steps: u64,
-    pauses: u64,
-}
-
-impl Counts {
-    fn of(arena: &Arena) -> Self {
-        Self {
-            losses: arena.header().losses.each_ref().map(|count| count.load(Relaxed)),
-            short_calls: arena.short_calls(),
-            pauses: arena.header().pauses.load(Relaxed),
-            clock_steps: arena.header().clock_steps.load(Relaxed),
-        }
     }
 }

@@ -4,17 +4,16 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use xray_fmt::{Filter, Framer, Loss, Record};
+use xray_fmt::{Filter, Framer, Loss};
 
-use super::drain::{Drain, LogCounts, SlotCursor, Stop, remark};
-use super::reader::{BlockReader, SlotMark};
+use super::counts::{LogCounts, remark};
+use super::drain::{Drain, SlotCursor, Stop};
+use super::pass::Pass;
+use super::reader::BlockReader;
 use crate::arena::Arena;
-use crate::arena::layout::{BLOCK_BYTES, MAX_DEPTH, mode};
+use crate::arena::layout::mode;
 use crate::catalog::Catalog;
 use crate::output::{FdrWriter, Sink};
-
-/// Closing the deepest stack, and a block of exits that each grow into a cut call.
-const LARGEST_BUFFER: usize = MAX_DEPTH * Record::FUNCTION_SIZE + 16 * BLOCK_BYTES;
 
 /// Has threads keep their recent past for as long as it lives. It never makes them wait.
 pub struct FlightReader {
@@ -23,6 +22,8 @@ pub struct FlightReader {
     cursor: SlotCursor,
     /// When open calls end, if not at the time of the snapshot.
     last_alive: Option<u64>,
+    /// The pass has come from a [`Freezer`].
+    is_frozen: bool,
 }
 
 impl FlightReader {
@@ -55,10 +56,26 @@ impl FlightReader {
     fn new(reader: BlockReader, filter: Filter) -> Self {
         Self {
             drain: Drain::new(reader, filter, u64::MAX),
-            framer: Framer::with_capacity(FdrWriter::WRITE_SIZE + LARGEST_BUFFER),
-            cursor: SlotCursor::new(SlotMark::default(), MAX_DEPTH),
+            framer: FdrWriter::framer(),
+            cursor: SlotCursor::default(),
             last_alive: None,
+            is_frozen: false,
         }
+    }
+
+    /// For keeping the past of one moment, until a snapshot is written.
+    pub fn freezer(&self) -> Freezer {
+        let start = self.drain.reader.start.iter().map(|mark| mark.position).collect();
+        Freezer { pass: Pass::new(self.drain.reader.arena.clone()), start }
+    }
+
+    /// Makes the next snapshot one of the moment that `freezer`, which must be this reader's, has
+    /// kept, and leaves `freezer` empty. If it is empty already, this only lets go of any earlier
+    /// moment.
+    pub fn take_frozen(&mut self, freezer: &mut Freezer) {
+        std::mem::swap(&mut self.drain.pass, &mut freezer.pass);
+        self.is_frozen = true;
+        freezer.clear();
     }
 
     /// Writes a log of what the threads have kept, with a remark of the `reason` for it. This
@@ -95,7 +112,7 @@ impl FlightReader {
         sink: &mut dyn Sink,
     ) -> io::Result<LogCounts> {
         let result = self.write(catalog, reason, sink);
-        self.drain.abandon();
+        self.drain.pass.abandon();
         result
     }
 
@@ -105,18 +122,43 @@ impl FlightReader {
         reason: Option<&dyn Display>,
         out: &mut dyn Sink,
     ) -> io::Result<LogCounts> {
-        let Self { drain, cursor, last_alive, .. } = self;
-        let end = drain.reader.arena.clock().moment();
-        drain.plan(true, |reader, slot| reader.start(slot).position);
+        let Self { drain, cursor, last_alive, is_frozen, .. } = self;
+        let end = match drain.pass.moment.filter(|_| *is_frozen) {
+            Some(frozen) => frozen,
+            None => drain.pass.plan(true, &|slot| drain.reader.start(slot).position)?,
+        };
+        *is_frozen = false;
         drain.begin_log(catalog, out)?;
         reason.inspect(|reason| remark(out, reason));
-        while let Some(goal) = drain.next_goal() {
-            cursor.restart(drain.reader.start(goal.slot));
-            if let Err(Stop::Io(error)) = drain.follow(&goal, cursor, Loss::Overwritten, out) {
+        for index in 0..drain.pass.slots.len() {
+            let plan = drain.pass.slots[index].clone();
+            cursor.restart(drain.reader.start(plan.slot));
+            if let Err(Stop::Io(error)) = drain.follow(&plan, cursor, Loss::Overwritten, out) {
                 return Err(error);
             }
-            drain.close(goal.slot, cursor, last_alive.unwrap_or(end.ticks), out)?;
+            drain.close(plan.slot, cursor, last_alive.unwrap_or(end.ticks), out)?;
         }
+        drain.note_waiting_calls(end.ticks, out)?;
         drain.end_log(end, out)
+    }
+}
+
+/// Keeps all that the threads had recorded at one moment from being overwritten.
+pub struct Freezer {
+    pass: Pass,
+    /// For each slot, where its reader's records begin.
+    start: Box<[u64]>,
+}
+
+impl Freezer {
+    /// Keeps the past of this moment, in place of any that it has. This neither allocates nor
+    /// locks, so a traced thread can call it. Without memory for that, it is left empty.
+    pub fn freeze(&mut self) {
+        let _ = self.pass.plan(true, &|slot| self.start.get(slot).copied().unwrap_or(0));
+    }
+
+    /// Lets go of the past that it keeps.
+    pub fn clear(&mut self) {
+        self.pass.abandon();
     }
 }

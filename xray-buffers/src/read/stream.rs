@@ -4,9 +4,11 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use xray_fmt::{Filter, Framer, Loss};
+use xray_fmt::{Filter, Framer, Loss, Moment, Note};
 
-use super::drain::{Drain, LogCounts, SlotCursor, Stop};
+use super::counts::LogCounts;
+use super::drain::{Drain, SlotCursor, Stop};
+use super::pass::SlotMark;
 use super::reader::BlockReader;
 use crate::arena::Arena;
 use crate::arena::layout::{BLOCK_BYTES, mode};
@@ -21,11 +23,23 @@ const QUIET_PAUSE: Duration = Duration::from_millis(10);
 /// A log that has reached its size limit needs no more passes.
 const FULL_PAUSE: Duration = Duration::from_secs(3600);
 
+/// Seconds by which the wall clock must jump for that to count as a step...
+const LEAST_STEP: f64 = 0.005;
+/// ...beyond this share of the time, by which NTP may slew it.
+const MOST_DRIFT: f64 = 0.001;
+
 /// Keeps every record: when the output lags, threads wait for it.
 pub struct StreamReader {
     drain: Drain,
     cursors: Vec<SlotCursor>,
     mode: u32,
+    wall_clock: Option<WallClock>,
+}
+
+/// The readings of both clocks in the latest note of them, and in the latest pass.
+struct WallClock {
+    noted: Moment,
+    previous: Moment,
 }
 
 impl StreamReader {
@@ -54,7 +68,7 @@ impl StreamReader {
     /// The reader for which [`StreamReader::reserve`] was called.
     pub fn adopt(arena: Arc<Arena>, max_size: u64, filter: Filter) -> Self {
         let drain = Drain::new(BlockReader::adopt(arena), filter, max_size);
-        Self { drain, cursors: Vec::new(), mode: mode::LOSSLESS }
+        Self { drain, cursors: Vec::new(), mode: mode::LOSSLESS, wall_clock: None }
     }
 
     fn join_in(
@@ -66,7 +80,12 @@ impl StreamReader {
     ) -> Option<Self> {
         let capacity = Arena::DEFAULT_MEMORY - history;
         let reader = BlockReader::join(arena, mode, capacity, history, filter.threshold)?;
-        Some(Self { drain: Drain::new(reader, filter, max_size), cursors: Vec::new(), mode })
+        Some(Self {
+            drain: Drain::new(reader, filter, max_size),
+            cursors: Vec::new(),
+            mode,
+            wall_clock: None,
+        })
     }
 
     /// Writes the log. Between passes it calls `ends_within`, which waits for at most the given
@@ -86,7 +105,7 @@ impl StreamReader {
 
     /// Begins the log, for a caller that makes the passes itself.
     pub fn begin(self, catalog: &Catalog, out: &mut dyn Write) -> io::Result<StreamLog> {
-        let framer = Framer::with_capacity(FdrWriter::WRITE_SIZE + BLOCK_BYTES);
+        let framer = FdrWriter::framer();
         let mut log = StreamLog { reader: self, framer, written: 0, is_full: false };
         log.write(out, |reader, sink| reader.drain.begin_log(catalog, sink))?;
         Ok(log)
@@ -96,21 +115,43 @@ impl StreamReader {
     fn pass(&mut self, is_last: bool, out: &mut dyn Sink) -> Result<u64, Stop> {
         let Self { drain, cursors, .. } = self;
         let before = out.size();
-        drain.plan(is_last, |reader, slot| {
-            cursors.get(slot).map_or(reader.start(slot).position, SlotCursor::position)
-        });
+        let from = |slot| {
+            cursors.get(slot).map_or(drain.reader.start(slot), |it: &SlotCursor| it.done).position
+        };
+        let now = drain.pass.plan(is_last, &from)?;
         self.add_new_slots();
-        let mut result = Ok(());
-        while let (Ok(()), Some(goal)) = (&result, self.drain.next_goal()) {
-            result = self.drain.follow(&goal, &mut self.cursors[goal.slot], Loss::Stalled, out);
-        }
-        self.drain.abandon();
-        result?;
+        let followed = (0..self.drain.pass.slots.len()).try_for_each(|index| {
+            let plan = self.drain.pass.slots[index].clone();
+            self.drain.follow(&plan, &mut self.cursors[plan.slot], Loss::Stalled, out)
+        });
+        self.drain.pass.abandon();
+        followed?;
         self.drain.reader.arena.trim();
-        out.flush().map_err(Stop::Io)?;
+        self.note_wall_clock(now, out.size() > before, out);
+        out.flush()?;
         // Producers downgrade a stalled stream to lossy; restore its mode.
         self.drain.reader.set_mode(self.mode);
         Ok(out.size() - before)
+    }
+
+    /// Notes both clocks now and then, and on both sides of a step of the wall clock.
+    fn note_wall_clock(&mut self, now: Moment, has_records: bool, out: &mut dyn Sink) {
+        let WallClock { noted, previous } =
+            self.wall_clock.get_or_insert(WallClock { noted: now, previous: now });
+        let frequency = self.drain.reader.arena.clock().frequency() as f64;
+        let seconds_since = |then: Moment| now.ticks.saturating_sub(then.ticks) as f64 / frequency;
+        let by_wall_clock = now.unix_nanos.wrapping_sub(previous.unix_nanos) as i64 as f64 / 1e9;
+        let by_own_clock = seconds_since(*previous);
+        let is_stepped =
+            (by_wall_clock - by_own_clock).abs() > LEAST_STEP + by_own_clock * MOST_DRIFT;
+        if self.drain.has_room(out) && (is_stepped || has_records && seconds_since(*noted) >= 1.0) {
+            if is_stepped {
+                out.log_note(&Note::Clock(*previous));
+            }
+            out.log_note(&Note::Clock(now));
+            *noted = now;
+        }
+        *previous = now;
     }
 
     fn close_all(&mut self, end: u64, out: &mut dyn Sink) -> io::Result<()> {
@@ -123,15 +164,15 @@ impl StreamReader {
 
     fn count_the_rest(&mut self) {
         self.add_new_slots();
-        for (slot, cursor) in self.cursors.iter().enumerate() {
-            self.drain.count_lost(Loss::SizeLimit, cursor.behind(self.drain.reader.mark(slot)));
+        for (slot, cursor) in self.drain.reader.arena.slots().zip(&self.cursors) {
+            self.drain.output.counts.add_lost(Loss::SizeLimit, cursor.behind(SlotMark::of(slot)));
         }
     }
 
     fn add_new_slots(&mut self) {
-        let reader = &self.drain.reader;
-        let new = self.cursors.len()..reader.arena.slots().len();
-        self.cursors.extend(new.map(|slot| SlotCursor::new(reader.start(slot), 0)));
+        for slot in self.cursors.len()..self.drain.reader.arena.slots().count() {
+            self.cursors.push_mut(SlotCursor::default()).restart(self.drain.reader.start(slot));
+        }
     }
 }
 
@@ -162,6 +203,7 @@ impl StreamLog {
         self.write(out, |reader, sink| {
             if is_whole {
                 reader.close_all(last_alive.unwrap_or(now.ticks), sink)?;
+                reader.drain.note_waiting_calls(now.ticks, sink)?;
             } else {
                 reader.count_the_rest();
             }

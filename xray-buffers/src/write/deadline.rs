@@ -2,45 +2,48 @@
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::chain::Chain;
 use crate::arena::Overdue;
-use crate::arena::layout::Frame;
+use crate::arena::layout::WritePosition;
 
-impl Chain {
-    #[cold]
-    pub(crate) fn watch(&self, call: &Frame) {
-        call.watch();
-        let head = self.head();
-        let current = head.deadline.load(Relaxed);
-        let has_none = current <= head.reported.load(Relaxed);
-        if let Some(new) = self.deadline_of(call).filter(|it| has_none || it.deadline < current) {
-            self.publish_deadline(new);
+const CAPACITY: usize = 8;
+
+/// The open calls that have been the earliest, each with its depth, from the outermost inwards.
+/// Most calls begin later than their caller, and so never get here.
+#[derive(Default)]
+pub(crate) struct Deadlines {
+    calls: [Option<(usize, Overdue)>; CAPACITY],
+    len: usize,
+}
+
+impl Deadlines {
+    /// Takes note of a call that has begun, and is the innermost of `depth`.
+    pub fn begin(&mut self, depth: usize, call: Overdue, written: &WritePosition) {
+        let reported = written.reported.load(Relaxed);
+        if self
+            .last()
+            .is_none_or(|(_, last)| last.deadline <= reported || call.deadline < last.deadline)
+        {
+            self.len = CAPACITY.min(self.len + 1);
+            self.calls[self.len - 1] = Some((depth, call));
+            self.publish(written);
         }
     }
 
-    /// For after calls have ended.
-    pub(crate) fn renew_deadline(&self, frames: &[Frame]) {
-        let head = self.head();
-        let current = head.deadline.load(Relaxed);
-        // A deep recursion has its deadline at the bottom, so this does not go through all of it.
-        let deadlines = frames.iter().filter_map(|frame| self.deadline_of(frame));
-        if current != 0 && !deadlines.clone().any(|it| it.deadline == current) {
-            match deadlines.min_by_key(|it| it.deadline) {
-                Some(earliest) => self.publish_deadline(earliest),
-                None => head.deadline.store(0, Release),
-            }
+    /// Forgets the calls that have ended, now that `depth` are open.
+    pub fn end(&mut self, depth: usize, written: &WritePosition) {
+        while self.last().is_some_and(|(its_depth, _)| its_depth > depth) {
+            self.len -= 1;
+            self.publish(written);
         }
     }
 
-    fn deadline_of(&self, call: &Frame) -> Option<Overdue> {
-        let function = call.function().filter(|_| call.is_watched())?;
-        let limit = Some(self.arena.limit(function)).filter(|&limit| limit != 0)?;
-        let deadline = (call.entered.load(Relaxed) + limit).wrapping_sub(self.skew);
-        (deadline > self.head().reported.load(Relaxed)).then_some(Overdue { function, deadline })
+    fn last(&self) -> Option<(usize, Overdue)> {
+        self.calls[self.len.checked_sub(1)?]
     }
 
-    fn publish_deadline(&self, Overdue { function, deadline }: Overdue) {
-        self.head().deadline_function.store(function.get(), Relaxed);
-        self.head().deadline.store(deadline, Release);
+    fn publish(&self, written: &WritePosition) {
+        let call = self.last().map(|(_, call)| call);
+        written.deadline_function.store(call.map_or(0, |call| call.function.get()), Relaxed);
+        written.deadline.store(call.map_or(0, |call| call.deadline), Release);
     }
 }

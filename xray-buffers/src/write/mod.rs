@@ -1,9 +1,13 @@
-//! One thread's end of an arena. Nothing here allocates or locks.
+//! One thread's end of an arena. Nothing here uses the allocator, or waits for a lock of the program.
 
 pub(crate) mod chain;
 mod deadline;
+mod frame;
 pub mod offsets;
 mod open_calls;
+mod polls;
 mod producer;
+pub(crate) mod short_counts;
 
+pub use polls::AsyncProgress;
 pub use producer::{Ended, Producer};

@@ -1,18 +1,13 @@
 //! A thread's stack of open calls, which outlives the records of their entries.
 //!
-//! It begins in the arena. Deep recursion moves it, once, to a mapping of its own.
+//! It begins in the arena. Deep recursion moves it to pages of its own.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use memmap2::{MmapMut, MmapOptions};
 use xray_fmt::FunctionId;
 
-use crate::arena::layout::{Frame, MAX_DEPTH, Stack};
-
-/// The function was unpatched during the call, so its exit may have been missed.
-const STALE: u32 = 1 << 31;
-/// There is more to do at its exit than the fast path does.
-const WATCHED: u32 = 1 << 30;
+use crate::arena::layout::{Frame, MAX_DEPTH};
+use crate::os::PageVec;
 
 #[repr(C)]
 pub(crate) struct OpenCalls {
@@ -20,35 +15,32 @@ pub(crate) struct OpenCalls {
     pub top: *const Frame,
     /// The last frame that there is room for.
     pub last: *const Frame,
-    /// A zero frame under the outermost call.
+    /// A frame under the outermost call. It matches no exit, and is never abandoned.
     floor: *const Frame,
-    deep: Option<MmapMut>,
+    deep: PageVec<Frame>,
 }
 
 impl OpenCalls {
     /// # Safety
     ///
-    /// `stack` must outlive the result.
-    pub unsafe fn new(stack: &Stack) -> Self {
-        let frames = stack.0.as_ptr_range();
-        Self {
-            top: frames.start,
-            last: frames.end.wrapping_sub(1),
-            floor: frames.start,
-            deep: None,
-        }
+    /// `frames` must outlive the result, and not be empty.
+    pub unsafe fn new(frames: &[Frame]) -> Self {
+        frames[0].key.store(0, Relaxed);
+        frames[0].stack_pointer.store(u64::MAX, Relaxed);
+        let (floor, last) = (frames.as_ptr(), frames.as_ptr_range().end.wrapping_sub(1));
+        Self { top: floor, last, floor, deep: PageVec::default() }
     }
 
     /// From the outermost call to the innermost.
     #[inline(always)]
     pub fn frames(&self) -> &[Frame] {
-        // SAFETY: `floor..=top` lies in the stack given to `new` or in `deep`, and both are alive.
+        // SAFETY: `floor..=top` lies in the frames given to `new` or in `deep`, and both are alive.
         unsafe {
             std::slice::from_raw_parts(self.floor.add(1), self.top.offset_from_unsigned(self.floor))
         }
     }
 
-    /// Makes room for one more call, unless there are [`MAX_DEPTH`].
+    /// Makes room for one more call, unless there are [`MAX_DEPTH`] or there is no more memory.
     #[inline(always)]
     pub fn reserve(&mut self) -> bool {
         self.top != self.last || self.deepen()
@@ -56,27 +48,29 @@ impl OpenCalls {
 
     #[cold]
     fn deepen(&mut self) -> bool {
-        if self.deep.is_some() {
+        let (depth, was_in_arena) = (self.frames().len(), self.deep.is_empty());
+        while self.deep.len() <= (2 * depth).min(MAX_DEPTH)
+            && self.deep.push(Frame::default()).is_ok()
+        {}
+        if self.deep.len() <= depth {
+            self.deep.truncate(0);
             return false;
         }
-        let size = (MAX_DEPTH + 1) * size_of::<Frame>();
-        let Ok(mut deep) = MmapOptions::new().len(size).no_reserve_swap().map_anon() else {
-            return false;
-        };
-        let (floor, depth) = (deep.as_mut_ptr().cast::<Frame>(), self.frames().len());
-        // SAFETY: the new mapping has room for the floor and `MAX_DEPTH` frames, and is zeroed.
-        // Only this thread writes the old frames.
+        let floor = self.deep.as_mut_ptr();
+        // SAFETY: `deep` has more than `depth` frames, and only this thread writes the old ones.
         unsafe {
-            floor.add(1).copy_from_nonoverlapping(self.frames().as_ptr(), depth);
-            *self =
-                Self { top: floor.add(depth), last: floor.add(MAX_DEPTH), floor, deep: Some(deep) };
+            if was_in_arena {
+                floor.copy_from_nonoverlapping(self.floor, depth + 1);
+            }
+            (self.floor, self.top) = (floor, floor.add(depth));
+            self.last = floor.add(self.deep.len() - 1);
         }
-        true
+        self.top != self.last
     }
 
     /// Adds a call for which [`OpenCalls::reserve`] has made room.
     #[inline(always)]
-    pub fn push(&mut self, function: FunctionId, entered: u64, position: u64) {
+    pub fn push(&mut self, function: FunctionId, entered: u64, position: u64, stack_pointer: u64) {
         assert!(self.top != self.last);
         // SAFETY: `top` is before `last`, so the next frame is in bounds.
         let frame = unsafe {
@@ -86,6 +80,7 @@ impl OpenCalls {
         frame.key.store(function.get(), Relaxed);
         frame.position.store(position as u32, Relaxed);
         frame.entered.store(entered, Relaxed);
+        frame.stack_pointer.store(stack_pointer, Relaxed);
     }
 
     #[inline(always)]
@@ -101,7 +96,7 @@ impl OpenCalls {
         self.innermost().key.load(Relaxed) == function.get()
     }
 
-    /// The innermost call, or the zero frame.
+    /// The innermost call, or the floor.
     #[inline(always)]
     pub fn innermost(&self) -> &Frame {
         // SAFETY: `top` is always a live frame; see `frames`.
@@ -121,34 +116,11 @@ impl OpenCalls {
         let mut inside_stale = false;
         for frame in self.frames() {
             if frame.function().is_some_and(&toggled) {
-                frame.flag(STALE);
+                frame.mark_stale();
             } else if inside_stale {
                 frame.watch();
             }
             inside_stale = frame.is_stale();
         }
-    }
-}
-
-impl Frame {
-    pub fn function(&self) -> Option<FunctionId> {
-        FunctionId::new(self.key.load(Relaxed) & !(STALE | WATCHED))
-    }
-
-    pub fn is_stale(&self) -> bool {
-        self.key.load(Relaxed) & STALE != 0
-    }
-
-    pub fn is_watched(&self) -> bool {
-        self.key.load(Relaxed) & WATCHED != 0
-    }
-
-    /// Sends every exit to the slow path while this call is the innermost.
-    pub fn watch(&self) {
-        self.flag(WATCHED);
-    }
-
-    fn flag(&self, flag: u32) {
-        self.key.store(self.key.load(Relaxed) | flag, Relaxed);
     }
 }

@@ -31,7 +31,7 @@ pub struct Controller {
     has_failed: bool,
     patcher: Option<Patcher>,
     catalog: Option<Arc<Catalog>>,
-    /// Arenas that threads still hold. A thread must not free one: it may be inside the allocator.
+    /// Arenas that a thread may still hold. A thread must not free one: it may be inside the allocator.
     retired: Vec<Arc<Arena>>,
 }
 
@@ -69,10 +69,15 @@ fn lock_controller() -> Result<MutexGuard<'static, Option<Controller>>, Error> {
 
 /// A child keeps its parent's handlers, and loses its recorders.
 extern "C" fn in_forked_child() {
-    thread::forget_parents_producer();
+    thread::forget_parents_producers();
     let is_recorded =
         if hooks::ON_NEW_CHILD.get().is_some() { Epoch::NEW_CHILD } else { Epoch::SHUT };
     GATE.set(Epoch::next(handlers::flag() | is_recorded));
+}
+
+/// Once the process has gone, `xray record` cannot look the name up.
+extern "C" fn before_exit() {
+    probe::note_thread_name();
 }
 
 impl Controller {
@@ -81,7 +86,10 @@ impl Controller {
         let table = sleds::read_table()?;
         arch::prepare();
         thread::prepare(arch::thread_pointer())?;
-        HOOK.call_once(|| os::after_fork_in_child(in_forked_child));
+        HOOK.call_once(|| {
+            os::after_fork_in_child(in_forked_child);
+            os::at_exit(before_exit);
+        });
         let mut selection = Selection::new(table.id_limit());
         // Only a forked child that has inherited a claim has an arena by now.
         if let Some(functions) = INHERITED.get().filter(|_| GATE.arena().is_some()) {
@@ -109,11 +117,10 @@ impl Controller {
 
     /// The arena that threads record into, or a new one if they have none.
     pub(super) fn arena(&self) -> Result<Arc<Arena>, Error> {
-        let new = || Arena::private(Clock::detect()).map(Arc::new);
-        GATE.arena().map_or_else(new, Ok).map_err(Error::system(
-            "reserve addresses for the buffers",
-            "allow the process 2.5 GiB more of virtual memory, little of which is ever used",
-        ))
+        let new = || Arena::private(Clock::detect(), self.table.id_limit()).map(Arc::new);
+        GATE.arena()
+            .map_or_else(new, Ok)
+            .map_err(Error::system("map memory for the buffers", "allow the process more memory"))
     }
 
     /// Has threads record into `arena`, but patches nothing yet.
@@ -135,12 +142,15 @@ impl Controller {
         self.selection.release(id);
         self.announce();
         if !self.selection.has_claims() {
-            if let Some(arena) = GATE.replace_arena(None) {
-                // At worst the memory stays until the last thread lets go of the arena.
-                let _ = arena.discard_records();
-                self.retired.push(arena);
+            self.retired.extend(GATE.replace_arena(None));
+            // SAFETY: with no claim the gate does not say that anything records, and this thread
+            // holds the lock that any new claim needs.
+            if unsafe { probe::take_all_producers() } {
+                self.retired.clear();
             }
+            // At worst their addresses stay until the next recording ends.
             self.retired.retain(|arena| Arc::strong_count(arena) > 1);
+            self.retired.iter().for_each(|arena| arena.discard_records());
         }
         // A recorder that never patched must be able to end where patching is forbidden.
         let is_done = self.patched == self.selection.patched() && !self.has_failed;

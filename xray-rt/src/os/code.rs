@@ -28,8 +28,8 @@ pub fn prepare_to_synchronise() {
     let _ = membarrier(MembarrierCommand::RegisterPrivateExpeditedSyncCore);
 }
 
-/// Makes every core drop the instructions that it fetched earlier. Where a sandbox refuses this,
-/// the interrupts for the change of protection and the coherent cache do the same.
-pub fn synchronise_cores() {
-    let _ = membarrier(MembarrierCommand::PrivateExpeditedSyncCore);
+/// Makes every core run a memory barrier, and drop the instructions that it fetched earlier.
+/// Returns false if a sandbox refuses that.
+pub fn synchronise_cores() -> bool {
+    membarrier(MembarrierCommand::PrivateExpeditedSyncCore).is_ok()
 }

@@ -5,6 +5,7 @@ mod descriptors;
 pub mod module;
 mod process;
 mod pthread;
+pub mod stack;
 mod stderr;
 
 pub use descriptors::leave_shared_table;

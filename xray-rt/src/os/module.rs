@@ -35,13 +35,30 @@ pub fn keep_loaded() {
 
 /// The addresses of its segments of code.
 pub fn code() -> Vec<Range<usize>> {
-    let loaded = || segments().iter().filter(|segment| segment.p_type == libc::PT_LOAD);
-    let first = loaded().next().map_or(0, |segment| segment.p_vaddr);
-    let addresses = |segment: &Elf64_Phdr| {
-        let start = start() + (segment.p_vaddr - first) as usize;
-        start..start + segment.p_memsz as usize
-    };
-    loaded().filter(|segment| segment.p_flags & libc::PF_X != 0).map(addresses).collect()
+    let is_code = |it: &&Elf64_Phdr| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_X != 0;
+    segments().iter().filter(is_code).map(addresses).collect()
+}
+
+/// From the start of the machine function that has `address` to the start of the next, by the
+/// unwinder's index in `.eh_frame_hdr`.
+pub fn function_around(address: usize) -> Option<Range<usize>> {
+    /// Version 1, with the encodings that all linkers use: 4-byte offsets from the section.
+    const FORMAT: i32 = i32::from_le_bytes([1, 0x1B, 0x03, 0x3B]);
+    let section = addresses(segments().iter().find(|it| it.p_type == libc::PT_GNU_EH_FRAME)?);
+    let words = std::ptr::with_exposed_provenance::<i32>(section.start);
+    // SAFETY: the section is aligned to 4 bytes, and is in a read-only segment that stays mapped.
+    let words = unsafe { std::slice::from_raw_parts(words, section.len() / 4) };
+    let [FORMAT, _, count, ref pairs @ ..] = *words else { return None };
+    let functions = pairs.as_chunks().0.get(..count as usize)?;
+    let start = |&[offset, _]: &[i32; 2]| section.start.wrapping_add_signed(offset as isize);
+    let next = functions.partition_point(|function| start(function) <= address);
+    Some(start(&functions[next.checked_sub(1)?])..functions.get(next).map_or(usize::MAX, start))
+}
+
+fn addresses(segment: &Elf64_Phdr) -> Range<usize> {
+    let first = segments().iter().find(|it| it.p_type == libc::PT_LOAD).map_or(0, |it| it.p_vaddr);
+    let start = start() + (segment.p_vaddr - first) as usize;
+    start..start + segment.p_memsz as usize
 }
 
 fn start() -> usize {

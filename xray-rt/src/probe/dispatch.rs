@@ -3,43 +3,56 @@
 //! Handlers run before an entry is recorded and after an exit, so a call is not charged for them.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
 
 use xray_buffers::{Ended, Producer, Text};
-use xray_fmt::{Action, Argument, FunctionId};
+use xray_fmt::{Argument, FunctionId};
 
 use super::gate::{Epoch, GATE};
-use super::{handlers, hooks, thread};
+use super::state::State;
+use super::thread::with_state;
+use super::{handlers, hooks};
 use crate::config::EntryKind;
+use crate::os::{keeping_errno, stack};
 
 /// The number and the name of a type of event.
 type EventType = (u16, &'static str);
 
-/// The slow path of the entry trampoline.
-pub extern "C" fn entry(function: u32) {
-    enter(function, &[], |producer, function| producer.enter(function, &[]));
-}
-
-/// The slow path of the exit trampoline.
-pub extern "C" fn exit(function: u32) {
-    leave(function, EntryKind::Exit, |producer, function| {
-        if let Some(ended) = producer.exit(function, Action::Exit) {
-            check_limit(producer, function, ended);
+/// The slow path of the entry trampoline, for the sled at the address `sled`.
+#[inline]
+pub fn entry(function: u32, stack_pointer: usize, sled: usize) {
+    enter(function, &[], |producer, function| {
+        if producer.innermost_stack_pointer() <= stack_pointer {
+            cut_abandoned(producer, stack_pointer, Some(sled));
         }
+        producer.enter(function, &[], stack_pointer);
     });
 }
 
+/// The slow path of the exit trampoline.
+#[inline]
+pub fn exit(function: u32) {
+    leave(function, EntryKind::Exit, |producer, function| producer.exit(function));
+}
+
+/// `arguments` must be a variable of the traced function, since its address stands for that frame.
 #[doc(hidden)]
 #[inline(never)]
 pub fn enter_with(function: u32, arguments: &[Argument]) {
-    enter(function, arguments, |producer, function| producer.enter(function, arguments));
+    let below_frame = stack::pointer();
+    enter(function, arguments, |producer, function| {
+        if producer.innermost_stack_pointer() < below_frame {
+            cut_abandoned(producer, below_frame, None);
+        }
+        producer.enter(function, arguments, arguments.as_ptr().addr().max(below_frame));
+    });
 }
 
 #[doc(hidden)]
 #[inline(never)]
 pub fn enter_first_poll(function: u32, arguments: &[Argument]) {
-    enter(function, arguments, |producer, function| {
-        producer.enter_poll(function, &mut None, 0, arguments)
-    });
+    enter(function, arguments, |producer, function| producer.enter_first_poll(function, arguments));
 }
 
 #[inline(never)]
@@ -53,68 +66,105 @@ pub fn log_text(event_type: Option<EventType>, text: fmt::Arguments<'_>) {
     Text::with(text, |text| event(event_type, text.kept(), text.size()));
 }
 
+/// A call begins no deeper in the stack than the innermost open call, so `longjmp` may have left
+/// that one. It has not if the thread is on another stack, or if the new call's `sled` is inlined
+/// into the same machine function, in which the stack pointer can rise.
+#[cold]
+fn cut_abandoned(producer: &mut Producer, stack_pointer: usize, sled: Option<usize>) {
+    let Some(shares_frame) = hooks::SHARES_FRAME.get() else { return };
+    producer.cut_abandoned(stack_pointer, &|function, its_stack_pointer| {
+        !sled.is_some_and(|sled| shares_frame(sled, function))
+            && stack::is_one_stack(its_stack_pointer..stack_pointer)
+    });
+}
+
 #[inline(always)]
 pub(super) fn enter(
     function: u32,
     arguments: &[Argument],
-    record: impl FnOnce(&mut Producer, FunctionId),
+    mut record: impl FnMut(&mut Producer, FunctionId),
 ) {
-    let (Some(function), epoch) = (FunctionId::new(function), epoch()) else { return };
-    if epoch.has(Epoch::HANDLERS) {
-        let kind =
-            if arguments.is_empty() { EntryKind::Entry } else { EntryKind::EntryWithArguments };
-        match (handlers::ARGUMENTS.get().filter(|_| !arguments.is_empty()), handlers::CALL.get()) {
-            (Some(handler), _) => thread::run_handler(|| handler(function, kind, arguments)),
-            (None, Some(handler)) => thread::run_handler(|| handler(function, kind)),
-            (None, None) => {}
+    let Some(function) = FunctionId::new(function) else { return };
+    with_state(|state| {
+        if epoch().has(Epoch::HANDLERS) {
+            let kind =
+                if arguments.is_empty() { EntryKind::Entry } else { EntryKind::EntryWithArguments };
+            match (
+                handlers::ARGUMENTS.get().filter(|_| !arguments.is_empty()),
+                handlers::CALL.get(),
+            ) {
+                (Some(handler), _) => run_handler(state, || handler(function, kind, arguments)),
+                (None, Some(handler)) => run_handler(state, || handler(function, kind)),
+                (None, None) => {}
+            }
         }
-    }
-    // A handler may have changed the epoch.
-    thread::record(GATE.epoch(), |producer| record(producer, function));
+        state.record(|producer| record(producer, function));
+    });
 }
 
+/// `record` returns the call if it has ended.
 #[inline(always)]
 pub(super) fn leave(
     function: u32,
     kind: EntryKind,
-    record: impl FnOnce(&mut Producer, FunctionId),
+    mut record: impl FnMut(&mut Producer, FunctionId) -> Option<Ended>,
 ) {
-    let (Some(function), epoch) = (FunctionId::new(function), epoch()) else { return };
-    thread::record(epoch, |producer| record(producer, function));
-    if epoch.has(Epoch::HANDLERS)
-        && let Some(handler) = handlers::CALL.get()
-    {
-        thread::run_handler(|| handler(function, kind));
-    }
+    let Some(function) = FunctionId::new(function) else { return };
+    with_state(|state| {
+        let epoch = epoch();
+        state.record(|producer| {
+            let ended = record(producer, function);
+            check_limit(producer, function, ended);
+        });
+        if epoch.has(Epoch::HANDLERS)
+            && let Some(handler) = handlers::CALL.get()
+        {
+            run_handler(state, || handler(function, kind));
+        }
+    });
 }
 
 #[inline(always)]
 fn event(event_type: Option<EventType>, payload: &[u8], size: usize) {
-    let epoch = epoch();
-    thread::record(epoch, |producer| producer.event(event_type.map(|it| it.0), payload, size));
-    if epoch.has(Epoch::HANDLERS) {
-        match (event_type, handlers::TYPED_EVENT.get(), handlers::CUSTOM_EVENT.get()) {
-            (Some((_, name)), Some(handler), _) => thread::run_handler(|| handler(name, payload)),
-            (None, _, Some(handler)) => thread::run_handler(|| handler(payload)),
-            _ => {}
+    with_state(|state| {
+        let epoch = epoch();
+        state.record(|producer| producer.event(event_type.map(|it| it.0), payload, size));
+        if epoch.has(Epoch::HANDLERS) {
+            match (event_type, handlers::TYPED_EVENT.get(), handlers::CUSTOM_EVENT.get()) {
+                (Some((_, name)), Some(handler), _) => {
+                    run_handler(state, || handler(name, payload))
+                }
+                (None, _, Some(handler)) => run_handler(state, || handler(payload)),
+                _ => {}
+            }
         }
+    });
+}
+
+/// Runs a user's `handler`, unless this is inside one, and keeps its panic from the traced code.
+#[inline(always)]
+fn run_handler(state: &State, handler: impl FnOnce()) {
+    if !state.in_handler.load(Relaxed) {
+        state.in_handler.store(true, Relaxed);
+        keeping_errno(|| drop(catch_unwind(AssertUnwindSafe(handler))));
+        state.in_handler.store(false, Relaxed);
     }
 }
 
 #[inline(always)]
-pub(super) fn check_limit(producer: &Producer, function: FunctionId, Ended { call, ticks }: Ended) {
-    let (limit, duration) = (producer.arena().limit(function), ticks.saturating_sub(call.started));
-    if limit != 0
-        && duration > limit
+pub(super) fn check_limit(producer: &Producer, function: FunctionId, ended: Option<Ended>) {
+    if let Some(Ended { started, ticks }) = ended
+        && let limit @ 1.. = producer.arena().limit(function)
+        && ticks.saturating_sub(started) > limit
         && let Some(on_slow_call) = hooks::ON_SLOW_CALL.get()
     {
-        on_slow_call(function, duration);
+        on_slow_call(function, ticks - started);
     }
 }
 
 /// The epoch, once a forked child that is to be recorded has its buffers.
 #[inline(always)]
-pub(super) fn epoch() -> Epoch {
+fn epoch() -> Epoch {
     settle_after_fork();
     GATE.epoch()
 }

@@ -74,7 +74,7 @@ pub static GATE: Gate = Gate {
 #[repr(C)]
 pub struct Gate {
     pub wiped: WipedOnFork,
-    /// From the thread pointer to a thread's state. In a shared library the distance can differ
+    /// From the thread pointer to the address of a thread's state. In a shared library the distance can differ
     /// between threads, so this is 0 and `state_key` leads to the state. The loader's own TLS calls
     /// would not do: they can allocate, and before glibc 2.40 they overwrite vector registers.
     pub state_offset: AtomicUsize,
@@ -121,7 +121,13 @@ impl Gate {
 
     /// The arena of the running recorders. This never waits.
     pub fn arena(&self) -> Option<Arc<Arena>> {
-        self.wiped.arena.try_read().ok()?.clone()
+        self.with_arena(Arc::clone)
+    }
+
+    /// Lends that arena to a traced thread, which must never be the last to hold it: the thread
+    /// may be inside the allocator.
+    pub fn with_arena<R>(&self, work: impl FnOnce(&Arc<Arena>) -> R) -> Option<R> {
+        self.wiped.arena.try_read().ok()?.as_ref().map(work)
     }
 
     pub fn replace_arena(&self, arena: Option<Arc<Arena>>) -> Option<Arc<Arena>> {

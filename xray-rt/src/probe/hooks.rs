@@ -10,6 +10,14 @@ use xray_fmt::FunctionId;
 pub static ON_SLOW_CALL: Hook<fn(FunctionId, u64)> = Hook::new();
 /// Runs while the gate has [`super::Epoch::NEW_CHILD`], and returns once the child is settled.
 pub static ON_NEW_CHILD: Hook<fn()> = Hook::new();
+/// Runs on a traced thread at its first record in each epoch, with signals blocked. The thread may
+/// be inside the allocator or a signal handler.
+pub static ON_THREAD_RECORDS: Hook<fn()> = Hook::new();
+/// Runs when a thread that has reached a patched sled ends, after its last record.
+pub static ON_THREAD_ENDS: Hook<fn()> = Hook::new();
+/// Whether the machine function with the sled at this address may have another sled at which a
+/// call of this function begins.
+pub static SHARES_FRAME: Hook<fn(usize, FunctionId) -> bool> = Hook::new();
 
 /// An atomic `Option<F>`. Only this layer makes one, and `F` is always a function pointer. So a
 /// function that is replaced stays valid for the threads that are still inside it.

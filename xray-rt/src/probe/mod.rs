@@ -9,8 +9,9 @@ pub mod handlers;
 pub mod hooks;
 mod per_process;
 mod poll;
+mod recording;
+mod state;
 pub mod thread;
-pub mod waiting;
 
 pub use dispatch::{
     enter_first_poll, enter_with, entry, exit, log_bytes, log_text, settle_after_fork,
@@ -18,3 +19,5 @@ pub use dispatch::{
 pub use gate::{Epoch, GATE, Gate};
 pub use per_process::{Generation, PerProcess};
 pub use poll::PollState;
+pub use recording::{note_thread_name, take_all_producers};
+pub use state::State;

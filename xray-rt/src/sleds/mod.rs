@@ -1,6 +1,7 @@
 //! Finds the sleds in this executable or library, and rewrites them.
 
 mod attribute;
+mod inlining;
 mod patcher;
 mod sources;
 mod table;

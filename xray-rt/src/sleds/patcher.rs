@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use super::inlining;
 use super::table::{FunctionSet, SledEntry, Target};
 use crate::arch::{self, Jump, STUB_SIZE};
 use crate::error::Error;
@@ -70,6 +71,7 @@ impl Patcher {
             Segment { span: span(&sites), sites }
         };
         code::prepare_to_synchronise();
+        inlining::publish(sleds);
         Ok(Self { segments: segments.into_iter().map(segment).collect() })
     }
 
@@ -102,6 +104,8 @@ impl Patcher {
             // SAFETY: the range lies in one segment of code.
             unsafe { write_code(span, rewrite_sites) }?;
         }
+        // If this is refused, the interrupts for the change of protection and the coherent cache
+        // have done the same.
         code::synchronise_cores();
         foreign.map_or(Ok(()), |address| Err(Error::SledChanged { address }))
     }

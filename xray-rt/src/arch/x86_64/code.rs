@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use xray_fmt::FunctionId;
 
+use super::sled::SLED_SIZE;
 use super::trampoline;
 
 /// What each sled reserves in `__sled!`.
 pub const STUB_SIZE: usize = 32;
-const SLED_SIZE: usize = 5;
 
 const CALL: u8 = 0xE8;
 const JMP: u8 = 0xE9;

@@ -144,7 +144,7 @@ macro_rules! call_and_restore {
     };
 }
 
-/// Calls the function in `rsi` with `edi`, keeping every register but the trampolines' five.
+/// Calls the function in `rsi` with `rdi`, keeping every register but the trampolines' five.
 ///
 /// # Safety
 ///

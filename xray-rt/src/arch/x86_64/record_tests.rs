@@ -11,12 +11,11 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::TestRunner;
 use xray_buffers::{Arena, Catalog, Clock, FlightReader, Sink, Timestamp, offsets};
-use xray_fmt::{Action, Filter, Moment, Record};
+use xray_fmt::{Action, Filter, Moment, Note, Record};
 
 use super::trampoline::{self, thread_pointer};
 use crate::control::{Claim, Owner, with_controller};
-use crate::probe::thread::State;
-use crate::probe::{self, GATE};
+use crate::probe::{self, GATE, State, hooks};
 
 /// Far longer than a thread waits for its turn on a busy machine, and short enough to be a delta.
 const JUMP: Duration = Duration::from_millis(400);
@@ -53,6 +52,8 @@ type Listed = (Option<(Action, u32)>, u64);
 #[derive(Default)]
 struct Listing {
     records: Vec<Listed>,
+    /// By function, the calls that the threshold dropped.
+    short: [u64; 4],
     time: u64,
     jumps: u64,
     jump_ticks: u64,
@@ -77,6 +78,12 @@ impl Sink for Listing {
                 self.records.push((Some((action, function.get())), self.jumps));
             }
             Record::CustomEvent { .. } => self.records.push((None, self.jumps)),
+            Record::TypedEvent { payload, .. } => {
+                if let Ok(Note::Short { counts, .. }) = Note::parse(payload) {
+                    Note::short_counts(counts)
+                        .for_each(|(id, n)| self.short[id.get() as usize] += n);
+                }
+            }
             _ => {}
         }
     }
@@ -88,7 +95,13 @@ impl Sink for Listing {
         }
     }
 
-    fn note(&mut self, _: &dyn Display) {}
+    fn note(&mut self, note: &dyn Display) {
+        self.record(Record::TypedEvent {
+            delta: 0,
+            event_type: 0,
+            payload: note.to_string().as_bytes(),
+        });
+    }
 
     fn end_stretch(&mut self) -> io::Result<()> {
         Ok(())
@@ -104,9 +117,9 @@ impl Sink for Listing {
 }
 
 fn state() -> *mut State {
-    std::ptr::with_exposed_provenance_mut(
-        thread_pointer().wrapping_add(GATE.state_offset.load(Relaxed)),
-    )
+    let address = thread_pointer().wrapping_add(GATE.state_offset.load(Relaxed));
+    // SAFETY: that is the thread-local that the trampolines read.
+    unsafe { *std::ptr::with_exposed_provenance(address) }
 }
 
 /// Records an entry or an exit, by a trampoline or by Rust alone.
@@ -118,27 +131,30 @@ fn report(by_trampoline: bool, action: Action, function: u32) {
             asm!("lea rsp, [rsp - 128]; push {:r}; call {}", in(reg) u64::from(function), in(reg) trampoline)
         };
     } else if action.is_entry() {
-        probe::entry(function);
+        probe::entry(function, 0, 0);
     } else {
         probe::exit(function);
     }
 }
 
-/// What a snapshot has after `steps`: its records, and the number of calls that were dropped.
+/// What a snapshot has after `steps`: its records, and its counts of dropped calls.
 fn run(
     steps: &[Step],
     clock: Clock,
     threshold: Duration,
     by_trampoline: bool,
-) -> (Vec<Listed>, u64) {
+) -> (Vec<Listed>, [u64; 4]) {
     let all = with_controller(|controller| Ok(controller.table.all_functions())).unwrap();
-    let claim = Claim::new(Owner::Program, all, Some(Arena::private(clock).unwrap())).unwrap();
+    let arena = Arena::private(clock, all.len()).unwrap();
+    let claim = Claim::new(Owner::Program, all, Some(arena)).unwrap();
     let filter = Filter { threshold, ..Filter::default() };
     let mut reader = claim.add_reader(|it| FlightReader::join(it, 1 << 20, filter)).unwrap();
     claim.patch().unwrap();
+    // These calls all have one stack pointer, as if `longjmp` had left each.
+    hooks::SHARES_FRAME.set(None);
     probe::log_bytes(None, b"the thread now has a producer");
     // SAFETY: this is the calling thread's state.
-    assert_eq!(unsafe { (*state()).fast_epoch.get() }, GATE.epoch().0);
+    assert_eq!(unsafe { (*state()).fast_epoch.load(Relaxed) }, GATE.epoch().0);
 
     let (mut open, jump_ticks) = (Vec::new(), clock.ticks_in(JUMP));
     for &step in steps {
@@ -161,7 +177,8 @@ fn run(
     }
     let mut listing = Listing { jump_ticks, ..Listing::default() };
     let counts = reader.snapshot_into(&claim.catalog, None, &mut listing).unwrap();
-    (listing.records, counts.short_calls)
+    assert_eq!(counts.short_calls, listing.short.iter().sum());
+    (listing.records, listing.short)
 }
 
 #[test]

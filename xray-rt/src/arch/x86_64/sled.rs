@@ -14,6 +14,8 @@ use crate::probe::GATE;
 #[doc(hidden)]
 pub const COPY: u32 = include!(concat!(env!("OUT_DIR"), "/copy.rs"));
 
+pub(super) const SLED_SIZE: usize = 5;
+
 /// A sled, its entry in the table, and room for its stub.
 ///
 /// As written it is a nop, so `nostack` holds. Patched, it does use the stack, but only beyond the

@@ -10,16 +10,15 @@
 //! ```
 
 use std::arch::{asm, naked_asm};
-use std::mem::offset_of;
+use std::mem::{MaybeUninit, offset_of};
 
 use xray_buffers::arch::{CPU_MASK, ClockSource};
 use xray_buffers::offsets;
 use xray_fmt::{Action, Record};
 
 use super::preserve::{call_preserving, find_state};
-use super::sled::COPY;
-use crate::probe::thread::State;
-use crate::probe::{self, GATE, Gate};
+use super::sled::{COPY, SLED_SIZE};
+use crate::probe::{self, GATE, Gate, State};
 
 /// The address from which the calling thread's thread-locals are counted.
 pub fn thread_pointer() -> usize {
@@ -27,6 +26,26 @@ pub fn thread_pointer() -> usize {
     // SAFETY: the TLS ABI keeps the thread pointer at `fs:0`.
     unsafe { asm!("mov {}, fs:[0]", out(reg) pointer, options(readonly, nostack)) };
     pointer
+}
+
+/// The stack of a trampoline, as the diagram shows it.
+#[repr(C)]
+struct TrampolineFrame {
+    registers: [usize; 5],
+    return_address: *const u8,
+    function: usize,
+    red_zone: [MaybeUninit<u8>; 128],
+}
+
+extern "C" fn entry_in_rust(frame: &TrampolineFrame) {
+    // SAFETY: a stub has the address after its sled 9 bytes after the call.
+    let after_sled = unsafe { frame.return_address.add(9).cast::<usize>().read_unaligned() };
+    let stack_pointer = std::ptr::from_ref(frame).wrapping_add(1).addr();
+    probe::entry(frame.function as u32, stack_pointer, after_sled.wrapping_sub(SLED_SIZE));
+}
+
+extern "C" fn exit_in_rust(frame: &TrampolineFrame) {
+    probe::exit(frame.function as u32);
 }
 
 /// The body that both trampolines share. Each fills in four parts:
@@ -62,18 +81,21 @@ macro_rules! trampoline {
                 ".endr",
 
                 "mov rdi, [rip + {gate}@GOTPCREL]",
-                "mov rax, [rdi + {epoch}]",
-                "test rax, rax",
-                "jz .Lreturn{id}",
+                "cmp qword ptr [rdi + {epoch}], 0",
+                "je .Lreturn{id}",
                 "mov rsi, [rdi + {state_offset}]",
                 "test rsi, rsi",
                 "jz .Lfind_state{id}",
-                "add rsi, fs:[0]",
-                // `rsi` is the thread's state, `rdi` the gate, and `rax` its epoch.
+                "mov rsi, fs:[rsi]",
+                // `rsi` is the thread's state or null, and `rdi` is the gate.
                 ".Lhave_state{id}:",
+                "test rsi, rsi",
+                "jz .Lcall_rust{id}",
                 "cmp byte ptr [rsi + {busy}], 0",
                 "jne .Lcall_rust{id}",
                 "mov byte ptr [rsi + {busy}], 1",
+                // Only after `busy` is set; see `State`.
+                "mov rax, [rdi + {epoch}]",
                 "cmp rax, [rsi + {fast_epoch}]",
                 "jne .Lrelease_and_call_rust{id}",
 
@@ -114,8 +136,8 @@ macro_rules! trampoline {
                 "prefetchw [rdi + 8 * rcx + {prefetch}]",
                 "inc rcx",
                 "mov [rsi + {position}], rcx",
-                "mov rdi, [rsi + {head}]",
-                "inc qword ptr [rdi + {head_records}]",
+                "mov rdi, [rsi + {written}]",
+                "inc qword ptr [rdi + {records}]",
                 $($publish,)*
                 ".Lrelease{id}:",
                 "mov byte ptr [rsi + {busy}], 0",
@@ -135,18 +157,13 @@ macro_rules! trampoline {
                 "call {find_state}",
                 "mov rsi, rax",
                 "mov rdi, [rip + {gate}@GOTPCREL]",
-                "mov rax, [rdi + {epoch}]",
-                "test rax, rax",
-                "jz .Lreturn{id}",
-                "test rsi, rsi",
-                "jnz .Lhave_state{id}",
-                "jmp .Lcall_rust{id}",
+                "jmp .Lhave_state{id}",
 
                 // Nothing has been written yet, so Rust can do the whole record.
                 ".Lrelease_and_call_rust{id}:",
                 "mov byte ptr [rsi + {busy}], 0",
                 ".Lcall_rust{id}:",
-                "mov edi, [rsp + 48]",
+                "mov rdi, rsp",
                 "mov rsi, [rip + {slow}@GOTPCREL]",
                 "call {call_preserving}",
                 "jmp .Lreturn{id}",
@@ -181,11 +198,11 @@ macro_rules! trampoline {
                 position = const PRODUCER + offsets::POSITION,
                 limit = const PRODUCER + offsets::LIMIT,
                 origin = const PRODUCER + offsets::ORIGIN,
-                head = const PRODUCER + offsets::HEAD,
+                written = const PRODUCER + offsets::WRITTEN,
                 top = const PRODUCER + offsets::TOP,
-                head_position = const offsets::HEAD_POSITION,
-                head_records = const offsets::HEAD_RECORDS,
-                head_tail = const offsets::HEAD_TAIL,
+                committed = const offsets::WRITTEN_COMMITTED,
+                records = const offsets::WRITTEN_RECORDS,
+                offered = const offsets::WRITTEN_OFFERED,
                 frame_position = const offsets::FRAME_POSITION,
                 frame_entered = const offsets::FRAME_ENTERED,
                 frame_size = const offsets::FRAME_SIZE,
@@ -199,18 +216,23 @@ macro_rules! trampoline {
 const PRODUCER: usize = offset_of!(State, producer);
 
 trampoline!(
-    entry, Action::Entry, probe::entry,
+    entry, Action::Entry, entry_in_rust,
     check: [
         "cmp rdi, [rsi + {last}]",
         "je .Lrelease_and_call_rust{id}",
-        "mov rcx, [rsp + 48]",
-        "shl rcx, 3",
-        "add rcx, [rsi + {limits}]",
-        "cmp qword ptr [rcx], 0",
+        "imul rcx, [rsp + 48], {function_size}",
+        "add rcx, [rsi + {functions}]",
+        "cmp qword ptr [rcx + {time_limit}], 0",
         "jne .Lrelease_and_call_rust{id}",
+        "lea rcx, [rsp + 184]",
+        "cmp rcx, [rdi + {frame_stack_pointer}]",
+        "jae .Lno_deeper{id}",
+        // `rcx` is the traced function's stack pointer.
+        ".Lis_callee{id}:",
     ],
     update: [
         "add rdi, {frame_size}",
+        "mov [rdi + {frame_stack_pointer}], rcx",
         "mov ecx, [rsp + 48]",
         "mov [rdi + {frame_key}], ecx",
         "mov ecx, [rsi + {position}]",
@@ -220,20 +242,32 @@ trampoline!(
     publish: [
         "cmp qword ptr [rsi + {threshold}], 0",
         "jne .Loffer_entry{id}",
-        "mov [rdi + {head_position}], rcx",
+        "mov [rdi + {committed}], rcx",
     ],
     aside: [
+        // The call is no deeper in the stack than the innermost open call. At the same depth, another
+        // function is inlined into that call. Otherwise `longjmp` may have left it.
+        ".Lno_deeper{id}:",
+        "ja .Lrelease_and_call_rust{id}",
+        "mov ecx, [rsp + 48]",
+        "cmp ecx, [rdi + {frame_key}]",
+        "je .Lrelease_and_call_rust{id}",
+        "lea rcx, [rsp + 184]",
+        "jmp .Lis_callee{id}",
         // Under a threshold the entry is not committed, so that a quick exit can take it back.
         ".Loffer_entry{id}:",
-        "mov [rdi + {head_tail}], rcx",
+        "mov [rdi + {offered}], rcx",
         "jmp .Lrelease{id}",
     ],
     last = const PRODUCER + offsets::LAST,
-    limits = const PRODUCER + offsets::LIMITS,
+    functions = const PRODUCER + offsets::FUNCTIONS,
+    function_size = const offsets::FUNCTION_SIZE,
+    time_limit = const offsets::FUNCTION_TIME_LIMIT,
+    frame_stack_pointer = const offsets::FRAME_STACK_POINTER,
 );
 
 trampoline!(
-    exit, Action::Exit, probe::exit,
+    exit, Action::Exit, exit_in_rust,
     check: [
         "mov ecx, [rsp + 48]",
         "cmp ecx, [rdi + {frame_key}]",
@@ -247,7 +281,7 @@ trampoline!(
         "sub rdi, {frame_size}",
     ],
     publish: [
-        "mov [rdi + {head_position}], rcx",
+        "mov [rdi + {committed}], rcx",
     ],
     aside: [
         // A short call is taken back, as in `Chain::take_back`: `rdx` is where its entry is.
@@ -256,13 +290,17 @@ trampoline!(
         "mov ecx, edx",
         "sub ecx, [rdi + {frame_position}]",
         "sub rdx, rcx",
-        "mov rcx, [rsi + {head}]",
-        "cmp rdx, [rcx + {head_position}]",
+        "mov rcx, [rsi + {written}]",
+        "cmp rdx, [rcx + {committed}]",
         "jb .Lrelease_and_call_rust{id}",
         "mov [rsi + {position}], rdx",
-        "mov [rcx + {head_tail}], rdx",
-        "dec qword ptr [rcx + {head_records}]",
-        "inc qword ptr [rcx + {head_short_calls}]",
+        "mov [rcx + {offered}], rdx",
+        "dec qword ptr [rcx + {records}]",
+        "inc qword ptr [rcx + {taken_back}]",
+        "mov rcx, [rsp + 48]",
+        "shl rcx, 3",
+        "add rcx, [rsi + {short_counts}]",
+        "inc qword ptr [rcx]",
         // The time goes back by that entry's delta.
         "mov rcx, [rsi + {origin}]",
         "mov ecx, [rcx + 8 * rdx + 4]",
@@ -275,9 +313,10 @@ trampoline!(
         "sub rax, [rdi + {frame_entered}]",
         "cmp rax, [rsi + {threshold}]",
         "jb .Lrelease{id}",
-        "mov rcx, [rsi + {head}]",
-        "mov [rcx + {head_position}], rdx",
+        "mov rcx, [rsi + {written}]",
+        "mov [rcx + {committed}], rdx",
         "jmp .Lrelease{id}",
     ],
-    head_short_calls = const offsets::HEAD_SHORT_CALLS,
+    taken_back = const offsets::WRITTEN_TAKEN_BACK,
+    short_counts = const PRODUCER + offsets::SHORT_COUNTS,
 );

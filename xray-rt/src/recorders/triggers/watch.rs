@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use xray_buffers::{Arena, Catalog, Overdue};
+use xray_buffers::{Arena, Catalog, MAX_FUNCTIONS, Overdue};
 use xray_fmt::{FunctionId, Note};
 
 use super::signal_names::{FATAL, SignalName};
@@ -19,7 +19,6 @@ use crate::control::Claim;
 use crate::error::Error;
 use crate::os::warn;
 use crate::probe::PerProcess;
-use crate::probe::waiting::{self, pack, unpack};
 use crate::recorders::own_thread::EXIT_WAIT;
 use crate::sync::lock;
 
@@ -211,7 +210,7 @@ impl Watch {
     fn look_for_overdue_calls(&self) {
         let clock = self.arena.clock();
         let before = clock.now().saturating_sub(clock.ticks_in(GRACE));
-        for Overdue { function, .. } in self.arena.overdue(before).chain(waiting::overdue(before)) {
+        for Overdue { function, .. } in self.arena.overdue(before) {
             each_watch(|watch| {
                 if watch.limit(function) != 0 {
                     watch.request(|it| it.overdue.store(pack(0, function), Relaxed));
@@ -251,4 +250,15 @@ impl Watch {
     fn time(&self, ticks: u64) -> Duration {
         Duration::from_secs_f64(ticks as f64 / self.ticks_per_second)
     }
+}
+
+const ID_BITS: u32 = MAX_FUNCTIONS.count_ones();
+
+/// A number and a function in one word, which is not 0 and is ordered by the number.
+fn pack(number: u64, function: FunctionId) -> u64 {
+    number.min(u64::MAX >> ID_BITS) << ID_BITS | u64::from(function.get())
+}
+
+fn unpack(word: u64) -> Option<(u64, FunctionId)> {
+    Some((word >> ID_BITS, FunctionId::new(word as u32 & MAX_FUNCTIONS as u32)?))
 }

@@ -1,0 +1,36 @@
+//! The flags that a thread keeps with each open call.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use xray_fmt::FunctionId;
+
+use crate::arena::layout::Frame;
+
+/// The function was unpatched during the call, so its exit may have been missed.
+const STALE: u32 = 1 << 31;
+/// There is more to do at its exit than the trampoline does.
+const WATCHED: u32 = 1 << 30;
+
+impl Frame {
+    #[inline]
+    pub fn function(&self) -> Option<FunctionId> {
+        FunctionId::new(self.key.load(Relaxed) & !(STALE | WATCHED))
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.key.load(Relaxed) & STALE != 0
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.key.load(Relaxed) & WATCHED != 0
+    }
+
+    pub fn mark_stale(&self) {
+        self.key.store(self.key.load(Relaxed) | STALE, Relaxed);
+    }
+
+    /// Sends every exit to the slow path while this call is the innermost.
+    pub fn watch(&self) {
+        self.key.store(self.key.load(Relaxed) | WATCHED, Relaxed);
+    }
+}
