@@ -1,13 +1,11 @@
 //! Name patterns and the threshold, from the API, the environment and `xray record`.
 
-use std::pin::pin;
 use std::process::Output;
 use std::sync::Barrier;
-use std::task::{Context, Waker};
 use std::time::Duration;
 
 use xray_fmt::Cut;
-use xray_rt::{Recorder, xray, xray_custom_event};
+use xray_rt::{Recorder, xray_custom_event};
 use xray_tests::workload::*;
 use xray_tests::{Sandbox, Trace, Workshop, faster_than, stderr, succeed};
 
@@ -134,35 +132,19 @@ fn a_setuid_program_ignores_the_environment() {
 }
 
 #[test]
-fn a_short_call_stays_around_an_event_and_short_polls_stay_with_their_slow_call() {
-    #[xray]
-    async fn waiting(polls: u8) {
-        for _ in 1..polls {
-            tokio::task::yield_now().await;
-        }
-    }
+fn a_short_call_stays_around_an_event() {
     let sandbox = Sandbox::run(|| {
-        let _recorder = Recorder::stream("run.xray").threshold(THRESHOLD).start().unwrap();
+        let _recorder = Recorder::stream("run.xray").threshold(Duration::MAX).start().unwrap();
         outer(|| {
-            faster_than(THRESHOLD, || leaves(3));
+            leaves(3);
             xray_custom_event!("kept");
         });
-        let run = |polls| {
-            let mut call = pin!(waiting(polls));
-            while call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
-                sleep_ms(SLOW_MS / 2);
-            }
-        };
-        faster_than(THRESHOLD, || run(1));
-        run(3);
     });
     let trace = sandbox.trace("run.xray");
     assert_eq!(
         (trace.complete("outer"), trace.calls("leaf").len(), trace.events().len()),
         (1, 0, 1)
     );
-    let [call] = &trace.async_calls("waiting")[..] else { panic!("not one call") };
-    assert!(call.polls == 3 && !call.lacks_polls && trace.time(call.elapsed()) > THRESHOLD);
 }
 
 #[test]

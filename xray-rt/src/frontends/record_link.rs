@@ -45,8 +45,9 @@ fn start(invitation: &Invitation) -> Result<(Descriptor<File>, Claim), Error> {
         let remedy = "a constructor has started a recorder first; start it in `main`";
         return Err(cannot_share(remedy)(io::Error::from(io::ErrorKind::ResourceBusy)));
     }
-    let (memory, arena) = record::new_memory(|memory| Arena::shared(memory, Clock::detect(), functions.len()))
-        .map_err(cannot_share("allow `memfd_create`, and raise `ulimit -v` and `ulimit -f`"))?;
+    let (memory, arena) =
+        record::new_memory(|memory| Arena::shared(memory, Clock::detect(), functions.len()))
+            .map_err(cannot_share("allow `memfd_create`, and raise `ulimit -v` and `ulimit -f`"))?;
     invitation.reserve_reader(&arena);
     let claim = Claim::new(Owner::Program, functions, Some(arena))?;
     claim.patch()?;
