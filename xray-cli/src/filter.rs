@@ -39,6 +39,9 @@ pub struct FilterArgs {
     /// Calls that are part of a recursion
     #[arg(long)]
     recursive_calls_only: bool,
+    /// Sum and rank each poll of an async function, in place of its whole calls
+    #[arg(long)]
+    polls: bool,
 }
 
 impl FilterArgs {
@@ -54,6 +57,7 @@ impl FilterArgs {
             arguments: self.arguments.clone(),
             events: self.events.clone(),
             recursive_only: self.recursive_calls_only,
+            polls: self.polls,
             deduce_exits,
         }
     }

@@ -34,7 +34,7 @@ pub struct Function {
     pub is_async: bool,
     /// The names of its logged arguments.
     pub argument_names: Vec<String>,
-    /// The log has an entry or an exit of it.
+    /// The log has a call of it, or counts some that a threshold dropped.
     pub is_called: bool,
 }
 

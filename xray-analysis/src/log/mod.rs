@@ -5,6 +5,8 @@ mod functions;
 mod input;
 mod map;
 mod naming;
+mod overhead;
+mod pending;
 mod progress;
 mod recognize;
 pub(crate) mod resync;

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use xray_fmt::{Action, Fault, FunctionId};
 
 use super::naming::action_bit;
+use super::overhead::Overhead;
 use super::threads::{Piece, Thread};
 use crate::sparse::SparseTable;
 
@@ -29,6 +30,8 @@ pub(super) struct Run<'a> {
     pub(super) piece: Piece,
     /// It opens a new thread of this name.
     pub(super) opens: Option<&'a str>,
+    /// The last name that the thread gives itself in it.
+    pub(super) renamed: Option<&'a str>,
     /// The times of its first and last entry, exit or event.
     pub(super) span: Option<(u64, u64)>,
     pub(super) function_records: u64,
@@ -56,6 +59,7 @@ pub(super) struct Scan<'a> {
     pub(super) short_buffers: u64,
     pub(super) steps_back: u64,
     pub(super) whole_from: u64,
+    pub(super) overhead: Overhead,
     pub(super) entries_with_arguments: u64,
 }
 
@@ -109,6 +113,9 @@ impl Scan<'_> {
             let thread = &mut threads[*index];
             if let Some((first, last)) = run.span {
                 (thread.start, thread.end) = (thread.start.min(first), thread.end.max(last));
+            }
+            if let Some(name) = run.renamed {
+                thread.name = name.to_owned();
             }
             thread.function_records += run.function_records;
             thread.events += run.events;

@@ -7,6 +7,7 @@ use xray_fmt::{
     Action, AnyRecord, Buffer, Buffers, Fault, Framer, Header, Note, NoteError, Record, Stretch,
 };
 
+use super::overhead::Overhead;
 use super::progress::ReadProgress;
 use super::resync;
 use super::scan::{Run, Scan};
@@ -58,6 +59,7 @@ pub(super) fn scan<'a>(
         whole.notes.extend(part.notes);
         whole.short_buffers += part.short_buffers;
         whole.entries_with_arguments += part.entries_with_arguments;
+        whole.overhead.add(part.overhead);
         whole.steps_back += part.steps_back;
         whole.whole_from = whole.whole_from.max(part.whole_from);
     }
@@ -233,18 +235,16 @@ impl<'a> Scanner<'a> {
                             if Some(event_type) == self.note_type =>
                         {
                             match Note::parse(payload) {
-                                _ if run.thread == Note::LOG_THREAD => scan.notes.push(payload),
+                                note if run.thread == Note::LOG_THREAD => {
+                                    if let Ok(Note::Pending { function, .. }) = note {
+                                        scan.note_action(function, Action::Entry);
+                                    }
+                                    scan.notes.push(payload);
+                                }
                                 Ok(Note::Thread(_)) if offset == start && run.opens.is_some() => {}
                                 Ok(Note::Thread(name)) => break Stop::NewThread(name),
-                                Ok(Note::Cancelled { function, .. }) => {
-                                    scan.note_action(function, Action::Exit);
-                                    run.cover(after);
-                                }
-                                Ok(Note::Known) => {
-                                    scan.whole_from = scan.whole_from.max(after);
-                                    run.cover(after);
-                                }
-                                _ => run.cover(after),
+                                Ok(note) => thread_note(note, after, run, scan),
+                                Err(_) => run.cover(after),
                             }
                         }
                         Record::CustomEvent { .. } | Record::TypedEvent { .. } => {
@@ -266,6 +266,24 @@ impl<'a> Scanner<'a> {
         };
         run.piece.range.end = end - rest.len();
         stop
+    }
+}
+
+/// Takes in a note that is among a thread's records at `time`.
+fn thread_note<'a>(note: Note<'a>, time: u64, run: &mut Run<'a>, scan: &mut Scan<'_>) {
+    run.cover(time);
+    match note {
+        Note::Cancelled { function, .. } => scan.note_action(function, Action::Exit),
+        Note::Known => scan.whole_from = scan.whole_from.max(time),
+        Note::Renamed(name) => run.renamed = Some(name),
+        Note::Stall(stalled) => scan.overhead.add(Overhead { stalled, ..Overhead::default() }),
+        Note::Short { threshold, counts } => {
+            for (function, short_calls) in Note::short_counts(counts) {
+                scan.note_action(function, Action::Exit);
+                scan.overhead.add(Overhead { stalled: 0, short_calls, threshold });
+            }
+        }
+        _ => {}
     }
 }
 

@@ -10,6 +10,8 @@ use super::functions::Function;
 use super::input::Input;
 use super::map::InstrumentationMap;
 use super::naming::{MapMismatch, name_from_map};
+use super::overhead::Overhead;
+use super::pending::{PendingCall, pending_calls};
 use super::progress::ReadProgress;
 use super::recognize::{Recognized, recognize};
 use super::scan::Damage;
@@ -73,6 +75,8 @@ pub struct Source {
     pub steps_back: u64,
     /// The end of the last stretch in which some thread's records are missing, on its own clock.
     pub(crate) whole_from: u64,
+    pub(crate) overhead: Overhead,
+    pub(crate) pending: Vec<PendingCall>,
     /// About the most polls that it can have.
     pub(crate) entries_with_arguments: u64,
     /// When it begins and ends, on its own clock.
@@ -142,6 +146,8 @@ impl Source {
             short_buffers: scan.short_buffers,
             steps_back: scan.steps_back,
             whole_from: scan.whole_from,
+            overhead: scan.overhead,
+            pending: pending_calls(&scan.notes),
             entries_with_arguments: scan.entries_with_arguments,
             damage: scan.damage,
             clock: Clock { frequency: header.frequency, start, end, anchor },

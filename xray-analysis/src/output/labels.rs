@@ -13,6 +13,16 @@ impl Log {
         Text(&self.function(function).name).to_string()
     }
 
+    /// A function's name in a report that sums its calls. Only whole calls go under the bare name.
+    pub(crate) fn row_name(&self, function: FunctionIndex, counts_polls: bool) -> String {
+        let function = self.function(function);
+        function.name.clone() + polls_mark(counts_polls && function.is_async)
+    }
+
+    pub(crate) fn row_label(&self, function: FunctionIndex, counts_polls: bool) -> String {
+        Text(&self.row_name(function, counts_polls)).to_string()
+    }
+
     /// Such as `handle(id=42)`.
     pub(crate) fn call_label(&self, function: FunctionIndex, arguments: &[Argument]) -> String {
         self.function_label(function) + &self.arguments_label(function, arguments)
@@ -127,6 +137,11 @@ pub(crate) fn argument_label(argument: Argument) -> String {
         Argument::Length(value) => format!("len {value}"),
         Argument::Poll { number, .. } => format!("poll {number}"),
     }
+}
+
+/// What follows the name of a function, if its figures are those of polls.
+pub(crate) fn polls_mark(is_polls: bool) -> &'static str {
+    if is_polls { " (polls)" } else { "" }
 }
 
 pub(crate) fn cut_label(cut: Cut) -> &'static str {

@@ -4,13 +4,15 @@ use std::fmt;
 
 use xray_fmt::Loss;
 
-use super::text::{Count, Text};
+use super::text::{Count, Text, readable_nanos};
 use crate::Error;
 use crate::log::{Damage, Log, MapMismatch, Source};
 use crate::walk::View;
 
 /// Stretches of damage that get a notice each.
 const LISTED_DAMAGE: usize = 5;
+/// Stalls get a notice if they take this many nanoseconds, and a hundredth of the log.
+const LEAST_STALLS: u64 = 10_000_000;
 
 /// Something that limits what a log can show. Its `Display` is a sentence for the user.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +22,10 @@ pub enum Notice<'log> {
     Remark(&'log str),
     /// The recorder lost this many entries, exits and events.
     Loss(Loss, u64),
+    /// A threshold of this many nanoseconds dropped this many calls.
+    Threshold(u64, u64),
+    /// The tracer stalled threads for this many nanoseconds in all.
+    Stalls(u64),
     /// The log lacks its last note.
     Unfinished,
     /// Bytes were skipped.
@@ -66,7 +72,16 @@ impl Source {
         let (listed, more) = self.damage.split_at(self.damage.len().min(LISTED_DAMAGE));
         notices.extend(listed.iter().map(Notice::Damage));
         let more_bytes = more.iter().map(|damage| damage.bytes.len()).sum();
+        let (overhead, clock) = (self.overhead, &self.clock);
+        let stalled = clock.nanos(overhead.stalled);
+        let stalls_matter =
+            stalled >= LEAST_STALLS && overhead.stalled >= (clock.end - clock.start) / 100;
         let conditional = [
+            (
+                overhead.short_calls > 0,
+                Notice::Threshold(clock.nanos(overhead.threshold), overhead.short_calls),
+            ),
+            (stalls_matter, Notice::Stalls(stalled)),
             (!more.is_empty(), Notice::MoreDamage(more.len(), more_bytes)),
             (self.repeated_buffers > 0, Notice::RepeatedBuffers(self.repeated_buffers)),
             (self.short_buffers > 0, Notice::ShortBuffers(self.short_buffers)),
@@ -122,6 +137,18 @@ impl fmt::Display for Notice<'_> {
             Self::Loss(cause, records) => {
                 write!(f, "lost {} ({cause}): {}", Count(records, "record"), explain(cause))
             }
+            Self::Threshold(nanos, calls) => write!(
+                f,
+                "a threshold of {} dropped {}; they are counted, but their time is in their \
+                 callers' self time, and figures marked <, ≤ or ≥ are bounds",
+                readable_nanos(nanos as f64),
+                Count(calls, "call"),
+            ),
+            Self::Stalls(nanos) => write!(
+                f,
+                "the tracer itself stalled threads for {}; no call's duration includes that",
+                readable_nanos(nanos as f64),
+            ),
             Self::Unfinished => f.write_str(
                 "the log has no end: it is still being written, or was cut short; \
                  calls that were open are shown as cut",

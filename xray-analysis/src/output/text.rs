@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 use crate::log::Clock;
+use crate::reports::{Bound, Figure};
 
 /// Text from a log, safe to show in a terminal: characters that would move the cursor or reorder
 /// the line are written as Rust escapes.
@@ -50,6 +51,24 @@ impl Display for Count {
             Self(1, noun) => write!(f, " {noun}"),
             Self(_, noun) => write!(f, " {noun}s"),
         }
+    }
+}
+
+impl Figure {
+    /// The value as `show` writes it, after the sign of its bound if it is not exact.
+    pub fn text(self, show: impl FnOnce(u64) -> String) -> String {
+        let sign = match self.bound {
+            Bound::Exact => return show(self.value),
+            Bound::Below => "< ",
+            Bound::AtMost => "≤ ",
+            Bound::AtLeast => "≥ ",
+        };
+        sign.to_owned() + &show(self.value)
+    }
+
+    /// The same figure of ticks in nanoseconds.
+    pub(crate) fn in_nanos(self, clock: &Clock) -> Self {
+        Self { value: clock.nanos(self.value), ..self }
     }
 }
 

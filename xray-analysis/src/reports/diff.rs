@@ -1,14 +1,17 @@
 //! Two runs compared by function name, since each build has its own ids.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::account::Account;
-use super::async_account::AsyncAccount;
 use super::stats::{Statistic, Statistics};
 use crate::Error;
 use crate::log::{FunctionIndex, Log};
 use crate::walk::View;
+
+/// A smaller rise in the share of cancelled calls can be chance, such as one call at a shutdown.
+const LEAST_CANCELLED_RISE: f64 = 0.01;
 
 /// Two runs compared.
 #[derive(Clone, Debug)]
@@ -19,6 +22,8 @@ pub struct Diff {
     /// The greatest rise comes first, in time or calls and not in percent. A function that a run
     /// lacks has 0 there.
     pub rows: Vec<DiffRow>,
+    /// The row of an async function is about its polls, and not its whole calls.
+    pub counts_polls: bool,
 }
 
 /// One function in both runs.
@@ -27,8 +32,10 @@ pub struct Diff {
 pub struct DiffRow {
     /// Its name.
     pub name: String,
-    /// The durations are those of whole async calls, from the first poll to the result.
+    /// It is an async function.
     pub is_async: bool,
+    /// How many of the calls in each run were cancelled.
+    pub cancelled: [u64; 2],
     /// The complete calls in the first and the second run, in nanoseconds.
     pub runs: [Statistics; 2],
 }
@@ -42,6 +49,20 @@ pub struct Limit {
     pub min_calls: u64,
     /// A rise of less time than this passes.
     pub min_change: Duration,
+}
+
+/// How a function fares against a [`Limit`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It is within the limit.
+    Passes,
+    /// The statistic rose by more.
+    Rose,
+    /// The share of its calls that were cancelled rose by more. Timeouts are such calls, and they
+    /// leave a median as it was.
+    MoreCancelled,
+    /// It may be on either side of the limit, since a threshold dropped calls.
+    Undecided,
 }
 
 /// What a function is matched by: its name, and how many of that name have lower indexes.
@@ -62,14 +83,12 @@ impl Diff {
         let mut rows = BTreeMap::new();
         for (run, view) in views.into_iter().enumerate() {
             let (log, keys) = (view.log(), match_keys(view.log()));
-            let calls = Account::of(view)?.rows.into_iter().map(|row| (row.function, row.complete));
-            let calls = calls.filter(|&(function, _)| !log.function(function).is_async);
-            let spans =
-                AsyncAccount::of(view)?.rows.into_iter().map(|row| (row.function, row.elapsed));
-            for (function, summary) in calls.chain(spans).filter(|(_, summary)| summary.count > 0) {
-                let row =
-                    rows.entry(keys[function.get()]).or_insert_with(|| DiffRow::new(log, function));
-                row.runs[run] = summary.in_nanos(log.clock());
+            for own in Account::of(view)?.rows.iter().filter(|row| row.complete.count > 0) {
+                let row = rows
+                    .entry(keys[own.function.get()])
+                    .or_insert_with(|| DiffRow::new(log, own.function));
+                (row.runs[run], row.cancelled[run]) =
+                    (own.complete.in_nanos(log.clock()), own.cancelled());
             }
         }
         let mut rows: Vec<_> = rows.into_values().collect();
@@ -77,33 +96,57 @@ impl Diff {
             let [before, after] = row.runs.map(|run| i128::from(run.get(statistic)));
             before - after
         });
-        Ok(Self { statistic, rows })
+        Ok(Self { statistic, rows, counts_polls: views[0].counts_polls() })
     }
 
-    /// The rows that `limit` judges, each with whether it passes.
-    pub fn judged(&self, limit: Limit) -> impl Iterator<Item = (&DiffRow, bool)> {
+    /// The rows that have enough calls for `limit`, each with its verdict.
+    pub fn judged(&self, limit: Limit) -> impl Iterator<Item = (&DiffRow, Verdict)> {
         let has_enough =
             move |row: &&DiffRow| row.runs.iter().all(|run| run.count >= limit.min_calls.max(1));
-        self.rows.iter().filter(has_enough).map(move |row| {
-            let [before, after] = row.runs.map(|run| run.get(self.statistic));
-            let is_slight = self.statistic != Statistic::Count
-                && Duration::from_nanos(after.saturating_sub(before)) < limit.min_change;
-            (row, is_slight || row.change(self.statistic).is_none_or(|change| change <= limit.rise))
-        })
+        self.rows
+            .iter()
+            .filter(has_enough)
+            .map(move |row| (row, row.verdict(self.statistic, limit)))
     }
 }
 
 impl DiffRow {
     fn new(log: &Log, function: FunctionIndex) -> Self {
-        let function = log.function(function);
-        Self { name: function.name.clone(), is_async: function.is_async, runs: Default::default() }
+        let (function, (runs, cancelled)) = (log.function(function), Default::default());
+        Self { name: function.name.clone(), is_async: function.is_async, runs, cancelled }
     }
 
-    /// The rise from the first run to the second: 0.1 is 10%. `None` if one has no call.
-    pub fn change(&self, statistic: Statistic) -> Option<f64> {
-        let [before, after] =
-            self.runs.map(|run| (run.count > 0).then(|| run.get(statistic) as f64));
-        Some(relative_change(before?, after?))
+    /// The least and the greatest that the rise from the first run to the second can be: 0.1 is 10%.
+    /// They differ only under a threshold. `None` if a run has no call.
+    pub fn change(&self, statistic: Statistic) -> Option<RangeInclusive<f64>> {
+        let [before, after] = self.runs.map(|run| (run.count > 0).then(|| run.range(statistic)));
+        let (before, after) = (before?, after?);
+        let rise = |&before: &u64, &after: &u64| relative_change(before as f64, after as f64);
+        Some(rise(before.end(), after.start())..=rise(before.start(), after.end()))
+    }
+
+    /// The share of each run's calls that were cancelled.
+    pub fn cancelled_shares(&self) -> [f64; 2] {
+        [0, 1].map(|run| self.cancelled[run] as f64 / self.runs[run].count.max(1) as f64)
+    }
+
+    fn verdict(&self, statistic: Statistic, limit: Limit) -> Verdict {
+        let is_over = |&before: &u64, &after: &u64| {
+            let is_slight = statistic != Statistic::Count
+                && Duration::from_nanos(after.saturating_sub(before)) < limit.min_change;
+            !is_slight && relative_change(before as f64, after as f64) > limit.rise
+        };
+        let ([before, after], [few, more]) =
+            (self.runs.map(|run| run.range(statistic)), self.cancelled_shares());
+        if is_over(before.end(), after.start()) {
+            Verdict::Rose
+        } else if more - few > LEAST_CANCELLED_RISE && relative_change(few, more) > limit.rise {
+            Verdict::MoreCancelled
+        } else if is_over(before.start(), after.end()) {
+            Verdict::Undecided
+        } else {
+            Verdict::Passes
+        }
     }
 }
 

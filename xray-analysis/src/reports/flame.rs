@@ -26,7 +26,7 @@ impl StackTree {
         let mut widths = vec![0_u64; nodes.len()];
         for (index, node) in nodes.iter().enumerate().rev() {
             widths[index] =
-                widths[index].saturating_add(node.times.own).saturating_add(node.times.unknown);
+                widths[index].saturating_add(node.own_width()).saturating_add(node.times.unknown);
             if let Some(caller) = node.caller() {
                 widths[caller] = widths[caller].saturating_add(widths[index]);
             }

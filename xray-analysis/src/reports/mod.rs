@@ -1,7 +1,6 @@
 //! Sums, ranks and compares the calls of a [`crate::View`]. Nothing here is text yet.
 
 mod account;
-mod async_account;
 mod coverage;
 mod diff;
 mod flame;
@@ -11,10 +10,9 @@ mod slowest;
 mod stacks;
 mod stats;
 
-pub use self::account::{Account, AccountRow, SortKey};
-pub use self::async_account::{AsyncAccount, AsyncRow};
+pub use self::account::{Account, AccountRow, Polling, SortKey};
 pub use self::coverage::{Coverage, ThreadCoverage};
-pub use self::diff::{Diff, DiffRow, Limit};
+pub use self::diff::{Diff, DiffRow, Limit, Verdict};
 pub(crate) use self::diff::{MatchKey, match_keys, relative_change};
 pub use self::graph::{CallGraph, Edge};
 pub use self::replay::{Line, LineKind};
@@ -24,4 +22,4 @@ pub use self::slowest::{
 };
 pub(crate) use self::stacks::GrowingTree;
 pub use self::stacks::{StackNode, StackTree};
-pub use self::stats::{Histogram, Statistic, Statistics};
+pub use self::stats::{Bound, Dropped, Figure, Histogram, Statistic, Statistics};

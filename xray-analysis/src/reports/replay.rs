@@ -125,7 +125,7 @@ impl Visitor<'_> for LargeCalls<'_> {
         self.lines += 1;
     }
 
-    fn cancel(&mut self, _: &Cancellation) {
+    fn cancel(&mut self, _: &Cancellation, _: Callers<'_>) {
         self.lines += 1;
     }
 }
@@ -225,7 +225,11 @@ impl<'log, F: FnMut(&Line<'log>) -> Result<(), Error>> Visitor<'log> for Replay<
         self.fold();
     }
 
-    fn cancel(&mut self, &Cancellation { function, thread, time, is_shown, .. }: &Cancellation) {
+    fn cancel(
+        &mut self,
+        &Cancellation { function, thread, time, is_shown, .. }: &Cancellation,
+        _: Callers<'_>,
+    ) {
         if is_shown {
             self.push(Line::new(thread, time, 0, LineKind::Cancellation(function)));
             self.fold();

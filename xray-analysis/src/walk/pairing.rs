@@ -18,7 +18,7 @@ use super::encoding::{Basic, Encoding, Fdr, FunctionRecord};
 use super::filter::Selection;
 use super::stack::{Frame, Stack};
 use super::times::Times;
-use super::visitor::{Call, Callers, Cancellation, Event, Visitor};
+use super::visitor::{Call, Callers, Cancellation, Event, ShortCalls, Visitor};
 use crate::Error;
 use crate::limits::MAX_DEPTH;
 use crate::log::{FunctionIndex, Log, Source, ThreadIndex};
@@ -31,6 +31,8 @@ const MAX_ARGUMENTS: usize = 256;
 pub(crate) struct Rules {
     /// The filter, if it can hide anything.
     pub(crate) selection: Option<Arc<Selection>>,
+    /// See [`crate::ViewFilter::polls`].
+    pub(crate) counts_polls: bool,
     /// See [`crate::ViewFilter::deduce_exits`].
     pub(crate) deduces_exits: bool,
 }
@@ -75,6 +77,10 @@ pub(crate) struct Walk<'log> {
     is_unknown: bool,
     /// The true size of the next event.
     payload_size: Option<u64>,
+    /// How long the tracer has stalled the thread so far.
+    stalled: u64,
+    /// The time of the latest note that counted short calls.
+    short_since: u64,
 }
 
 impl<'log> Walk<'log> {
@@ -92,6 +98,8 @@ impl<'log> Walk<'log> {
             cut: None,
             is_unknown: false,
             payload_size: None,
+            stalled: 0,
+            short_since: log.thread(thread).start,
         }
     }
 
@@ -262,6 +270,7 @@ impl<'log> Walk<'log> {
             number: self.calls_begun,
             callee_time: 0,
             unknown_time: 0,
+            stalled_before: self.stalled,
             id,
             function: FunctionIndex(self.source.function_indexes.get(id)),
             first_argument: first_argument as u32,
@@ -343,7 +352,8 @@ impl<'log> Walk<'log> {
         let Some(&frame) = self.stack.frames.last() else { return };
         let depth = self.stack.frames.len() - 1;
         let end = ending.time.max(frame.start);
-        let duration = end - frame.start;
+        let stalled = self.stalled.wrapping_sub(frame.stalled_before);
+        let duration = (end - frame.start).saturating_sub(stalled);
         let call = Call {
             entry: frame.entry(&self.stack, self.thread, depth),
             end,
@@ -401,9 +411,53 @@ impl<'log> Walk<'log> {
                 let (thread, time) = (self.thread, self.latest);
                 let is_shown =
                     self.stack.frames.last().map_or(rules.selection.is_none(), |it| it.is_shown);
-                visitor.cancel(&Cancellation { function, thread, time, call, next_poll, is_shown });
+                let callers =
+                    Callers { stack: &self.stack, thread, depth: self.stack.frames.len() };
+                visitor.cancel(
+                    &Cancellation { function, thread, time, call, next_poll, is_shown },
+                    callers,
+                );
+            }
+            Note::Stall(ticks) => {
+                self.stalled = self.stalled.wrapping_add(self.shared_length(ticks))
+            }
+            Note::Short { threshold, counts } => {
+                self.short_calls(threshold, counts, rules, visitor)
             }
             _ => {}
         }
+    }
+
+    fn short_calls(
+        &mut self,
+        threshold: u64,
+        counts: &str,
+        rules: &Rules,
+        visitor: &mut impl Visitor<'log>,
+    ) {
+        let (now, threshold) =
+            (self.source.shared_time(self.cursor.time), self.shared_length(threshold));
+        let during = std::mem::replace(&mut self.short_since, now)..=now;
+        for (id, calls) in Note::short_counts(counts) {
+            let function = FunctionIndex(self.source.function_indexes.get(id));
+            let selection = rules.selection.as_ref();
+            let are_shown =
+                selection.map_or(Some(true), |it| it.shows_short(function, threshold, &during));
+            let (thread, since) = (self.thread, *during.start());
+            visitor.short_calls(&ShortCalls {
+                function,
+                thread,
+                calls,
+                threshold,
+                since,
+                are_shown,
+            });
+        }
+    }
+
+    /// A duration of this file on the clock of the whole log.
+    fn shared_length(&self, ticks: u64) -> u64 {
+        let now = self.cursor.time;
+        self.source.shared_time(now.saturating_add(ticks)) - self.source.shared_time(now)
     }
 }

@@ -18,6 +18,9 @@ pub(crate) trait PartVisitor<'log>: Visitor<'log> + Send {
 
     /// The part is over at this time, and another has the exits of these calls.
     fn forget_open_calls(&mut self, _: u64, _: Callers<'_>) {}
+
+    /// A part of this thread is over, and was all of the thread or not.
+    fn end_part(&mut self, _: ThreadIndex, _is_whole_thread: bool) {}
 }
 
 /// Sees nothing, and so gets a walk to the start of the next part in half the time of a report.
@@ -82,6 +85,7 @@ impl<'log> Part<'log> {
         if depth > 0 {
             visitor.forget_open_calls(walk.latest, Callers { stack, thread: walk.thread, depth });
         }
+        visitor.end_part(walk.thread, self.bytes == walk.log.thread(walk.thread).bytes());
         Ok(())
     }
 }

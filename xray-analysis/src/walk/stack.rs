@@ -12,6 +12,8 @@ pub(super) struct Frame {
     /// Time in the calls that it made.
     pub(super) callee_time: u64,
     pub(super) unknown_time: u64,
+    /// How long the tracer had stalled the thread before the call began.
+    pub(super) stalled_before: u64,
     pub(super) id: FunctionId,
     pub(super) function: FunctionIndex,
     /// Where its arguments start in [`Stack::arguments`].

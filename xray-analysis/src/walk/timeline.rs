@@ -1,10 +1,8 @@
 //! The entries, exits and events of all threads as one stream, which the exports write out.
 
-use std::collections::VecDeque;
-
 use xray_fmt::{Argument, Cut};
 
-use super::merge::Collector;
+use super::merge::{Collector, Queue};
 use super::view::View;
 use super::visitor::{Call, Callers, Entry, Event, Visitor};
 use crate::Error;
@@ -38,14 +36,13 @@ impl<'log> ItemKind<'log> {
     }
 }
 
-#[derive(Default)]
-struct TimelineItems<'log>(VecDeque<(u64, TimelineItem<'log>)>);
+struct TimelineItems<'log>(Queue<TimelineItem<'log>>);
 
 impl<'log> TimelineItems<'log> {
     #[inline(always)]
     fn push(&mut self, time: u64, entry: &Entry<'_>, is_recorded: bool, kind: ItemKind<'log>) {
         let (thread, cpu) = (entry.thread, entry.callers().cpu());
-        self.0.push_back((time, TimelineItem { thread, cpu, is_recorded, kind }));
+        self.0.push(time, TimelineItem { thread, cpu, is_recorded, kind });
     }
 }
 
@@ -70,40 +67,39 @@ impl<'log> Visitor<'log> for TimelineItems<'log> {
 
     fn event(&mut self, event: &Event<'log>, callers: Callers<'_>) {
         let (thread, cpu, kind) = (event.thread, callers.cpu(), ItemKind::Event(*event));
-        self.0.push_back((event.time, TimelineItem { thread, cpu, is_recorded: true, kind }));
+        self.0.push(event.time, TimelineItem { thread, cpu, is_recorded: true, kind });
     }
 
     #[inline(always)]
     fn has_enough(&self) -> bool {
-        self.0.len() >= Self::BATCH
+        self.0.is_full()
     }
 }
 
 impl<'log> Collector<'log> for TimelineItems<'log> {
     type Item = TimelineItem<'log>;
 
-    fn queue(&mut self) -> &mut VecDeque<(u64, TimelineItem<'log>)> {
+    fn queue(&mut self) -> &mut Queue<TimelineItem<'log>> {
         &mut self.0
     }
 }
 
-#[derive(Default)]
-struct Events<'log>(VecDeque<(u64, (Event<'log>, Option<FunctionIndex>))>);
+struct Events<'log>(Queue<(Event<'log>, Option<FunctionIndex>)>);
 
 impl<'log> Visitor<'log> for Events<'log> {
     fn event(&mut self, event: &Event<'log>, callers: Callers<'_>) {
-        self.0.push_back((event.time, (*event, callers.innermost().map(|call| call.function))));
+        self.0.push(event.time, (*event, callers.innermost().map(|call| call.function)));
     }
 
     fn has_enough(&self) -> bool {
-        self.0.len() >= Self::BATCH
+        self.0.is_full()
     }
 }
 
 impl<'log> Collector<'log> for Events<'log> {
     type Item = (Event<'log>, Option<FunctionIndex>);
 
-    fn queue(&mut self) -> &mut VecDeque<(u64, Self::Item)> {
+    fn queue(&mut self) -> &mut Queue<Self::Item> {
         &mut self.0
     }
 }
@@ -118,7 +114,7 @@ impl<'log> View<'log> {
         let mut threads = self.threads().to_vec();
         threads.retain(|&thread| self.log().thread(thread).events > 0);
         self.log().progress.begin_pass(self.bytes());
-        self.merge(&threads, Events::default, |_, (event, function)| each(&event, function))
+        self.merge(&threads, Events, |_, (event, function)| each(&event, function))
     }
 
     /// Gives `each` all that happened, with its time: in the order of time, or else thread by
@@ -130,10 +126,10 @@ impl<'log> View<'log> {
     ) -> Result<(), Error> {
         self.log().progress.begin_pass(self.bytes());
         if by_time {
-            return self.merge(self.threads(), TimelineItems::default, each);
+            return self.merge(self.threads(), TimelineItems, each);
         }
         self.threads()
             .iter()
-            .try_for_each(|&thread| self.merge(&[thread], TimelineItems::default, &mut each))
+            .try_for_each(|&thread| self.merge(&[thread], TimelineItems, &mut each))
     }
 }

@@ -5,17 +5,14 @@ use std::ops::AddAssign;
 use crate::log::Clock;
 
 /// The times of a call, or the sums of those of many, in ticks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Times {
     /// The duration, with the callees.
-    #[serde(rename = "total_ns")]
     pub total: u64,
     /// The self time: the part of the duration outside the callees, and outside `unknown`.
-    #[serde(rename = "self_ns")]
     pub own: u64,
     /// The part for which records are missing, and this is the innermost call known to be open.
-    #[serde(rename = "unknown_ns")]
     pub unknown: u64,
 }
 

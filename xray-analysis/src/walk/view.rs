@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::filter::Selection;
 use super::pairing::{Rules, Walk};
 use super::parts::{Part, PartVisitor};
-use super::visitor::{Call, Callers, Entry, Event, Visitor};
+use super::visitor::{Call, Callers, Entry, Event, ShortCalls, Visitor};
 use crate::log::{Log, ThreadIndex};
 use crate::{Error, parallel};
 
@@ -49,6 +49,11 @@ impl<'log> View<'log> {
         self.rules.selection.is_some() || self.threads.len() < self.log.threads().len()
     }
 
+    /// Whether reports take each poll of an async function as a call, in place of its whole calls.
+    pub fn counts_polls(&self) -> bool {
+        self.rules.counts_polls
+    }
+
     pub(crate) fn has_thread(&self, thread: ThreadIndex) -> bool {
         self.threads.binary_search(&thread).is_ok()
     }
@@ -58,9 +63,9 @@ impl<'log> View<'log> {
         if self.is_filtered() { self.of_all_threads(None) } else { self.clone() }
     }
 
-    /// The same view of one thread.
+    /// The same view of one thread. An async call can move between threads, so it counts polls.
     pub fn of_thread(&self, thread: ThreadIndex) -> Self {
-        Self::new(self.log, vec![thread], self.rules.clone())
+        Self::new(self.log, vec![thread], Rules { counts_polls: true, ..self.rules.clone() })
     }
 
     /// The same view, whose reports use this many cores. They give the same results with any
@@ -116,6 +121,10 @@ impl<'log> View<'log> {
         impl Visitor<'_> for Any {
             fn enter(&mut self, _: &Entry<'_>) {
                 self.0 = true;
+            }
+
+            fn short_calls(&mut self, short: &ShortCalls) {
+                self.0 |= short.are_shown == Some(true);
             }
 
             fn has_enough(&self) -> bool {

@@ -32,7 +32,11 @@ pub trait Visitor<'log> {
 
     /// The future of an async call was dropped unfinished. No filter hides this.
     #[inline(always)]
-    fn cancel(&mut self, cancellation: &Cancellation) {}
+    fn cancel(&mut self, cancellation: &Cancellation, callers: Callers<'_>) {}
+
+    /// A threshold dropped some calls. No filter hides this.
+    #[inline(always)]
+    fn short_calls(&mut self, short: &ShortCalls) {}
 
     /// Asked after each record: whether the walk should pause, or stop.
     #[inline(always)]
@@ -60,7 +64,7 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    /// Its logged arguments. Those of an async call come with its first poll.
+    /// Its logged arguments. Those of an async call come with its first poll, and may come with others.
     #[inline]
     pub fn arguments(&self) -> &'a [Argument] {
         match self.stack.arguments(self.depth) {
@@ -107,10 +111,16 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
-    /// Ticks from its start to its end.
+    /// Ticks from its start to its end, less those for which the tracer stalled the thread.
     #[inline(always)]
     pub fn duration(&self) -> u64 {
         self.times.total
+    }
+
+    /// Ticks for which the tracer stalled the thread during it.
+    #[inline(always)]
+    pub fn stalled(&self) -> u64 {
+        self.end - self.entry.start - self.times.total
     }
 }
 
@@ -201,4 +211,23 @@ pub struct Cancellation {
     pub next_poll: u16,
     /// The filter shows the innermost call around it; or there is no such call, and no filter.
     pub is_shown: bool,
+}
+
+/// Calls of one function that were shorter than the recorder's threshold. The log has only their
+/// number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ShortCalls {
+    /// What was called.
+    pub function: FunctionIndex,
+    /// Where.
+    pub thread: ThreadIndex,
+    /// How often. An async call counts once.
+    pub calls: u64,
+    /// Each took less than this.
+    pub threshold: u64,
+    /// They ended after this time.
+    pub since: u64,
+    /// Whether they pass the filter; or `None` if that depends on what the log lacks of them.
+    pub are_shown: Option<bool>,
 }

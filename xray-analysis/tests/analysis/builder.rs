@@ -146,6 +146,39 @@ impl Builder {
         self.typed_event(time, Note::EVENT_TYPE, &note.to_string())
     }
 
+    /// Drops the future of the async call that began at `started`.
+    pub fn cancel(&mut self, time: u64, name: &str, started: u64, next_poll: u16) -> &mut Self {
+        self.note(
+            time,
+            Note::Cancelled { function: self.id(name), call: async_call(started), next_poll },
+        )
+    }
+
+    /// Counts calls that a threshold dropped.
+    pub fn short(&mut self, time: u64, threshold: u64, counts: &[(&str, u64)]) -> &mut Self {
+        let counts = Vec::from_iter(
+            counts.iter().map(|&(name, calls)| format!("{}:{calls}", self.id(name))),
+        );
+        self.note(time, Note::Short { threshold, counts: &counts.join(" ") })
+    }
+
+    /// Notes a call that waits for poll 1 at the end, inside the one that began at `parent`.
+    pub fn pending(
+        &mut self,
+        name: &str,
+        started: u64,
+        parent: Option<u64>,
+        arguments: &[Argument],
+    ) -> &mut Self {
+        let arguments =
+            Vec::from_iter(arguments.iter().map(|it| format!("{:032x}", it.to_record().head())));
+        let (function, call, parent) =
+            (self.id(name), async_call(started), parent.map(|started| (started, 1)));
+        let note =
+            Note::Pending { function, call, next_poll: 1, parent, arguments: &arguments.join(" ") };
+        self.buffer(Note::LOG_THREAD, 1).note(1, note)
+    }
+
     /// The log so far, as that of a killed program is.
     pub fn unfinished(&self) -> Vec<u8> {
         let mut bytes = self.header.encode().to_vec();
@@ -166,5 +199,9 @@ impl Builder {
 }
 
 pub fn link(started: u64, number: u16) -> Argument {
-    Argument::Poll { call: AsyncCall { started, origin: 1, joined: false }, number }
+    Argument::Poll { call: async_call(started), number }
+}
+
+fn async_call(started: u64) -> AsyncCall {
+    AsyncCall { started, origin: 1, joined: false }
 }

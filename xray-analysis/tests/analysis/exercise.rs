@@ -8,8 +8,8 @@ use xray_analysis::render::dot::{Marking, Style};
 use xray_analysis::render::stacks::Weight;
 use xray_analysis::render::{self, Palette};
 use xray_analysis::{
-    Account, AsyncAccount, CallGraph, Coverage, Diff, Error, Input, Log, Rank, StackTree,
-    Statistic, View, ViewFilter, export,
+    Account, AccountRow, CallGraph, Coverage, Diff, Error, Input, Log, Rank, StackTree, Statistic,
+    View, ViewFilter, export,
 };
 
 /// Bytes may be refused as no log, but a log that opens must give every report.
@@ -23,6 +23,7 @@ pub fn exercise(bytes: &[u8]) {
         arguments: vec!["1".to_owned()],
         events: vec!["a".to_owned()],
         deduce_exits: true,
+        polls: true,
         ..ViewFilter::default()
     };
     reports(&log.view()).unwrap();
@@ -43,17 +44,19 @@ fn reports(view: &View<'_>) -> Result<(), Error> {
     log.sources()[0].notices().iter().for_each(|notice| out.extend(notice.to_string().bytes()));
     view.why_no_calls()?;
 
-    let (account, asyncs) = (Account::of(view)?, AsyncAccount::of(view)?);
+    let account = Account::of(view)?;
     assert_eq!(Account::of(&view.clone().with_cores(3))?, account);
     let mut calls = 0;
     view.calls(|call| {
         assert!(call.times.own <= call.duration());
         calls += 1;
     })?;
-    assert_eq!(account.rows.iter().map(|row| row.complete.count + row.cut).sum::<u64>(), calls);
-    render::account::table(out, log, (&account, &asyncs), palette)?;
+    let kept = |row: &AccountRow| row.complete.count - row.complete.dropped.calls + row.cut;
+    let has_whole_calls = !view.counts_polls() && log.functions().iter().any(|it| it.is_async);
+    assert!(has_whole_calls || account.rows.iter().map(kept).sum::<u64>() == calls);
+    render::account::table(out, log, &account, palette)?;
     render::account::csv(out, log, &account, None)?;
-    render::account::json(out, log, (&account, &asyncs), None)?;
+    render::account::json(out, log, &account, None)?;
 
     let tree = StackTree::of(view)?;
     render::stacks::top(out, log, &tree, 2, palette)?;

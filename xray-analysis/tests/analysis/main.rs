@@ -8,12 +8,14 @@ mod exports;
 mod filters;
 mod formats;
 mod model;
+mod overhead;
 mod pairing;
 mod properties;
 mod replay;
 mod slowest;
 
-use xray_analysis::{Log, View, ViewFilter};
+use xray_analysis::render::stacks::{self, Weight};
+use xray_analysis::{Account, AccountRow, Log, StackTree, Times, View, ViewFilter};
 
 fn open(bytes: Vec<u8>) -> Log {
     Log::from_bytes(bytes).unwrap()
@@ -41,6 +43,28 @@ fn notices(log: &Log) -> Vec<String> {
         .flat_map(|source| source.notices())
         .map(|notice| notice.to_string())
         .collect()
+}
+
+/// Each row of the account as `name calls total self`, with any unknown time.
+fn sums(view: &View<'_>) -> Vec<String> {
+    let row = |row: &AccountRow| {
+        let (name, Times { total, own, unknown, .. }) =
+            (&view.log().function(row.function).name, row.times);
+        let unknown = if unknown > 0 { format!(" unknown {unknown}") } else { String::new() };
+        format!("{name} {} {total} {own}{unknown}", row.complete.count)
+    };
+    Account::of(view).unwrap().rows.iter().map(row).collect()
+}
+
+/// The text that `write` makes.
+fn text(write: impl FnOnce(&mut Vec<u8>) -> std::io::Result<()>) -> String {
+    let mut bytes = Vec::new();
+    write(&mut bytes).unwrap();
+    String::from_utf8(bytes).unwrap()
+}
+
+fn folded(view: &View<'_>, weight: Weight) -> String {
+    text(|out| stacks::folded(out, view.log(), &StackTree::of(view).unwrap(), "", weight))
 }
 
 fn filter(set: impl FnOnce(&mut ViewFilter)) -> ViewFilter {

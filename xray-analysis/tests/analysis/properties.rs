@@ -19,7 +19,16 @@ fn summary(calls: &[&Made]) -> Statistics {
     let count = durations.len();
     let [min, median, p90, p99, max] =
         [0, count / 2, count * 9 / 10, count * 99 / 100, count - 1].map(|rank| durations[rank]);
-    Statistics { count: count as u64, min, median, p90, p99, max, sum: durations.iter().sum() }
+    Statistics {
+        count: count as u64,
+        min,
+        median,
+        p90,
+        p99,
+        max,
+        sum: durations.iter().sum(),
+        ..Statistics::default()
+    }
 }
 
 fn grouped<'a, K: Ord, V>(

@@ -77,7 +77,7 @@ fn ranking_by_excess_passes_over_calls_that_are_always_long() {
 fn the_typical_call_does_not_depend_on_the_filter() {
     let log = blocked_request();
     let view = log.filter(&filter(|filter| filter.arguments = strings(&["id=6"]))).unwrap();
-    assert_eq!(view.slowest(1, Rank::Duration).unwrap()[0].typical.unwrap().duration, 123);
+    assert_eq!(view.slowest(1, Rank::Duration).unwrap()[0].typical.unwrap().duration.value, 123);
 }
 
 #[test]
@@ -92,4 +92,19 @@ fn a_stuck_call_of_a_killed_program_runs_to_the_end_of_the_log() {
     let slow = log.view().slowest(1, Rank::Duration).unwrap().remove(0);
     assert_eq!((slow.start, slow.end, slow.ending), (100, 9100, Ending::Cut(Cut::End)));
     assert_eq!(slow.shares[0].time, 9000);
+}
+
+#[test]
+fn of_very_many_threads_the_best_fitting_are_listed_and_the_others_counted() {
+    let mut log = Builder::ours(&["handle", "idle", "compact"]);
+    for thread in 1..=600 {
+        log.thread(thread, "").call(1000, 9000 + u64::from(thread), "handle");
+    }
+    log.thread(601, "").call(10, 90_000, "idle").thread(602, "").call(1000, 9600, "compact");
+    let log = open(log.bytes());
+    let view = log.filter(&filter(|filter| filter.functions = strings(&["handle"]))).unwrap();
+    let slowest = view.slowest(500, Rank::Duration).unwrap();
+    assert!(slowest.iter().all(|call| (call.meanwhile.len(), call.unlisted_threads) == (32, 569)));
+    assert_eq!(log.thread(slowest[0].meanwhile[0].thread).id, 602);
+    assert_eq!(view.with_cores(3).slowest(500, Rank::Duration).unwrap(), slowest);
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use clap::ValueEnum;
 use xray_analysis::render::{Palette, account};
-use xray_analysis::{Account, AsyncAccount, SortKey, ThreadIndex, View};
+use xray_analysis::{Account, SortKey, ThreadIndex, View};
 
 use crate::reading::ReportArgs;
 use crate::values::stat_or;
@@ -38,7 +38,7 @@ pub struct Args {
     /// Only the first N rows
     #[arg(short = 'p', long, value_name = "N")]
     top: Option<usize>,
-    /// An account of each thread
+    /// An account of each thread; of async functions it has the polls
     #[arg(long)]
     by_thread: bool,
     #[command(flatten)]
@@ -87,21 +87,13 @@ impl Args {
     ) -> Result<()> {
         let (log, is_csv) = (view.log(), self.format == Format::Csv);
         let mut calls = Account::of(view)?;
-        // An async call can move between threads, so an account of one has only its polls.
-        let mut asyncs = if is_csv || self.by_thread {
-            AsyncAccount::default()
-        } else {
-            AsyncAccount::of(view)?
-        };
         calls.rows.retain(|row| !is_csv || row.complete.count > 0);
 
         let key = self.sort.unwrap_or(if is_csv { SortKey::Id } else { SortKey::TotalTime });
         let rises = is_csv || matches!(key, SortKey::Id | SortKey::Name);
         calls.sort(log, key);
-        asyncs.sort(log, key);
         if self.sortorder.map_or(!rises, |order| order == Order::Dsc) {
             calls.rows.reverse();
-            asyncs.rows.reverse();
         }
         // As for llvm-xray, 0 is no limit.
         let top = self.top.filter(|&top| top > 0).unwrap_or(usize::MAX);
@@ -109,14 +101,13 @@ impl Args {
 
         match self.format {
             Format::Csv => account::csv(out, log, &calls, thread)?,
-            Format::Json => account::json(out, log, (&calls, &asyncs), thread)?,
+            Format::Json => account::json(out, log, &calls, thread)?,
             Format::Text => {
-                asyncs.rows.truncate(top);
                 let title = thread
                     .filter(|_| !calls.rows.is_empty())
                     .map(|thread| log.thread_label(thread));
                 title.iter().try_for_each(|title| writeln!(out, "{title}"))?;
-                account::table(out, log, (&calls, &asyncs), palette)?;
+                account::table(out, log, &calls, palette)?;
                 title.iter().try_for_each(|_| writeln!(out))?;
             }
         }

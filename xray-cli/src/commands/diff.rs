@@ -4,8 +4,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use xray_analysis::render::{Text, diff};
-use xray_analysis::{Diff, Limit};
+use xray_analysis::render::diff;
+use xray_analysis::{Diff, Limit, Verdict};
 use xray_fmt::parse_duration;
 
 use crate::comparing::ComparisonArgs;
@@ -25,7 +25,8 @@ pub struct Args {
     /// What to compare of each function's complete calls
     #[arg(short, long, value_enum, default_value_t = Stat::Med)]
     stat: Stat,
-    /// Exit with status 3 if it rises by more than this for any function, such as 10%
+    /// Exit with status 3 if it rises by more than this for any function, such as 10%, or the share
+    /// of cancelled calls does
     #[arg(long, value_name = "PERCENT", value_parser = percentage)]
     fail_above: Option<f64>,
     /// Judge only the functions with this many calls in both runs
@@ -71,18 +72,22 @@ impl Args {
             min_calls: self.min_calls,
             min_change: self.min_change.unwrap_or_default(),
         };
+        let (mut status, mut has_judged) = (ExitCode::SUCCESS, false);
+        for (row, verdict) in compared.judged(limit) {
+            has_judged |= verdict != Verdict::Undecided;
+            match verdict {
+                Verdict::Passes => {}
+                Verdict::Undecided => tell("not judged", diff::reason(&compared, row, verdict)),
+                Verdict::Rose | Verdict::MoreCancelled => {
+                    tell("over the limit", diff::reason(&compared, row, verdict));
+                    status = ExitCode::from(OVER_THE_LIMIT);
+                }
+            }
+        }
         ensure!(
-            compared.judged(limit).next().is_some(),
+            has_judged,
             "no function has enough complete calls in both runs, so --fail-above has nothing to judge"
         );
-        let mut status = ExitCode::SUCCESS;
-        for (row, _) in compared.judged(limit).filter(|&(_, passes)| !passes) {
-            tell(
-                "over the limit",
-                format_args!("{}: {}", Text(&row.name), diff::change(row, compared.statistic)),
-            );
-            status = ExitCode::from(OVER_THE_LIMIT);
-        }
         Ok(status)
     }
 }

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use proptest::prelude::*;
 use regex_lite::Regex;
 use serde_json::Value;
+use xray_fmt::Note;
 
 use crate::model::{models, seeded};
 use crate::{Folder, XRAY};
@@ -232,4 +233,21 @@ proptest! {
         let counts = |log: &str| folder.output(LLVM, &format!("stack {log} --all --stack-format flame"));
         prop_assert_eq!(folded(&counts("raw")), folded(&counts("log")));
     }
+}
+
+#[test]
+#[ignore = "needs llvm-xray-22"]
+fn llvm_has_the_same_times_but_for_the_tracers_stalls() {
+    let mut log = crate::Builder::ours(&["outer", "inner"]);
+    log.thread(1, "").enter(100, "outer").enter(110, "inner").note(1115, Note::Stall(1000));
+    log.exit(1120, "inner")
+        .note(1500, Note::Stall(300))
+        .note(1500, Note::Renamed("worker"))
+        .exit(1600, "outer");
+    let sums = |csv: &str| {
+        let sum = |row: &str| row.split(',').nth(7).unwrap().parse::<f64>().unwrap();
+        Vec::from_iter(csv.lines().skip(1).map(|row| (sum(row) * 1e9).round() as u64))
+    };
+    let [ours, theirs] = Folder::with_log(log.bytes()).both("account log -f csv", sums);
+    assert_eq!(theirs, [ours[0] + 1300, ours[1] + 1000]);
 }

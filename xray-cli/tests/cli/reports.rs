@@ -11,15 +11,11 @@ fn folder() -> Folder {
 #[test]
 fn the_account_has_the_costliest_first_and_async_calls_whole() {
     let expected = "\
-..total     self  calls  cut      min   median      p90      p99      max  function
-2.01 ms  7.00 µs      0    1                                               app::serve
-2.00 ms  1.00 µs      2       1.50 µs  2.00 ms  2.00 ms  2.00 ms  2.00 ms  app::handle
-2.00 ms  2.00 ms      2       1.00 µs  2.00 ms  2.00 ms  2.00 ms  2.00 ms  db::query
- 300 ns   300 ns      2        100 ns   200 ns   200 ns   200 ns   200 ns  app::flush (polls)
-
-Whole async calls, from the first poll to the result:
-elapsed    busy  polls  calls      min   median      p90      p99      max  function
-5.20 µs  300 ns      2      1  5.20 µs  5.20 µs  5.20 µs  5.20 µs  5.20 µs  app::flush
+..total     self    busy  calls  cut      min   median      p90      p99      max  function
+2.01 ms  7.00 µs              0    1                                               app::serve
+2.00 ms  1.00 µs              2       1.50 µs  2.00 ms  2.00 ms  2.00 ms  2.00 ms  app::handle
+2.00 ms  2.00 ms              2       1.00 µs  2.00 ms  2.00 ms  2.00 ms  2.00 ms  db::query
+5.20 µs  5.20 µs  300 ns      1       5.20 µs  5.20 µs  5.20 µs  5.20 µs  5.20 µs  app::flush
 ";
     assert_eq!(folder().xray("account log"), expected.replacen("..", "  ", 1));
 }
@@ -57,7 +53,7 @@ fn folded_stacks_carry_self_time() {
 thread_10;app::serve 7000
 thread_10;app::serve;app::handle 1000
 thread_10;app::serve;app::handle;db::query 2001000
-thread_11;app::flush 300
+thread_11;app::flush (polls) 300
 ";
     assert_eq!(folder().xray("stack log --all --stack-format flame"), expected);
     assert_eq!(
@@ -127,6 +123,73 @@ fn diff_fails_with_its_own_status_only_over_the_limit() {
         table.lines().nth(1),
         Some("+50.0%        2.00 ms       3.00 ms             2            2  app::handle")
     );
+}
+
+#[test]
+fn every_format_has_whole_async_calls_under_the_bare_name_and_polls_on_request() {
+    let folder = folder();
+    for (command, whole, polls) in [
+        ("account -f csv", "4,1,5.200000e-06,", "4,2,1.000000e-07,"),
+        ("account -f json", r#""complete_ns":{"count":1,"min":5200"#, r#"{"count":2,"min":100"#),
+        ("graph -v sum", "{app::flush|5.200000e-06}", "{app::flush (polls)|3.000000e-07}"),
+        ("stack --all --aggregate-threads", "app::flush 5200", "app::flush (polls) 300"),
+        ("flamegraph", "app::flush (5,200 ns", "app::flush (polls) (300 ns"),
+        ("slowest", "1. app::flush  5.20 µs", "1. app::flush (one poll)  200 ns"),
+        ("diff log", "5.20 µs             1            1  app::flush\n", "2  app::flush (polls)\n"),
+    ] {
+        let [default, asked] =
+            ["", "--polls"].map(|flag| folder.xray(&format!("{command} log -F flush {flag}")));
+        assert!(default.contains(whole) && !default.contains("(polls)"), "{default}");
+        assert!(asked.contains(polls), "{asked}");
+    }
+}
+
+/// Twenty requests of 1 ms, but for some that time out after 100 ms.
+fn requests(timeouts: u64) -> Vec<u8> {
+    let mut log = crate::Builder::ours(&["async request"]);
+    log.thread(1, "");
+    for (index, start) in (0..20).map(|index| (index, 100 + index * 200_000_000)) {
+        log.poll(start, "request", start, 0).tail_exit(start + 10, "request");
+        match index < timeouts {
+            true => log.cancel(start + 100_000_000, "request", start, 1),
+            false => {
+                log.poll(start + 999_990, "request", start, 1).exit(start + 1_000_000, "request")
+            }
+        };
+    }
+    log.bytes()
+}
+
+#[test]
+fn timeouts_are_timed_and_fail_a_diff_of_any_statistic() {
+    let folder = Folder::with_log(requests(0));
+    folder.write("bad", requests(4));
+    let row = &folder.json("account bad -f json")["functions"][0];
+    assert_eq!(
+        [&row["complete_ns"]["max"], &row["total_ns"], &row["async"]["cancelled"]],
+        [100_000_000, 416_000_000, 4]
+    );
+    let diff = |arguments: &str| folder.run(XRAY, &format!("diff {arguments} --fail-above 20%"));
+    assert!(diff("log bad -s max").stderr.contains("request: +9900.0%"));
+    assert!(diff("log bad").stderr.contains("20.0% of its calls were cancelled, up from 0.0%"));
+    assert_eq!(["log bad", "bad bad", "bad log"].map(|runs| diff(runs).status.unwrap()), [3, 0, 0]);
+}
+
+#[test]
+fn diff_judges_by_bounds_under_a_threshold_and_says_when_they_do_not_tell() {
+    let folder = Folder::new();
+    for (name, dropped) in [("quick", 5), ("slow", 0)] {
+        let mut log = crate::Builder::ours(&["f"]);
+        folder.write(
+            name,
+            log.thread(1, "").call(10, 3010, "f").short(4000, 1000, &[("f", dropped)]).bytes(),
+        );
+    }
+    let diff = |arguments: &str| folder.run(XRAY, &format!("diff {arguments} --fail-above 20%"));
+    assert!(diff("quick slow").stderr.contains("over the limit: f: ≥ +200.0%"));
+    assert!(diff("quick quick").stderr.contains("not judged: f: a threshold dropped"));
+    let runs = ["quick slow", "slow quick", "quick quick", "quick quick -s max"];
+    assert_eq!(runs.map(|runs| diff(runs).status.unwrap()), [3, 0, 1, 0]);
 }
 
 #[test]

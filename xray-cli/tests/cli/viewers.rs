@@ -32,12 +32,12 @@ fn data(page: &str) -> Value {
 fn a_report_has_histograms_of_every_complete_call_and_passes_on_the_notes() {
     let data = data(&Folder::with_log(server(2_000_000).bytes()).xray("report log"));
     for row in data["functions"].as_array().unwrap() {
-        let counts = row[11].as_array().unwrap().iter().skip(1).step_by(2);
-        assert_eq!(json!(counts.map(|count| count.as_u64().unwrap()).sum::<u64>()), row[3]);
+        let counts = row[4].as_array().unwrap().iter().skip(1).step_by(2);
+        assert_eq!(json!(counts.map(|count| count.as_u64().unwrap()).sum::<u64>()), row[3][0]);
     }
     assert_eq!(
         (data["functions"].as_array().unwrap().len(), &data["notes"][0]),
-        (5, &json!("only some functions"))
+        (4, &json!("only some functions"))
     );
 }
 
@@ -224,12 +224,23 @@ fn duckdb_reads_each_call_with_its_parent_and_runs_the_manuals_query() {
         ])
     };
     assert_eq!(rows(with_parents), json!([handle(2, 1500, 1), handle(5, 9500, 2)]));
-    let flush = "select kind, duration_ns, self_ns from 'a.parquet' where function = 'app::flush' order by 2";
-    assert_eq!(rows(flush), json!([["poll", 100, 100], ["poll", 200, 200], ["async", 5200, 300]]));
+    let flush = "select function, kind, duration_ns, self_ns from 'a.parquet' where function like 'app::flush%' order by 3";
+    assert_eq!(
+        rows(flush),
+        json!([
+            ["app::flush (polls)", "poll", 100, 100],
+            ["app::flush (polls)", "poll", 200, 200],
+            ["app::flush", "async", 5200, 5200]
+        ])
+    );
 
     let manual = include_str!("../../../docs/commands.md");
     let query = manual.split_once("```sql\n").unwrap().1.split_once("```").unwrap().0;
     assert_eq!(rows(query), json!([["host", 4, 9000]]));
+    let mut quick = Builder::ours(&["db::query"]);
+    folder.write("quick", quick.thread(1, "").short(10, 500, &[("db::query", 996)]).bytes());
+    folder.xray("convert quick -o c.parquet");
+    assert_eq!(rows(query), json!([["host", 1000, null]]));
 }
 
 #[test]

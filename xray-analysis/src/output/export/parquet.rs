@@ -20,13 +20,13 @@ use crate::Error;
 use crate::log::{FunctionIndex, Log, ThreadIndex};
 use crate::output::json;
 use crate::output::pipeline::Pipe;
-use crate::walk::{AsyncSpan, Call, Outcome, Times, View, Visitor};
+use crate::walk::{AsyncSpan, Call, Outcome, ShortCalls, Times, View, Visitor};
 
 /// The wall clock has microseconds, since Spark reads no finer timestamp.
 const SCHEMA: &str = "message call {
     optional binary host (STRING);
-    required int64 pid;
-    required int64 thread;
+    optional int64 pid;
+    optional int64 thread;
     optional binary thread_name (STRING);
     required binary function (STRING);
     required binary kind (STRING);
@@ -35,15 +35,18 @@ const SCHEMA: &str = "message call {
     optional int64 depth;
     optional int64 time (TIMESTAMP(MICROS, true));
     required int64 start_ns;
-    required int64 duration_ns;
-    required int64 self_ns;
+    optional int64 duration_ns;
+    optional int64 self_ns;
     required int64 unknown_ns;
     optional binary cut (STRING);
     optional binary arguments (STRING);
+    optional int64 short_calls;
+    optional int64 threshold_ns;
 }";
 const ROWS_PER_GROUP: usize = 100_000;
 
-/// Writes a row for each call, each poll and each whole async call.
+/// Writes a row for each call, each whole async call and each poll, and rows that count the calls
+/// that a threshold dropped.
 pub fn parquet(out: &mut (dyn Write + Send), view: &View<'_>) -> Result<(), Error> {
     let (log, schema) = (view.log(), Arc::new(parse_message_type(SCHEMA)?));
     let properties = properties(&schema);
@@ -95,39 +98,59 @@ impl From<ParquetError> for Error {
 }
 
 struct Row {
-    thread: ThreadIndex,
+    source: u32,
+    thread: Option<ThreadIndex>,
     function: FunctionIndex,
-    /// It is a whole async call, which is on no stack and so has none of the next three.
-    is_whole: bool,
-    id: u64,
-    parent: u64,
-    depth: u32,
+    kind: RowKind,
     start: u64,
     times: Times,
     cut: Option<Cut>,
-    is_cancelled: bool,
     arguments: Box<[Argument]>,
+}
+
+#[derive(Clone, Copy)]
+enum RowKind {
+    /// A call or a poll, which has its place in a thread's call tree.
+    OnStack {
+        id: u64,
+        parent: u64,
+        depth: u32,
+    },
+    Async {
+        is_cancelled: bool,
+    },
+    Short {
+        calls: u64,
+        threshold: u64,
+    },
 }
 
 impl Row {
     fn of_async(span: &AsyncSpan) -> Self {
-        Self {
-            thread: span.thread,
-            function: span.function,
-            is_whole: true,
-            id: 0,
-            parent: 0,
-            depth: 0,
-            start: span.start,
-            times: Times { total: span.elapsed(), own: span.busy, ..Times::default() },
-            cut: span.cut(),
-            is_cancelled: span.outcome == Outcome::Cancelled,
-            arguments: span.arguments[..].into(),
+        let &AsyncSpan { source, thread, function, start, times, .. } = span;
+        let kind = RowKind::Async { is_cancelled: span.outcome == Outcome::Cancelled };
+        let (source, cut, arguments) = (source as u32, span.cut(), span.arguments[..].into());
+        Self { source, thread, function, kind, start, times, cut, arguments }
+    }
+
+    /// Its id, its parent's and its depth.
+    fn in_tree(&self) -> Option<[u64; 3]> {
+        let RowKind::OnStack { id, parent, depth } = self.kind else { return None };
+        Some([id, parent, depth.into()])
+    }
+
+    /// The number of calls that it counts, and their threshold.
+    fn short(&self) -> Option<(u64, u64)> {
+        if let RowKind::Short { calls, threshold } = self.kind {
+            Some((calls, threshold))
+        } else {
+            None
         }
     }
 }
 
 struct Rows<'a, 'pipe> {
+    log: &'a Log,
     pipe: &'a mut Pipe<'pipe, Row, Chunks>,
     result: Result<(), Error>,
     /// For each thread, the id of its first call.
@@ -135,10 +158,17 @@ struct Rows<'a, 'pipe> {
 }
 
 impl<'a, 'pipe> Rows<'a, 'pipe> {
-    fn new(log: &Log, pipe: &'a mut Pipe<'pipe, Row, Chunks>) -> Self {
+    fn new(log: &'a Log, pipe: &'a mut Pipe<'pipe, Row, Chunks>) -> Self {
         let records = log.threads().iter().map(|thread| thread.function_records);
         let first_ids = records.scan(0, |next, own| Some(std::mem::replace(next, *next + own)));
-        Self { pipe, result: Ok(()), first_ids: first_ids.collect() }
+        Self { log, pipe, result: Ok(()), first_ids: first_ids.collect() }
+    }
+
+    #[inline]
+    fn push(&mut self, row: Row) {
+        if let Err(error) = self.pipe.push(row, &[]) {
+            self.result = Err(error);
+        }
     }
 }
 
@@ -146,21 +176,26 @@ impl Visitor<'_> for Rows<'_, '_> {
     #[inline]
     fn exit(&mut self, call: &Call<'_>) {
         let first_id = self.first_ids[call.thread.get()];
-        let row = Row {
-            thread: call.thread,
+        let parent = call.callers().innermost().map_or(0, |caller| first_id + caller.number);
+        self.push(Row {
+            source: self.log.thread(call.thread).source as u32,
+            thread: Some(call.thread),
             function: call.function,
-            is_whole: false,
-            id: first_id + call.number,
-            parent: call.callers().innermost().map_or(0, |caller| first_id + caller.number),
-            depth: call.depth as u32,
+            kind: RowKind::OnStack { id: first_id + call.number, parent, depth: call.depth as u32 },
             start: call.start,
             times: call.times,
             cut: call.cut,
-            is_cancelled: false,
             arguments: call.arguments().into(),
-        };
-        if let Err(error) = self.pipe.push(row, &[]) {
-            self.result = Err(error);
+        });
+    }
+
+    fn short_calls(&mut self, short: &ShortCalls) {
+        let &ShortCalls { function, thread, calls, threshold, since: start, are_shown } = short;
+        let (source, thread) = (self.log.thread(thread).source as u32, Some(thread));
+        let (kind, (times, cut, arguments)) =
+            (RowKind::Short { calls, threshold }, Default::default());
+        if are_shown == Some(true) {
+            self.push(Row { source, thread, function, kind, start, times, cut, arguments });
         }
     }
 
@@ -183,35 +218,45 @@ struct Group<'a> {
 impl Group<'_> {
     /// The columns are in the order of [`SCHEMA`].
     fn encode(&mut self, log: &Log) {
-        let (clock, thread) = (log.clock(), |row: &Row| log.thread(row.thread));
-        let host = |source: usize| log.sources()[source].recording.as_ref().map(|it| &*it.host);
-        self.texts(|row| thread(row).source, host);
-        self.numbers(|row| Some(thread(row).pid.into()));
-        self.numbers(|row| Some(thread(row).id.into()));
-        self.texts(|row| row.thread, |it| Some(&*log.thread(it).name).filter(|it| !it.is_empty()));
-        self.texts(|row| row.function, |function| Some(&*log.function(function).name));
-        let kind = |row: &Row| match (row.is_whole, log.function(row.function).is_async) {
-            (true, _) => "async",
-            (false, true) => "poll",
-            (false, false) => "call",
+        let (clock, thread) = (log.clock(), |row: &Row| Some(log.thread(row.thread?)));
+        let host =
+            |source: u32| log.sources()[source as usize].recording.as_ref().map(|it| &*it.host);
+        let is_poll = |row: &Row| row.in_tree().is_some() && log.function(row.function).is_async;
+        self.texts(|row| row.source, host);
+        self.numbers(|row| Some(thread(row)?.pid.into()));
+        self.numbers(|row| Some(thread(row)?.id.into()));
+        self.texts(|row| row.thread, |it| Some(&*log.thread(it?).name).filter(|it| !it.is_empty()));
+        self.texts(
+            |row| (row.function, is_poll(row)),
+            |(function, is_poll)| Some(log.row_name(function, is_poll)),
+        );
+        let kind = |row: &Row| match row.kind {
+            RowKind::OnStack { .. } => usize::from(is_poll(row)),
+            RowKind::Async { .. } => 2,
+            RowKind::Short { .. } => 3,
         };
-        self.texts(kind, Some);
-        self.numbers(|row| (!row.is_whole).then_some(row.id));
-        self.numbers(|row| (row.depth > 0).then_some(row.parent));
-        self.numbers(|row| (!row.is_whole).then_some(row.depth.into()));
+        self.texts(kind, |kind| Some(["call", "poll", "async", "short"][kind]));
+        self.numbers(|row| row.in_tree().map(|[id, ..]| id));
+        self.numbers(|row| {
+            row.in_tree().and_then(|[_, parent, depth]| (depth > 0).then_some(parent))
+        });
+        self.numbers(|row| row.in_tree().map(|[.., depth]| depth));
         self.numbers(|row| Some(clock.unix_nanos(row.start)? / 1000));
         self.numbers(|row| Some(json::time(log, row.start)));
-        self.numbers(|row| Some(clock.nanos(row.times.total)));
-        self.numbers(|row| Some(clock.nanos(row.times.own)));
+        self.numbers(|row| row.short().is_none().then(|| clock.nanos(row.times.total)));
+        self.numbers(|row| row.short().is_none().then(|| clock.nanos(row.times.own)));
         self.numbers(|row| Some(clock.nanos(row.times.unknown)));
-        self.column::<ByteArrayType>(|row| match row.is_cancelled {
-            true => Some("cancelled".into()),
-            false => Some(row.cut?.to_string().into_bytes().into()),
+        self.column::<ByteArrayType>(|row| match (row.cut, row.kind) {
+            (Some(cut), _) => Some(cut.to_string().into_bytes().into()),
+            (None, RowKind::Async { is_cancelled: true }) => Some("cancelled".into()),
+            (None, _) => None,
         });
         self.column::<ByteArrayType>(|row| {
             let arguments = json::arguments(log, row.function, &row.arguments);
             (!row.arguments.is_empty()).then(|| json::to_bytes(&arguments).into())
         });
+        self.numbers(|row| Some(row.short()?.0));
+        self.numbers(|row| Some(clock.nanos(row.short()?.1)));
     }
 
     fn numbers(&mut self, number: impl Fn(&Row) -> Option<u64>) {
@@ -220,14 +265,17 @@ impl Group<'_> {
 
     /// A column with few values, one for each `key`. Each group makes its own copies of them, since
     /// cores would contend for the reference counts of shared ones.
-    fn texts<'a, K: Copy + Eq + Hash>(
+    fn texts<K: Copy + Eq + Hash, T: AsRef<str>>(
         &mut self,
         key: impl Fn(&Row) -> K,
-        text: impl Fn(K) -> Option<&'a str>,
+        text: impl Fn(K) -> Option<T>,
     ) {
         let mut known = HashMap::default();
         self.column::<ByteArrayType>(|row| {
-            known.entry(key(row)).or_insert_with_key(|&key| text(key).map(ByteArray::from)).clone()
+            known
+                .entry(key(row))
+                .or_insert_with_key(|&key| text(key).map(|text| ByteArray::from(text.as_ref())))
+                .clone()
         });
     }
 

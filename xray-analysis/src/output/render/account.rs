@@ -8,59 +8,42 @@ use crate::log::{Log, ThreadIndex};
 use crate::output::json;
 use crate::output::table::{Palette, Table, count, unless_zero};
 use crate::output::text::{cell, scientific};
-use crate::reports::{Account, AsyncAccount, Statistics};
-use crate::walk::Times;
+use crate::reports::{Account, AccountRow, Bound, Figure, Statistic, Statistics};
+
+const SPREAD: [Statistic; 5] =
+    [Statistic::Min, Statistic::Median, Statistic::P90, Statistic::P99, Statistic::Max];
 
 /// The first line of [`csv()`].
 pub const CSV_HEADING: &str = "funcid,count,min,median,90%ile,99%ile,max,sum,debug,function";
 
-/// Writes a table with readable units, and below it one of whole async calls if there are any.
+/// Writes a table with readable units.
 pub fn table(
     out: &mut dyn Write,
     log: &Log,
-    (account, asyncs): (&Account, &AsyncAccount),
+    account: &Account,
     palette: &Palette,
 ) -> io::Result<()> {
     let time = |ticks| log.clock().readable(ticks);
-    let spread = |Statistics { count, min, median, p90, p99, max, .. }| {
-        [min, median, p90, p99, max].map(|ticks| unless_zero(count, |_| time(ticks)))
-    };
-    let mut table =
-        Table::new("total, self, unknown, calls, cut, min, median, p90, p99, max, function");
-    for row in &account.rows {
-        let sums = [
-            time(row.times.total),
-            time(row.times.own),
-            unless_zero(row.times.unknown, time),
-            count(row.complete.count),
-            unless_zero(row.cut, count),
-        ];
-        let polls = if log.function(row.function).is_async { " (polls)" } else { "" };
-        let name = log.function_label(row.function) + polls;
-        table.row(sums.into_iter().chain(spread(row.complete)).chain([name]));
-    }
-    table.write(out, 0, palette)?;
-    if asyncs.rows.is_empty() {
-        return Ok(());
-    }
-
-    writeln!(out, "\nWhole async calls, from the first poll to the result:")?;
     let mut table = Table::new(
-        "elapsed, busy, polls, calls, cancelled, cut, min, median, p90, p99, max, function",
+        "total, self, unknown, busy, calls, cancelled, cut, min, median, p90, p99, max, function",
     );
-    for row in &asyncs.rows {
-        let at_least = if row.lacking_polls > 0 { "≥ " } else { "" };
+    for row in &account.rows {
+        let AccountRow { times, complete, .. } = row;
+        let busy =
+            row.polling.as_ref().map(|polling| row.sum_of_polls(polling.busy_time).text(time));
         let sums = [
-            time(row.elapsed.sum),
-            format!("{at_least}{}", time(row.busy.sum)),
-            format!("{at_least}{}", count(row.polls)),
-            count(row.elapsed.count),
-            unless_zero(row.cancelled, count),
+            row.sum(times.total).text(time),
+            row.sum(times.own).text(time),
+            unless_zero(times.unknown, time),
+            busy.unwrap_or_default(),
+            complete.figure(Statistic::Count).text(count),
+            unless_zero(row.cancelled(), |cancelled| row.sum(cancelled).text(count)),
             unless_zero(row.cut, count),
         ];
-        table.row(
-            sums.into_iter().chain(spread(row.elapsed)).chain([log.function_label(row.function)]),
-        );
+        let spread =
+            SPREAD.map(|it| unless_zero(complete.count, |_| complete.figure(it).text(time)));
+        let name = log.row_label(row.function, account.counts_polls);
+        table.row(sums.into_iter().chain(spread).chain([name]));
     }
     table.write(out, 0, palette)
 }
@@ -77,80 +60,92 @@ pub fn csv(
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
     for row in account.rows.iter().filter(|row| row.complete.count > 0) {
         let function = log.function(row.function);
-        let Statistics { count, min, median, p90, p99, max, sum } = row.complete;
-        let times =
-            [min, median, p90, p99, max, sum].map(|ticks| scientific(log.clock().seconds(ticks)));
+        let field = |statistic| {
+            let Figure { value, bound } = row.complete.figure(statistic);
+            let sign = match bound {
+                Bound::Exact => "",
+                Bound::Below => "<",
+                Bound::AtMost => "<=",
+                Bound::AtLeast => ">=",
+            };
+            match statistic {
+                Statistic::Count => format!("{sign}{value}"),
+                _ => sign.to_owned() + &scientific(log.clock().seconds(value)),
+            }
+        };
+        let figures =
+            [Statistic::Count].into_iter().chain(SPREAD).chain([Statistic::Sum]).map(field);
         let place = match function.file.rsplit('/').next() {
             None | Some("") => "(unknown)".to_owned(),
             Some(file) => format!("{file}:{}:{}", function.line, function.column),
         };
-        let fields = [function.id.to_string(), count.to_string()].into_iter().chain(times);
+        let fields = [function.id.to_string()].into_iter().chain(figures);
+        let name = log.row_name(row.function, account.counts_polls);
         let thread = thread.map(|thread| log.thread(thread).id.to_string());
-        csv.write_record(fields.chain([cell(&place), cell(&function.name)]).chain(thread))?;
+        csv.write_record(fields.chain([cell(&place), cell(&name)]).chain(thread))?;
     }
     csv.flush()?;
     out.write_all(csv.get_ref())
 }
 
 #[derive(Serialize)]
-pub(crate) struct JsonRow<'a> {
+struct JsonRow<'a> {
     id: u32,
-    name: &'a str,
+    name: String,
     file: &'a str,
     line: u32,
-    #[serde(flatten)]
-    times: Times,
+    total_ns: Figure,
+    self_ns: Figure,
+    unknown_ns: u64,
     cut: u64,
+    below_threshold: u64,
     complete_ns: Statistics,
     #[serde(rename = "async", skip_serializing_if = "Option::is_none")]
-    whole_calls: Option<JsonAsyncRow>,
+    polling: Option<JsonPolling>,
 }
 
 #[derive(Serialize)]
-struct JsonAsyncRow {
+struct JsonPolling {
     elapsed_ns: Statistics,
+    busy_total_ns: Figure,
     busy_ns: Statistics,
-    polls: u64,
+    polls: Figure,
     lacking_polls: u64,
-    cancelled: u64,
-    cut: u64,
+    cancelled: Figure,
 }
 
-pub(crate) fn json_rows<'a>(
-    log: &'a Log,
-    (account, asyncs): (&Account, &AsyncAccount),
-) -> Vec<JsonRow<'a>> {
-    let clock = log.clock();
-    let asyncs: foldhash::HashMap<_, _> =
-        asyncs.rows.iter().map(|row| (row.function, row)).collect();
-    let rows = account.rows.iter().map(|row| {
-        let function = log.function(row.function);
-        JsonRow {
+impl<'a> JsonRow<'a> {
+    fn new(log: &'a Log, row: &AccountRow, counts_polls: bool) -> Self {
+        let (clock, function) = (log.clock(), log.function(row.function));
+        let times = row.times.in_nanos(clock);
+        Self {
             id: function.id.get(),
-            name: &function.name,
+            name: log.row_name(row.function, counts_polls),
             file: &function.file,
             line: function.line,
-            times: row.times.in_nanos(clock),
+            total_ns: row.sum(times.total),
+            self_ns: row.sum(times.own),
+            unknown_ns: times.unknown,
             cut: row.cut,
+            below_threshold: row.complete.dropped.calls,
             complete_ns: row.complete.in_nanos(clock),
-            whole_calls: asyncs.get(&row.function).map(|row| JsonAsyncRow {
-                elapsed_ns: row.elapsed.in_nanos(clock),
-                busy_ns: row.busy.in_nanos(clock),
-                polls: row.polls,
-                lacking_polls: row.lacking_polls,
-                cancelled: row.cancelled,
-                cut: row.cut,
+            polling: row.polling.as_ref().map(|polling| JsonPolling {
+                elapsed_ns: row.complete.in_nanos(clock),
+                busy_total_ns: row.sum_of_polls(clock.nanos(polling.busy_time)),
+                busy_ns: polling.busy.in_nanos(clock),
+                polls: row.sum_of_polls(polling.polls),
+                lacking_polls: polling.lacking_polls,
+                cancelled: row.sum(polling.cancelled),
             }),
         }
-    });
-    rows.collect()
+    }
 }
 
 /// Writes one line of JSON: an object with the `functions`, and the `thread` if there is one.
 pub fn json(
     out: &mut dyn Write,
     log: &Log,
-    accounts: (&Account, &AsyncAccount),
+    account: &Account,
     thread: Option<ThreadIndex>,
 ) -> io::Result<()> {
     #[derive(Serialize)]
@@ -159,6 +154,7 @@ pub fn json(
         thread: Option<serde_json::Value>,
         functions: Vec<JsonRow<'a>>,
     }
+    let row = |row| JsonRow::new(log, row, account.counts_polls);
     let thread = thread.map(|thread| json::thread(log, thread));
-    json::write_line(out, &Object { thread, functions: json_rows(log, accounts) })
+    json::write_line(out, &Object { thread, functions: account.rows.iter().map(row).collect() })
 }

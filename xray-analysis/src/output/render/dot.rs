@@ -6,7 +6,9 @@ use std::io::{self, Write};
 use crate::log::Log;
 use crate::output::text::Text;
 use crate::output::text::scientific;
-use crate::reports::{CallGraph, MatchKey, Statistic, Statistics, match_keys, relative_change};
+use crate::reports::{
+    Bound, CallGraph, MatchKey, Statistic, Statistics, match_keys, relative_change,
+};
 
 /// What a graph shows of its edges, or of its functions.
 #[derive(Clone, Copy, Debug, Default)]
@@ -84,10 +86,13 @@ fn value(log: &Log, summary: &Statistics, statistic: Statistic) -> f64 {
 /// Writes the graph. The node `F0` calls the outermost functions, and `F<id>` is a function.
 pub fn graph(out: &mut dyn Write, log: &Log, graph: &CallGraph, style: &Style) -> io::Result<()> {
     let figure = |summary: &Statistics, marking: Marking| {
-        marking.label.map(|statistic| match statistic {
-            Statistic::Count => summary.count.to_string(),
-            _ => scientific(value(log, summary, statistic)),
-        })
+        let show = |statistic| {
+            summary.figure(statistic).text(|value| match statistic {
+                Statistic::Count => value.to_string(),
+                _ => scientific(log.clock().seconds(value)),
+            })
+        };
+        marking.label.map(|statistic| escape(&show(statistic), false))
     };
     let id = |function| log.function(function).id.get();
     out.write_all(style.opening("xray").as_bytes())?;
@@ -101,7 +106,8 @@ pub fn graph(out: &mut dyn Write, log: &Log, graph: &CallGraph, style: &Style) -
     }
     let color = heat(style.functions, graph.functions.values());
     for (&function, summary) in &graph.functions {
-        let label = style.label(&log.function(function).name, figure(summary, style.functions));
+        let label = style
+            .label(&log.row_name(function, graph.counts_polls), figure(summary, style.functions));
         writeln!(out, "F{} [{label}{}];", id(function), color(summary))?;
     }
     writeln!(out, "}}")
@@ -133,11 +139,13 @@ pub fn graph_diff(
     style: &Style,
 ) -> io::Result<()> {
     let mut functions = BTreeMap::<MatchKey<'_>, Pair<'_>>::new();
+    let mut names = BTreeMap::new();
     let mut edges = BTreeMap::<_, Pair<'_>>::new();
     for (run, (log, graph)) in runs.into_iter().enumerate() {
         let keys = match_keys(log);
         for (function, summary) in &graph.functions {
             functions.entry(keys[function.get()]).or_default()[run] = Some(summary);
+            names.insert(keys[function.get()], log.row_name(*function, graph.counts_polls));
         }
         for (edge, summary) in &graph.edges {
             let ends = (edge.caller.map(|caller| keys[caller.get()]), keys[edge.callee.get()]);
@@ -146,7 +154,9 @@ pub fn graph_diff(
     }
     let change = |pair: &Pair<'_>, statistic: Option<Statistic>| {
         let of_run = |run: usize| {
-            Some(value(runs[run].0, pair[run].filter(|summary| summary.count > 0)?, statistic?))
+            let (statistic, summary) = statistic.zip(pair[run])?;
+            let is_known = summary.count > 0 && summary.figure(statistic).bound == Bound::Exact;
+            is_known.then(|| value(runs[run].0, summary, statistic))
         };
         Some(relative_change(of_run(0)?, of_run(1)?))
     };
@@ -180,7 +190,7 @@ pub fn graph_diff(
     }
     writeln!(out, "F0 [label=\"F0\"]")?;
     for (key, pair) in &functions {
-        let label = style.label(key.0, figure(pair, style.functions));
+        let label = style.label(&names[key], figure(pair, style.functions));
         writeln!(out, "F{} [{label} color=\"{}\"]", nodes[key], color(pair, style.functions))?;
     }
     writeln!(out, "}}")

@@ -19,7 +19,7 @@ pub fn svg(out: &mut dyn Write, log: &Log, tree: &StackTree, title: &str) -> io:
     for flame in tree.flames(log, MOST_BOXES) {
         let name = flame
             .function
-            .map_or_else(|| UNKNOWN_FRAME.to_owned(), |function| frame(log, function));
+            .map_or_else(|| UNKNOWN_FRAME.to_owned(), |function| frame(log, tree, function));
         open.truncate(flame.depth);
         let stack = open.last().map_or_else(String::new, |&caller| {
             lines[caller].1 = lines[caller].1.saturating_sub(flame.width);
@@ -43,6 +43,8 @@ pub fn svg(out: &mut dyn Write, log: &Log, tree: &StackTree, title: &str) -> io:
     let mut options = Options::default();
     options.title = Text(title).to_string();
     options.count_name = if log.clock().frequency == 0 { "ticks" } else { "ns" }.to_owned();
+    let lacks = "calls below the threshold are drawn as their callers' own time";
+    options.subtitle = tree.dropped.functions().next().map(|_| lacks.to_owned());
     options.deterministic = true;
     flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)
 }

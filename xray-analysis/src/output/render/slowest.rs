@@ -9,7 +9,7 @@ use crate::output::json::{self, JsonEvent};
 use crate::output::labels::cut_label;
 use crate::output::table::{Palette, Table, count, unless_zero};
 use crate::output::text::Count;
-use crate::reports::{CallSite, Concurrent, Ending, Place, Share, SlowCall};
+use crate::reports::{Bound, CallSite, Concurrent, Ending, Figure, Place, Share, SlowCall};
 use crate::walk::Event;
 
 /// The most rows in each part of a call's text. The JSON has all.
@@ -30,7 +30,7 @@ pub fn text(
     for (rank, call) in (1..).zip(calls) {
         let Palette { heading, name, .. } = palette;
         let gap = if rank > 1 { "\n" } else { "" };
-        let (site, verdict) = (site(log, &call.site), verdict(log, call));
+        let (site, verdict) = (title(log, call), verdict(log, call));
         write!(out, "{gap}{heading}{rank}.{heading:#} {name}{site}{name:#}  ")?;
         writeln!(out, "{heading}{verdict}{heading:#}")?;
         writeln!(out, "   {}", whereabouts(log, call))?;
@@ -55,6 +55,15 @@ fn site(log: &Log, site: &CallSite) -> String {
     log.call_label(site.function, &site.arguments)
 }
 
+/// The call with its arguments. Only a whole async call goes under the bare name.
+pub(crate) fn title(log: &Log, call: &SlowCall<'_>) -> String {
+    site(log, &call.site) + if is_poll(log, call) { " (one poll)" } else { "" }
+}
+
+fn is_poll(log: &Log, call: &SlowCall<'_>) -> bool {
+    log.function(call.site.function).is_async && call.busy_and_polls.is_none()
+}
+
 fn stack(log: &Log, sites: &[CallSite]) -> String {
     sites.iter().map(|each| site(log, each)).collect::<Vec<_>>().join(" > ")
 }
@@ -68,19 +77,28 @@ pub(crate) fn verdict(log: &Log, call: &SlowCall<'_>) -> String {
         Ending::Cancelled => format!("cancelled after {duration}"),
     };
     let Some(typical) = call.typical else { return length + ", with no other call to compare" };
-    let ratio = call.duration() as f64 / typical.duration.max(1) as f64;
+    let ratio = call.duration() as f64 / typical.duration.value.max(1) as f64;
     let ratio = if ratio < 9.95 { format!("{ratio:.1}") } else { count(ratio.round() as u64) };
-    let (usual, calls) = (log.clock().readable(typical.duration), Count(typical.calls, "call"));
-    format!("{length}, {ratio}× the typical {usual} of {calls}")
+    let usual = typical.duration.text(|ticks| log.clock().readable(ticks));
+    let over = if typical.duration.bound == Bound::Exact { "" } else { "over " };
+    format!("{length}, {over}{ratio}× the typical {usual} of {}", Count(typical.calls, "call"))
 }
 
 pub(crate) fn whereabouts(log: &Log, call: &SlowCall<'_>) -> String {
     let wall_clock =
         log.wall_clock_label(call.start).map(|time| format!(" ({time})")).unwrap_or_default();
-    let (time, thread) = (log.time_label(call.start), log.thread_label(call.thread));
-    let mut parts = vec![format!("at {time}{wall_clock} on {thread}")];
+    let thread = call.thread.map(|thread| format!(" on {}", log.thread_label(thread)));
+    let mut parts = vec![format!(
+        "at {}{wall_clock}{}",
+        log.time_label(call.start),
+        thread.unwrap_or_default()
+    )];
     parts.extend(call.busy_and_polls.map(|(busy, polls)| {
-        format!("busy for {} in {}", log.clock().readable(busy), Count(polls, "poll"))
+        let calls = Figure { value: polls, ..busy }.text(|polls| Count(polls, "poll").to_string());
+        match polls {
+            0 => "its polls are not in the log".to_owned(),
+            _ => format!("busy for {} in {calls}", busy.text(|ticks| log.clock().readable(ticks))),
+        }
     }));
     parts.extend(log.source_label(call.site.function));
     parts.join(", ")
@@ -94,9 +112,14 @@ pub(crate) fn callers(log: &Log, call: &SlowCall<'_>) -> Option<String> {
     (!listed.is_empty()).then(|| more + &stack(log, listed))
 }
 
+/// The log has nothing of a typical call if a threshold dropped it.
+fn has_typical_places(call: &SlowCall<'_>) -> bool {
+    call.typical.is_some_and(|typical| typical.duration.bound != Bound::Below)
+}
+
 pub(crate) fn places(log: &Log, call: &SlowCall<'_>) -> Table {
     let time = |ticks| log.clock().readable(ticks);
-    let if_typical = |text: String| if call.typical.is_some() { text } else { String::new() };
+    let if_typical = |text: String| if has_typical_places(call) { text } else { String::new() };
     let mut table = Table::new("time, typical, calls, typical, spent in");
     let (listed, rest) = call.shares.split_at(call.shares.len().min(LISTED_PLACES));
     for share in listed {
@@ -128,15 +151,15 @@ fn offset(log: &Log, call: &SlowCall<'_>, time: u64) -> String {
 
 fn inner_calls(log: &Log, call: &SlowCall<'_>) -> Table {
     let mut longest = Vec::from_iter(&call.inner_calls);
-    longest.retain(|inner| inner.end - inner.start >= call.duration() / 20);
-    longest.sort_by_key(|inner| (std::cmp::Reverse(inner.end - inner.start), inner.depth));
+    longest.retain(|inner| inner.duration >= call.duration() / 20);
+    longest.sort_by_key(|inner| (std::cmp::Reverse(inner.duration), inner.depth));
     longest.truncate(LISTED_INNER_CALLS);
     longest.sort_by_key(|inner| (inner.start, inner.depth));
     let outermost = longest.iter().map(|inner| inner.depth).min().unwrap_or(0);
     let mut table = Table::new("at, took, call");
     for inner in longest {
         let name = "  ".repeat(inner.depth - outermost) + &site(log, &inner.site);
-        let took = log.clock().readable(inner.end - inner.start);
+        let took = log.clock().readable(inner.duration);
         table.row([offset(log, call, inner.start), took, name]);
     }
     table
@@ -166,7 +189,7 @@ pub(crate) fn meanwhile(log: &Log, call: &SlowCall<'_>) -> Table {
         (long_call.map(|site| site.function), other.functions.first().map(|first| first.0))
     };
     let mut groups = Vec::<(&Concurrent, u64)>::new();
-    let mut unlisted = 0;
+    let mut unlisted = call.unlisted_threads;
     for other in &call.meanwhile {
         match groups.iter().position(|(first, _)| function(first) == function(other)) {
             Some(place) => groups[place].1 += 1,
@@ -178,8 +201,8 @@ pub(crate) fn meanwhile(log: &Log, call: &SlowCall<'_>) -> Table {
     for (other, alike) in groups {
         let alike = unless_zero(alike, |alike| format!(" and {} more", count(alike)));
         let figures = other.long_call.as_ref().map(|long| {
-            let overlap = percentage(long.overlap as f64 / call.duration() as f64);
-            [offset(log, call, long.start), log.clock().readable(long.end - long.start), overlap]
+            let overlap = percentage(long.overlap as f64 / (call.end - call.start) as f64);
+            [offset(log, call, long.start), log.clock().readable(long.duration), overlap]
         });
         let mut parts =
             Vec::from_iter(other.long_call.as_ref().map(|long| stack(log, &long.stack)));
@@ -201,17 +224,22 @@ pub(crate) fn meanwhile(log: &Log, call: &SlowCall<'_>) -> Table {
 
 /// Writes one line of JSON: an object with the `calls`.
 pub fn json(out: &mut dyn Write, log: &Log, calls: &[SlowCall<'_>]) -> io::Result<()> {
-    let calls: Value = calls.iter().map(|call| call_json(log, call)).collect();
-    json::write_line(out, &json!({ "calls": calls }))
+    // One call at a time, since a thousand of them as values would take far more memory than as text.
+    out.write_all(br#"{"calls":["#)?;
+    for (index, call) in calls.iter().enumerate() {
+        out.write_all(if index == 0 { b"" } else { b"," })?;
+        json::write(out, &call_json(log, call))?;
+    }
+    writeln!(out, "]}}")
 }
 
 fn call_json(log: &Log, call: &SlowCall<'_>) -> Value {
     let nanos = |ticks| log.clock().nanos(ticks);
     let name = |function| &log.function(function).name;
     let site = |site: &CallSite| json!({ "function": name(site.function), "arguments": json::arguments(log, site.function, &site.arguments) });
-    let span = |mut object: Value, start, end| {
+    let span = |mut object: Value, start, duration| {
         object["start_ns"] = json::time(log, start).into();
-        object["duration_ns"] = nanos(end - start).into();
+        object["duration_ns"] = nanos(duration).into();
         object
     };
     let shares = call.shares.iter().map(|share| {
@@ -225,17 +253,21 @@ fn call_json(log: &Log, call: &SlowCall<'_>) -> Value {
             "function": function,
             "time_ns": nanos(share.time),
             "calls": share.calls,
-            "typical_ns": nanos(share.typical_time),
-            "typical_calls": share.typical_calls,
+            "typical_ns": has_typical_places(call).then(|| nanos(share.typical_time)),
+            "typical_calls": has_typical_places(call).then_some(share.typical_calls),
         })
     });
     let inner_calls = call.inner_calls.iter().map(|inner| {
-        span(json!({ "call": site(&inner.site), "depth": inner.depth }), inner.start, inner.end)
+        span(
+            json!({ "call": site(&inner.site), "depth": inner.depth }),
+            inner.start,
+            inner.duration,
+        )
     });
     let meanwhile = call.meanwhile.iter().map(|other| {
         let long_call = other.long_call.as_ref().map(|long| {
             let stack: Value = long.stack.iter().map(site).collect();
-            span(json!({ "stack": stack, "overlap_ns": nanos(long.overlap) }), long.start, long.end)
+            span(json!({ "stack": stack, "overlap_ns": nanos(long.overlap) }), long.start, long.duration)
         });
         let share = |&(function, share)| json!({ "function": name(function), "share": share });
         let functions: Value = other.functions.iter().map(share).collect();
@@ -243,13 +275,15 @@ fn call_json(log: &Log, call: &SlowCall<'_>) -> Value {
     });
     let object = json!({
         "call": site(&call.site),
-        "thread": json::thread(log, call.thread),
+        "thread": call.thread.map(|thread| json::thread(log, thread)),
         "wall_clock": log.wall_clock_label(call.start),
         "cut": if let Ending::Cut(cut) = call.ending { Some(cut.to_string()) } else { None },
         "cancelled": call.ending == Ending::Cancelled,
-        "busy_ns": call.busy_and_polls.map(|(busy, _)| nanos(busy)),
-        "polls": call.busy_and_polls.map(|(_, polls)| polls),
-        "typical_ns": call.typical.map(|typical| nanos(typical.duration)),
+        "busy_ns": call.busy_and_polls.map(|(busy, _)| busy.in_nanos(log.clock())),
+        "polls": call.busy_and_polls.map(|(busy, polls)| Figure { value: polls, ..busy }),
+        "typical_ns": call.typical.map(|typical| typical.duration.in_nanos(log.clock())),
+        "is_poll": is_poll(log, call),
+        "stalled_ns": nanos(call.stalled),
         "depth": call.depth,
         "callers": call.callers.iter().map(site).collect::<Value>(),
         "places": shares.collect::<Value>(),
@@ -257,6 +291,7 @@ fn call_json(log: &Log, call: &SlowCall<'_>) -> Value {
         "event_count": call.event_count,
         "events": call.events.iter().map(|event| JsonEvent::new(log, event, None)).collect::<Vec<_>>(),
         "meanwhile": meanwhile.collect::<Value>(),
+        "unlisted_threads": call.unlisted_threads,
     });
-    span(object, call.start, call.end)
+    span(object, call.start, call.duration())
 }

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use crate::log::{FunctionIndex, Log};
 use crate::output::table::{Palette, Table, count, unless_zero};
 use crate::output::text::Count;
-use crate::reports::{StackNode, StackTree};
+use crate::reports::{Figure, StackNode, StackTree};
 
 /// The frames that are listed of one stack, from the innermost.
 const LISTED_FRAMES: usize = 40;
@@ -18,7 +18,7 @@ pub(super) const UNKNOWN_FRAME: &str = "[unknown]";
 pub enum Weight {
     /// Self time, in ticks. Unknown time is that of a callee named `[unknown]`.
     SelfTime,
-    /// Complete calls.
+    /// Complete calls. Those that a threshold dropped have a caller named `[below threshold]`.
     Calls,
 }
 
@@ -78,10 +78,12 @@ fn stack(
         frames.iter().rev().enumerate().skip(frames.len().saturating_sub(LISTED_FRAMES))
     {
         let &&StackNode { function, calls, cut, times, .. } = node;
-        let figures = [count(calls), unless_zero(cut, count), time(times.total), time(times.own)];
+        let sum = |value| Figure::at_least_if(tree.dropped.get(function).is_any(), value);
+        let (total, own) = (sum(times.total).text(time), sum(times.own).text(time));
+        let figures = [sum(calls).text(count), unless_zero(cut, count), total, own];
         // A caller that the filter hides has no figures.
         let figures = figures.map(|figure| unless_zero(calls + cut, |_| figure));
-        let name = log.function_label(function);
+        let name = log.row_label(function, tree.counts_polls);
         table.row([level.to_string()].into_iter().chain(figures).chain([name]));
     }
     table.write(out, 0, palette)
@@ -101,15 +103,21 @@ pub fn folded(
         let node = &tree.nodes()[index];
         ends.truncate(depth + 1);
         line.truncate(ends[depth]);
-        line += frames.entry(node.function).or_insert_with(|| frame(log, node.function) + ";");
+        line +=
+            frames.entry(node.function).or_insert_with(|| frame(log, tree, node.function) + ";");
         ends.push(line.len());
         // llvm-xray leaves the last `;` in, which flame graph tools take for one more frame.
-        if weight.of(node) > 0 {
-            writeln!(out, "{} {}", &line[..line.len() - 1], weight.of(node))?;
+        let own = if weight == Weight::SelfTime { node.own_width() } else { node.calls };
+        if own > 0 {
+            writeln!(out, "{} {own}", &line[..line.len() - 1])?;
         }
         if weight == Weight::SelfTime && node.times.unknown > 0 {
             writeln!(out, "{line}{UNKNOWN_FRAME} {}", node.times.unknown)?;
         }
+    }
+    for function in tree.dropped.functions().filter(|_| weight == Weight::Calls) {
+        let (frame, calls) = (frame(log, tree, function), tree.dropped.get(function).calls);
+        writeln!(out, "{prefix}[below threshold];{frame} {calls}")?;
     }
     Ok(())
 }
@@ -117,8 +125,12 @@ pub fn folded(
 /// A function's name in a folded stack. The format has no escapes: so `;`, which Rust's array types
 /// have, is replaced, and so is a space that would make the last word pass for a weight or the line
 /// for a comment. Its readers trim lines, and drop a stack with no name.
-pub(super) fn frame(log: &Log, function: FunctionIndex) -> String {
-    let name = log.function_label(function).trim().replace(';', ",").replace("# ", "#\u{a0}");
+pub(super) fn frame(log: &Log, tree: &StackTree, function: FunctionIndex) -> String {
+    let name = log
+        .row_label(function, tree.counts_polls)
+        .trim()
+        .replace(';', ",")
+        .replace("# ", "#\u{a0}");
     match name.rsplit_once(' ') {
         Some((rest, last)) if last.parse::<f64>().is_ok() => format!("{rest}\u{a0}{last}"),
         None if name.is_empty() => format!("#{}", log.function(function).id),

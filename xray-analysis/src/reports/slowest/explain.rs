@@ -5,13 +5,15 @@ use foldhash::HashMap;
 use super::profile::Profile;
 use super::ranking::{CallId, Candidate, Ranking};
 use super::slow_call::{CallSite, SlowCall, Typical};
-use super::watch::{Details, Watched};
-use crate::log::FunctionIndex;
+use super::watch::{Details, KEPT_CALLERS, Watched};
+use crate::log::{FunctionIndex, Log};
+use crate::reports::stats::{Bound, Figure};
 
 /// The duration and id of each sampled call, by function and by whether it is a whole async call.
 type Samples = HashMap<(FunctionIndex, bool), Vec<(u64, CallId)>>;
 
 pub(super) fn explain<'log>(
+    log: &Log,
     ranking: &Ranking,
     mut watched: HashMap<CallId, Watched>,
     details: Vec<Details<'log>>,
@@ -39,41 +41,69 @@ pub(super) fn explain<'log>(
     let explain = |(slow, details): (&Candidate, Details<'log>)| {
         let sample = samples.get(&(slow.function, slow.span.is_some())).into_iter().flatten();
         let others: Vec<_> = sample.filter(|(_, id)| *id != slow.id).collect();
-        let middle = middle_half(&others);
-        let profiles: Vec<&Profile> = middle.iter().map(|(_, id)| &watched[id].profile).collect();
-        let calls = match slow.span {
+        let kept = match slow.span {
             Some(_) => ranking.async_samples.get(&slow.function).map_or(0, |sample| sample.calls),
             None => ranking.counts[slow.function.get()],
         };
+        let dropped = ranking.dropped.get(slow.function);
+        let (middle, calls) =
+            (middle(&others, kept, dropped.calls), kept.saturating_add(dropped.calls));
+        let profiles: Vec<&Profile> = middle.iter().map(|(_, id)| &watched[id].profile).collect();
         let sum: u128 = middle.iter().map(|&&(duration, _)| u128::from(duration)).sum();
-        let typical = sum
-            .checked_div(middle.len() as u128)
-            .map(|mean| Typical { duration: mean as u64, calls });
+        let duration = match sum.checked_div(middle.len() as u128) {
+            Some(mean) => Some(Figure {
+                value: mean as u64,
+                bound: if dropped.may_be_more { Bound::AtMost } else { Bound::Exact },
+            }),
+            None => (dropped.calls > 0)
+                .then_some(Figure { value: dropped.threshold, bound: Bound::Below }),
+        };
+        let typical = duration.map(|duration| Typical { duration, calls });
         let shares =
             watched.get(&slow.id).map(|call| call.profile.shares(&profiles)).unwrap_or_default();
-        SlowCall { typical, shares, ..describe(slow, details) }
+        SlowCall { typical, shares, ..describe(log, slow, details) }
     };
     ranking.slowest.iter().zip(details).map(explain).collect()
 }
 
-/// Of three, it is the median: one outlier in so few must not pass for typical.
-fn middle_half<T>(sorted: &[T]) -> &[T] {
-    let quarter = (sorted.len() + 1) / 4;
-    &sorted[quarter..sorted.len() - quarter]
+/// The middle half of a function's calls, in a `sorted` sample of the `kept` ones. Of three, it is
+/// the median: one outlier in so few must not pass for typical. If the `dropped` calls reach into
+/// the middle, as many of the slowest are left out too; if they reach the median, nothing is left.
+fn middle<T>(sorted: &[T], kept: u64, dropped: u64) -> &[T] {
+    if dropped >= kept {
+        return &[];
+    }
+    let dropped = sorted.len() * (dropped * 1024 / kept) as usize / 1024;
+    let left_out = ((sorted.len() + dropped + 1) / 4).max(dropped);
+    &sorted[left_out - dropped..sorted.len() - left_out]
 }
 
-fn describe<'log>(slow: &Candidate, details: Details<'log>) -> SlowCall<'log> {
-    let &Candidate { function, thread, start, end, ending, ref span, .. } = slow;
+fn describe<'log>(log: &Log, slow: &Candidate, details: Details<'log>) -> SlowCall<'log> {
+    let &Candidate { function, thread, start, end, stalled, ending, ref span, .. } = slow;
     let Details { first_entry, mut inner_calls, events, event_count, meanwhile } = details;
-    let (_, depth, mut callers) = first_entry.unwrap_or_default();
+    let (_, mut depth, mut callers) = first_entry.unwrap_or_default();
+    let mut site = callers.pop().unwrap_or(CallSite { function, arguments: Vec::new() });
+    if let Some(span) = span {
+        site.arguments.clone_from(&span.arguments);
+    }
+    if let Some(noted) =
+        span.as_ref().filter(|span| span.polls == 0).map(|span| span.noted_callers(log))
+    {
+        let site =
+            |&(function, arguments): &(_, &[_])| CallSite { function, arguments: arguments.into() };
+        (depth, callers) = (noted.len(), noted.iter().take(KEPT_CALLERS).rev().map(site).collect());
+    }
     inner_calls.sort_by_key(|inner| (inner.start, inner.depth, inner.end));
     SlowCall {
-        site: callers.pop().unwrap_or(CallSite { function, arguments: Vec::new() }),
+        site,
         thread,
         start,
         end,
+        stalled,
         ending,
-        busy_and_polls: span.as_ref().map(|span| (span.busy, span.polls)),
+        busy_and_polls: span
+            .as_ref()
+            .map(|span| (Figure::at_least_if(span.lacks_polls, span.busy), span.polls)),
         depth,
         callers,
         typical: None,
@@ -81,6 +111,7 @@ fn describe<'log>(slow: &Candidate, details: Details<'log>) -> SlowCall<'log> {
         inner_calls,
         events,
         event_count,
-        meanwhile,
+        meanwhile: meanwhile.0,
+        unlisted_threads: meanwhile.1,
     }
 }

@@ -4,173 +4,210 @@
 //! A thread that was busy made many, so it is looked at in a few instants, as a profiler would.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-
-use foldhash::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
 
 use super::ranking::Candidate;
-use super::slow_call::{CallSite, Concurrent, LongCall};
+use super::sightings::{CoveringCall, INSTANTS_PER_CALL, Sighting, Sightings};
+use super::slow_call::{CallSite, Concurrent};
 use crate::log::{FunctionIndex, ThreadIndex};
 use crate::walk::{Call, Entry};
 
 const KEPT_CALLERS: usize = 3;
-const INSTANTS_PER_CALL: u64 = 20;
+/// The slow calls share this many listed threads, so that memory does not grow as their product.
+const LISTED_THREADS: usize = 1 << 14;
 
-/// The instants at which threads are looked at, in order, each with the index of its slow call.
-pub(super) fn instants(slowest: &[Candidate]) -> Vec<(u64, usize)> {
-    let mut instants = Vec::new();
-    for (index, slow) in slowest.iter().enumerate().filter(|(_, slow)| slow.end > slow.start) {
-        let middle = |step: u128| {
-            u128::from(slow.end - slow.start) * (2 * step + 1) / u128::from(2 * INSTANTS_PER_CALL)
-        };
-        instants.extend(
-            (0..u128::from(INSTANTS_PER_CALL))
-                .map(|step| (slow.start + middle(step) as u64, index)),
-        );
-    }
-    instants.sort_unstable();
-    instants
-}
-
-/// By the slow call's index and the thread.
-#[derive(Debug, Default)]
-pub(super) struct Sightings {
-    /// Several calls around each other can qualify, and the deepest is kept.
-    long_calls: HashMap<(usize, ThreadIndex), (usize, LongCall)>,
-    /// At how many instants each function was the innermost.
-    innermost: HashMap<(usize, ThreadIndex, FunctionIndex), u64>,
-}
-
-pub(super) struct Lookout<'a> {
+/// When to look at the threads.
+pub(super) struct Schedule<'a> {
     slowest: &'a [Candidate],
-    instants: &'a [(u64, usize)],
+    /// The times of the instants of all slow calls, in order.
+    times: Vec<u64>,
+    /// For each slow call, the indexes of its instants in `times`.
+    instants: Vec<[usize; INSTANTS_PER_CALL]>,
+    /// The middle of each slow call, in order, with its index. A call that covers more than half of
+    /// a slow call covers its middle.
+    middles: Vec<(u64, usize)>,
     /// A call must be longer than this to cover half of any slow call.
     least_overlap: u64,
-    /// The index of the first instant that the thread has not passed.
-    next: usize,
-    /// Those that it has passed, and whose calls have not ended.
-    passed: Vec<usize>,
-    /// The time of the next instant, and one more than that of the last in `passed`.
+    listed_threads: usize,
+}
+
+impl<'a> Schedule<'a> {
+    pub(super) fn new(slowest: &'a [Candidate]) -> Self {
+        let (mut all, mut middles) = (Vec::new(), Vec::new());
+        for (index, slow) in slowest.iter().enumerate() {
+            let length = slow.end - slow.start;
+            let offset = |step| {
+                u128::from(length) * (2 * step as u128 + 1) / (2 * INSTANTS_PER_CALL) as u128
+            };
+            all.extend(
+                (0..INSTANTS_PER_CALL).map(|step| (slow.start + offset(step) as u64, index, step)),
+            );
+            middles.push((slow.start + length / 2, index));
+        }
+        all.sort_unstable();
+        middles.sort_unstable();
+        let mut instants = vec![[0; INSTANTS_PER_CALL]; slowest.len()];
+        all.iter().enumerate().for_each(|(at, &(_, index, step))| instants[index][step] = at);
+        let halves = slowest.iter().map(|slow| (slow.end - slow.start) / 2);
+        Self {
+            slowest,
+            times: all.into_iter().map(|(time, ..)| time).collect(),
+            instants,
+            middles,
+            least_overlap: halves.min().unwrap_or(u64::MAX),
+            listed_threads: LISTED_THREADS / slowest.len().max(1),
+        }
+    }
+}
+
+/// Looks at one part of a thread after another.
+pub(super) struct Lookout<'a> {
+    schedule: &'a Schedule<'a>,
+    /// The instants that the part has passed.
+    passed: Range<usize>,
+    /// Those of them whose innermost calls have not ended.
+    untaken: Vec<Range<usize>>,
+    /// The time of the next instant, and one more than that of the last untaken one.
     next_time: u64,
-    passed_time: u64,
-    pub(super) sightings: Sightings,
+    untaken_time: u64,
+    least_overlap: u64,
+    /// For each instant, the function that the thread was in.
+    innermost: Vec<Option<FunctionIndex>>,
+    /// For each slow call, the deepest call of this part that covers more than half of it.
+    covering: Vec<Option<Arc<CoveringCall>>>,
+    has_seen_any: bool,
+    sightings: Vec<Sightings>,
 }
 
 impl<'a> Lookout<'a> {
-    pub(super) fn new(slowest: &'a [Candidate], instants: &'a [(u64, usize)]) -> Self {
-        let least_overlap =
-            slowest.iter().map(|slow| (slow.end - slow.start) / 2).min().unwrap_or(u64::MAX);
-        let (next, passed, next_time, passed_time, sightings) = Default::default();
-        Self { slowest, instants, least_overlap, next, passed, next_time, passed_time, sightings }
+    pub(super) fn new(schedule: &'a Schedule<'a>) -> Self {
+        Self {
+            schedule,
+            passed: 0..0,
+            untaken: Vec::new(),
+            next_time: 0,
+            untaken_time: 0,
+            least_overlap: schedule.least_overlap,
+            innermost: vec![None; schedule.times.len()],
+            covering: vec![None; schedule.slowest.len()],
+            has_seen_any: false,
+            sightings: vec![Sightings::new(schedule.listed_threads); schedule.slowest.len()],
+        }
     }
 
     /// Starts on a part of a thread at this time.
     pub(super) fn begin(&mut self, start: u64) {
-        self.next = self.instants.partition_point(|&(time, _)| time < start);
-        self.passed.clear();
-        (self.next_time, self.passed_time) = (0, 0);
+        let next = self.schedule.times.partition_point(|&time| time < start);
+        self.untaken.clear();
+        (self.passed, self.next_time, self.untaken_time) = (next..next, 0, 0);
     }
 
     /// False for nearly all of the calls that [`Lookout::see`] has no use for.
     #[inline(always)]
     pub(super) fn may_want(&self, call: &Call<'_>) -> bool {
         (call.end > self.next_time)
-            | (call.start < self.passed_time)
-            | (call.duration() > self.least_overlap)
+            | (call.start < self.untaken_time)
+            | (call.end - call.start > self.least_overlap)
     }
 
-    /// Gives a call that runs to `end` the instants that no call inside it has taken. It
-    /// `is_inside` the slow calls at some indexes.
+    /// Gives a call that runs to `end` the instants that no call inside it has taken. It is `inside`
+    /// the slow calls at some indexes, and so is not their "meanwhile".
     pub(super) fn sample(
         &mut self,
         call: &Entry<'_>,
         end: u64,
-        is_inside: &impl Fn(usize) -> bool,
+        inside: impl Iterator<Item = usize> + Clone,
     ) {
-        let instants = self.instants;
-        while instants.get(self.next).is_some_and(|&(time, _)| time < end) {
-            self.passed.push(self.next);
-            self.next += 1;
+        let Schedule { times, instants, slowest, .. } = self.schedule;
+        let next = self.passed.end + times[self.passed.end..].partition_point(|&time| time < end);
+        self.untaken.extend(Some(self.passed.end..next).filter(|newly| !newly.is_empty()));
+        self.passed.end = next;
+        let first = times[..next].partition_point(|&time| time < call.start);
+        while let Some(last) = self.untaken.pop_if(|last| last.end > first) {
+            let taken = last.start.max(first)..last.end;
+            self.innermost[taken.clone()].fill(Some(call.function));
+            let own = inside
+                .clone()
+                .filter(|&index| slowest[index].span.is_some())
+                .flat_map(|index| instants[index]);
+            own.filter(|instant| taken.contains(instant))
+                .for_each(|instant| self.innermost[instant] = None);
+            self.untaken.extend(Some(last.start..first).filter(|earlier| !earlier.is_empty()));
+            self.has_seen_any = true;
         }
-        while let Some(index) = self.passed.pop_if(|index| instants[*index].0 >= call.start) {
-            let (_, index) = instants[index];
-            if self.is_other(call, index, is_inside) {
-                let key = (index, call.thread, call.function);
-                *self.sightings.innermost.entry(key).or_default() += 1;
-            }
-        }
-        self.next_time = instants.get(self.next).map_or(u64::MAX, |instant| instant.0);
-        self.passed_time = self.passed.last().map_or(0, |&index| instants[index].0 + 1);
-    }
-
-    /// Whether `call` is other work than the slow call at `index`.
-    fn is_other(&self, call: &Entry<'_>, index: usize, is_inside: &impl Fn(usize) -> bool) -> bool {
-        let slow = &self.slowest[index];
-        if slow.span.is_some() { !is_inside(index) } else { slow.thread != call.thread }
+        self.next_time = times.get(next).copied().unwrap_or(u64::MAX);
+        self.untaken_time = self.untaken.last().map_or(0, |last| times[last.end - 1] + 1);
     }
 
     /// Takes in a call that has ended, or runs to `end`.
     #[inline(never)]
-    pub(super) fn see(&mut self, call: &Call<'_>, end: u64, is_inside: &impl Fn(usize) -> bool) {
-        self.sample(call, end, is_inside);
+    pub(super) fn see(
+        &mut self,
+        call: &Call<'_>,
+        end: u64,
+        inside: impl Iterator<Item = usize> + Clone,
+    ) {
+        self.sample(call, end, inside.clone());
         if end - call.start <= self.least_overlap {
             return;
         }
-        for (index, slow) in self.slowest.iter().enumerate() {
-            let overlap = end.min(slow.end).saturating_sub(call.start.max(slow.start));
-            let key = (index, call.thread);
-            if overlap > (slow.end - slow.start) / 2
-                && self.is_other(call, index, is_inside)
-                && self.sightings.is_deepest(key, call.depth)
+        let (Schedule { middles, slowest, .. }, mut kept) = (self.schedule, None);
+        let later = &middles[middles.partition_point(|middle| middle.0 < call.start)..];
+        for &(_, index) in later.iter().take_while(|middle| middle.0 <= end) {
+            let slow = &slowest[index];
+            if self.covering[index].as_ref().is_none_or(|known| known.depth < call.depth)
+                && slow.overlap(call.start, end) > (slow.end - slow.start) / 2
+                && (slow.span.is_none() || inside.clone().all(|own| own != index))
             {
-                let mut stack = CallSite::callers(call, KEPT_CALLERS);
-                stack.push(CallSite::of(call));
-                let long_call = LongCall { stack, start: call.start, end, overlap };
-                self.sightings.long_calls.insert(key, (call.depth, long_call));
+                let kept = kept.get_or_insert_with(|| {
+                    let mut stack = CallSite::callers(call, KEPT_CALLERS);
+                    stack.push(CallSite::of(call));
+                    let (depth, start, stalled) = (call.depth, call.start, call.stalled());
+                    Arc::new(CoveringCall { stack, depth, start, end, stalled })
+                });
+                (self.covering[index], self.has_seen_any) = (Some(Arc::clone(kept)), true);
             }
         }
+    }
+
+    /// Gives each slow call what this part of `thread` did during it.
+    pub(super) fn end(&mut self, thread: ThreadIndex, is_whole_thread: bool) {
+        if !std::mem::take(&mut self.has_seen_any) {
+            return;
+        }
+        let Schedule { instants, slowest, .. } = self.schedule;
+        for (index, (slow, instants)) in slowest.iter().zip(instants).enumerate() {
+            let covering = self.covering[index].take();
+            let is_sampled = || {
+                let may_be = instants[0] < self.passed.end
+                    && instants[INSTANTS_PER_CALL - 1] >= self.passed.start;
+                may_be
+                    && slow.end > slow.start
+                    && instants.iter().any(|&at| self.innermost[at].is_some())
+            };
+            let is_its_own = slow.span.is_none() && slow.thread == Some(thread);
+            if !is_its_own && (covering.is_some() || is_sampled()) {
+                let coincidence = covering.as_ref().map_or(0.0, |call| call.coincidence(slow));
+                // The bits of positive floats are in their order.
+                let rank = (Reverse(coincidence.to_bits()), thread);
+                let innermost = || instants.map(|at| self.innermost[at]);
+                self.sightings[index].offer(rank, is_whole_thread, || Sighting {
+                    rank,
+                    covering,
+                    innermost: innermost(),
+                });
+            }
+        }
+        self.innermost[self.passed.clone()].fill(None);
     }
 }
 
-impl Sightings {
-    fn is_deepest(&self, key: (usize, ThreadIndex), depth: usize) -> bool {
-        self.long_calls.get(&key).is_none_or(|known| known.0 < depth)
+/// For each slow call, its [`crate::SlowCall::meanwhile`] and the number of unlisted threads.
+pub(super) fn by_call(mut lookouts: Vec<Lookout<'_>>) -> Vec<(Vec<Concurrent>, u64)> {
+    let Some(Lookout { schedule, mut sightings, .. }) = lookouts.pop() else { return Vec::new() };
+    for other in lookouts {
+        sightings.iter_mut().zip(other.sightings).for_each(|(all, part)| all.merge(part));
     }
-
-    pub(super) fn merge(&mut self, other: Self) {
-        for (key, seen) in other.long_calls {
-            if self.is_deepest(key, seen.0) {
-                self.long_calls.insert(key, seen);
-            }
-        }
-        for (key, count) in other.innermost {
-            *self.innermost.entry(key).or_default() += count;
-        }
-    }
-
-    /// For each slow call, its [`crate::SlowCall::meanwhile`].
-    pub(super) fn by_call(self, slowest: &[Candidate]) -> Vec<Vec<Concurrent>> {
-        let mut threads = vec![BTreeMap::new(); slowest.len()];
-        let new =
-            |&thread: &ThreadIndex| Concurrent { thread, long_call: None, functions: Vec::new() };
-        for ((index, thread), (_, long_call)) in self.long_calls {
-            threads[index].entry(thread).or_insert_with_key(new).long_call = Some(long_call);
-        }
-        let mut counts: Vec<_> = self.innermost.into_iter().collect();
-        counts.sort_unstable_by_key(|&(key, count)| (Reverse(count), key));
-        for ((index, thread, function), count) in counts {
-            let share = count as f64 / INSTANTS_PER_CALL as f64;
-            threads[index].entry(thread).or_insert_with_key(new).functions.push((function, share));
-        }
-        let mut by_call: Vec<Vec<_>> =
-            threads.into_iter().map(|threads| threads.into_values().collect()).collect();
-        for (slow, others) in slowest.iter().zip(&mut by_call) {
-            let coincidence = |other: &Concurrent| {
-                let both = |call: &LongCall| call.end.max(slow.end) - call.start.min(slow.start);
-                other.long_call.as_ref().map_or(0.0, |call| call.overlap as f64 / both(call) as f64)
-            };
-            others.sort_by(|a, b| coincidence(b).total_cmp(&coincidence(a)));
-        }
-        by_call
-    }
+    sightings.into_iter().zip(schedule.slowest).map(|(seen, slow)| seen.finish(slow)).collect()
 }

@@ -7,6 +7,7 @@ mod explain;
 mod meanwhile;
 mod profile;
 mod ranking;
+mod sightings;
 mod slow_call;
 mod watch;
 
@@ -32,6 +33,6 @@ impl<'log> View<'log> {
     ) -> Result<Vec<SlowCall<'log>>, Error> {
         let ranking = Ranking::of(self, baselines, count, rank)?;
         let (watched, details) = watch::watch(self, &ranking)?;
-        Ok(explain::explain(&ranking, watched, details))
+        Ok(explain::explain(self.log(), &ranking, watched, details))
     }
 }

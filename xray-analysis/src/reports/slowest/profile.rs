@@ -33,7 +33,12 @@ impl Profile {
     }
 
     pub(super) fn add_waits(&mut self, span: &AsyncSpan) {
-        self.waiting.extend(&span.waits);
+        for &(function, time) in &span.waits {
+            match function {
+                Some(function) => self.waiting.push((function, time)),
+                None => self.unknown_time = self.unknown_time.saturating_add(time),
+            }
+        }
     }
 
     pub(super) fn merge(&mut self, other: &Self) {

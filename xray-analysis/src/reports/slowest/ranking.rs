@@ -9,8 +9,10 @@ use super::slow_call::{Ending, Rank, Typical};
 use crate::Error;
 use crate::log::{FunctionIndex, Log, ThreadIndex};
 use crate::reports::account::Account;
-use crate::reports::async_account::AsyncAccount;
-use crate::walk::{AsyncSpan, Call, Entry, Outcome, PartVisitor, View, Visitor, call_hash};
+use crate::reports::stats::DroppedCalls;
+use crate::walk::{
+    AsyncSpan, Call, Entry, Outcome, PartVisitor, ShortCalls, View, Visitor, call_hash,
+};
 
 /// Tells one call from all others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,11 +37,20 @@ pub(super) struct Candidate {
     score: u64,
     pub(super) id: CallId,
     pub(super) function: FunctionIndex,
-    pub(super) thread: ThreadIndex,
+    pub(super) thread: Option<ThreadIndex>,
     pub(super) start: u64,
     pub(super) end: u64,
+    pub(super) stalled: u64,
     pub(super) ending: Ending,
     pub(super) span: Option<Box<AsyncSpan>>,
+}
+
+impl Candidate {
+    /// The time that it has in common with a call from `start` to `end`.
+    #[inline]
+    pub(super) fn overlap(&self, start: u64, end: u64) -> u64 {
+        end.min(self.end).saturating_sub(start.max(self.start))
+    }
 }
 
 /// For each function, the time that is taken off the durations of its calls to rank them.
@@ -47,20 +58,17 @@ pub(crate) struct Baselines(Vec<u64>);
 
 impl Baselines {
     pub(crate) fn of(view: &View<'_>, rank: Rank) -> Result<Self, Error> {
-        let all = view.unfiltered();
-        Ok(match rank {
-            Rank::Excess => {
-                Self::medians(view.log(), &Account::of(&all)?, &AsyncAccount::of(&all)?)
-            }
-            Rank::Duration | Rank::SelfTime => Self(vec![0; view.log().functions().len()]),
-        })
+        let account = if rank == Rank::Excess {
+            Account::of(&view.unfiltered())?
+        } else {
+            Account::default()
+        };
+        Ok(Self::medians(view.log(), &account))
     }
 
-    /// The median of an async function is that of its whole calls.
-    pub(crate) fn medians(log: &Log, account: &Account, asyncs: &AsyncAccount) -> Self {
+    pub(crate) fn medians(log: &Log, account: &Account) -> Self {
         let mut medians = vec![0; log.functions().len()];
         account.rows.iter().for_each(|row| medians[row.function.get()] = row.complete.median);
-        asyncs.rows.iter().for_each(|row| medians[row.function.get()] = row.elapsed.median);
         Self(medians)
     }
 }
@@ -70,12 +78,14 @@ pub(super) struct Ranking {
     pub(super) slowest: Vec<Candidate>,
     /// For each function, its complete calls or polls on the threads in view.
     pub(super) counts: Vec<u64>,
+    /// Their calls that a threshold dropped.
+    pub(super) dropped: DroppedCalls,
     pub(super) async_samples: AsyncSamples,
 }
 
 type AsyncSamples = BTreeMap<FunctionIndex, AsyncSample>;
 
-/// The complete calls of an async function.
+/// The calls of an async function that are not cut.
 #[derive(Default)]
 pub(super) struct AsyncSample {
     pub(super) calls: u64,
@@ -98,7 +108,7 @@ impl AsyncSample {
 }
 
 fn sample(samples: &mut AsyncSamples, span: &AsyncSpan) {
-    if span.is_complete() {
+    if span.cut().is_none() {
         let sample = samples.entry(span.function).or_default();
         sample.calls += 1;
         sample.offer(span);
@@ -119,40 +129,45 @@ impl Ranking {
             baselines,
             best: Best::new(count),
             counts: vec![0; baselines.len()],
+            counts_polls: view.counts_polls(),
+            dropped: DroppedCalls::default(),
         };
         let mut all = start();
         for part in view.visit_in_parallel(start)? {
             part.best.candidates.into_iter().for_each(|candidate| all.best.offer(candidate));
+            all.dropped.merge(part.dropped, view);
             all.counts.iter_mut().zip(part.counts).for_each(|(sum, calls)| *sum += calls);
         }
 
+        let rank_each = |(ranker, samples): &mut (Ranker<'_>, AsyncSamples), span: &AsyncSpan| {
+            ranker.offer_async(span);
+            if !view.is_filtered() {
+                sample(samples, span);
+            }
+        };
+        let mut parts = Vec::new();
+        for (ranker, samples) in
+            view.async_calls_in_parallel(|| (start(), AsyncSamples::new()), rank_each)?
+        {
+            ranker.best.candidates.into_iter().for_each(|candidate| all.best.offer(candidate));
+            parts.push(samples);
+        }
+        if view.is_filtered() {
+            parts = view.unfiltered().async_calls_in_parallel(AsyncSamples::new, sample)?;
+        }
         let mut async_samples = AsyncSamples::new();
-        if rank != Rank::SelfTime {
-            let rank_each = |(ranker, samples): &mut (Ranker<'_>, AsyncSamples),
-                             span: &AsyncSpan| {
-                ranker.offer_async(span);
-                if !view.is_filtered() {
-                    sample(samples, span);
-                }
-            };
-            let mut parts = Vec::new();
-            for (ranker, samples) in
-                view.async_calls_in_parallel(|| (start(), AsyncSamples::new()), rank_each)?
-            {
-                ranker.best.candidates.into_iter().for_each(|candidate| all.best.offer(candidate));
-                parts.push(samples);
-            }
-            if view.is_filtered() {
-                parts = view.unfiltered().async_calls_in_parallel(AsyncSamples::new, sample)?;
-            }
-            for (function, part) in parts.into_iter().flatten() {
-                let whole = async_samples.entry(function).or_default();
-                whole.calls += part.calls;
-                part.spans.values().for_each(|span| whole.offer(span));
-            }
+        for (function, part) in parts.into_iter().flatten() {
+            let whole = async_samples.entry(function).or_default();
+            whole.calls += part.calls;
+            part.spans.values().for_each(|span| whole.offer(span));
         }
         all.best.trim();
-        Ok(Self { slowest: all.best.candidates, counts: all.counts, async_samples })
+        Ok(Self {
+            slowest: all.best.candidates,
+            counts: all.counts,
+            dropped: all.dropped,
+            async_samples,
+        })
     }
 }
 
@@ -200,37 +215,64 @@ struct Ranker<'a> {
     log: &'a Log,
     rank: Rank,
     baselines: &'a [u64],
+    counts_polls: bool,
     best: Best,
     counts: Vec<u64>,
+    dropped: DroppedCalls,
 }
 
 impl Ranker<'_> {
     fn offer_async(&mut self, span: &AsyncSpan) {
-        let score = span.elapsed().saturating_sub(self.baselines[span.function.get()]);
+        let score = match self.rank {
+            Rank::SelfTime => span.times.own,
+            _ => span.elapsed().saturating_sub(self.baselines[span.function.get()]),
+        };
         if score >= self.best.least_score {
             let ending = match span.outcome {
                 Outcome::Cancelled => Ending::Cancelled,
                 _ => span.cut().map_or(Ending::Complete, Ending::Cut),
             };
             let &AsyncSpan { function, thread, start, end, id, .. } = span;
+            let stalled = (end - start).saturating_sub(span.elapsed());
             let (id, span) = (CallId::Async(function, id), Some(Box::new(span.clone())));
-            self.best.offer(Candidate { score, id, function, thread, start, end, ending, span });
+            self.best.offer(Candidate {
+                score,
+                id,
+                function,
+                thread,
+                start,
+                end,
+                stalled,
+                ending,
+                span,
+            });
         }
     }
 
     #[inline(never)]
     fn consider(&mut self, call: &Call<'_>) {
-        let end = latest_end(call, self.log);
+        let (end, stalled) = (latest_end(call, self.log), call.stalled());
         let score = match self.rank {
+            _ if call.poll().is_some() && !self.counts_polls => return,
             Rank::SelfTime => call.times.own,
-            _ if call.poll().is_some() => return,
-            _ => (end - call.start).saturating_sub(self.baselines[call.function.get()]),
+            _ => (end - call.start - stalled).saturating_sub(self.baselines[call.function.get()]),
         };
         if score >= self.best.least_score {
             let Entry { function, thread, start, number, .. } = **call;
             let (id, span) = (CallId::Plain(thread, number), None);
+            let thread = Some(thread);
             let ending = call.cut.map_or(Ending::Complete, Ending::Cut);
-            self.best.offer(Candidate { score, id, function, thread, start, end, ending, span });
+            self.best.offer(Candidate {
+                score,
+                id,
+                function,
+                thread,
+                start,
+                end,
+                stalled,
+                ending,
+                span,
+            });
         }
     }
 }
@@ -248,6 +290,10 @@ impl Visitor<'_> for Ranker<'_> {
     #[inline(always)]
     fn exit_hidden(&mut self, call: &Call<'_>) {
         self.counts[call.function.get()] += u64::from(call.cut.is_none());
+    }
+
+    fn short_calls(&mut self, short: &ShortCalls) {
+        self.dropped.add(&ShortCalls { are_shown: Some(true), ..*short });
     }
 }
 

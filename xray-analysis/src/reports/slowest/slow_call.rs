@@ -3,6 +3,7 @@
 use xray_fmt::{Argument, Cut};
 
 use crate::log::{FunctionIndex, ThreadIndex};
+use crate::reports::stats::Figure;
 use crate::walk::{Entry, Event};
 
 /// What makes a call slow.
@@ -11,7 +12,7 @@ pub enum Rank {
     /// Its duration; for an async call, the time from its first poll to its end.
     #[default]
     Duration,
-    /// Its self time. The polls of an async call are then ranked one by one.
+    /// Its self time.
     SelfTime,
     /// The time by which it outlasts its function's median.
     Excess,
@@ -80,13 +81,14 @@ pub struct Share {
 }
 
 /// A function's typical call: the mean of the middle half, by duration, of a sample of about
-/// [`Typical::SAMPLE`] of its other complete calls, or of all of them if there are fewer.
+/// [`Typical::SAMPLE`] of its other complete calls, or of all of them if there are fewer. The
+/// middle is narrower if a threshold has dropped a part of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Typical {
-    /// Its duration.
-    pub duration: u64,
-    /// How many complete calls the function has.
+    /// Its duration; or the threshold, if that dropped half of the calls or more.
+    pub duration: Figure,
+    /// How many complete calls the function has, with those that a threshold dropped.
     pub calls: u64,
 }
 
@@ -107,6 +109,8 @@ pub struct InnerCall {
     pub start: u64,
     /// When it ended.
     pub end: u64,
+    /// How long it took, less the tracer's stalls.
+    pub duration: u64,
 }
 
 /// What a thread was in during a slow call.
@@ -132,6 +136,8 @@ pub struct LongCall {
     pub start: u64,
     /// When it ended.
     pub end: u64,
+    /// How long it took, less the tracer's stalls.
+    pub duration: u64,
     /// The time that it has in common with the slow call.
     pub overlap: u64,
 }
@@ -142,16 +148,18 @@ pub struct LongCall {
 pub struct SlowCall<'log> {
     /// What was called.
     pub site: CallSite,
-    /// Its thread; for an async call, that of its first poll.
-    pub thread: ThreadIndex,
+    /// Its thread; for an async call, that of its first poll, if the log has one.
+    pub thread: Option<ThreadIndex>,
     /// When it began.
     pub start: u64,
     /// When it ended. A call that is still open runs to the end of the log.
     pub end: u64,
+    /// The time between the two for which the tracer stalled it.
+    pub stalled: u64,
     /// How it ended.
     pub ending: Ending,
-    /// For an async call, its time inside polls, and their number.
-    pub busy_and_polls: Option<(u64, u64)>,
+    /// For an async call, its time inside polls, and how many of them the log has.
+    pub busy_and_polls: Option<(Figure, u64)>,
     /// How many calls it is inside.
     pub depth: usize,
     /// The innermost 32 of them, outermost first.
@@ -169,11 +177,13 @@ pub struct SlowCall<'log> {
     /// What other threads were in. The call that best coincides with this one comes first, since
     /// that is how the holder of a lock looks. For an async call, its own threads count too.
     pub meanwhile: Vec<Concurrent>,
+    /// How many more threads were in calls meanwhile. All the slow calls together list about 16,000.
+    pub unlisted_threads: u64,
 }
 
 impl SlowCall<'_> {
-    /// Ticks from its start to its end.
+    /// Ticks from its start to its end, less the tracer's stalls.
     pub fn duration(&self) -> u64 {
-        self.end - self.start
+        self.end - self.start - self.stalled
     }
 }

@@ -2,15 +2,15 @@
 
 use foldhash::HashMap;
 
-use super::meanwhile::{self, Lookout, Sightings};
+use super::meanwhile::{self, Lookout, Schedule};
 use super::profile::Profile;
 use super::ranking::{CallId, Candidate, Ranking, latest_end};
 use super::slow_call::{CallSite, Concurrent, InnerCall, Typical};
 use crate::Error;
-use crate::log::FunctionIndex;
+use crate::log::{FunctionIndex, ThreadIndex};
 use crate::walk::{Call, Callers, Entry, Event, PartVisitor, View, Visitor, call_hash};
 
-const KEPT_CALLERS: usize = 32;
+pub(super) const KEPT_CALLERS: usize = 32;
 const KEPT_LEVELS: usize = 24;
 /// An inner call is kept if it takes one part in this many of the slow call's time in polls.
 const LEAST_PART: u64 = 256;
@@ -33,7 +33,7 @@ pub(super) struct Details<'log> {
     pub(super) inner_calls: Vec<InnerCall>,
     pub(super) events: Vec<Event<'log>>,
     pub(super) event_count: u64,
-    pub(super) meanwhile: Vec<Concurrent>,
+    pub(super) meanwhile: (Vec<Concurrent>, u64),
 }
 
 impl Details<'_> {
@@ -97,7 +97,7 @@ pub(super) fn watch<'log>(
     view: &View<'log>,
     ranking: &Ranking,
 ) -> Result<(HashMap<CallId, Watched>, Vec<Details<'log>>), Error> {
-    let Ranking { slowest, counts, async_samples } = ranking;
+    let Ranking { slowest, counts, async_samples, .. } = ranking;
     let mut is_watched = vec![false; counts.len()];
     slowest.iter().for_each(|slow| is_watched[slow.function.get()] = true);
     let spans = async_samples.values().flat_map(|sample| sample.spans.values());
@@ -105,7 +105,7 @@ pub(super) fn watch<'log>(
     let known = samples
         .chain(slowest.iter().zip(0..).map(|(slow, index)| (slow.id, Some(index))))
         .collect();
-    let instants = meanwhile::instants(slowest);
+    let schedule = Schedule::new(slowest);
     let plan = Plan { view, slowest, known, is_watched, counts };
 
     let watchers = view.unfiltered().visit_in_parallel(|| Watcher {
@@ -113,15 +113,15 @@ pub(super) fn watch<'log>(
         open: Vec::new(),
         open_slow: Vec::new(),
         least_duration: u64::MAX,
-        lookout: Lookout::new(slowest, &instants),
+        lookout: Lookout::new(&schedule),
         watched: HashMap::default(),
         details: vec![Details::default(); slowest.len()],
     })?;
     let mut watched = HashMap::<_, Watched>::default();
     let mut details = vec![Details::default(); slowest.len()];
-    let mut sightings = Sightings::default();
+    let mut lookouts = Vec::new();
     for watcher in watchers {
-        sightings.merge(watcher.lookout.sightings);
+        lookouts.push(watcher.lookout);
         for (id, part) in watcher.watched {
             let whole = watched.entry(id).or_default();
             whole.profile.merge(&part.profile);
@@ -129,7 +129,7 @@ pub(super) fn watch<'log>(
         }
         details.iter_mut().zip(watcher.details).for_each(|(whole, part)| whole.merge(part));
     }
-    for (details, meanwhile) in details.iter_mut().zip(sightings.by_call(slowest)) {
+    for (details, meanwhile) in details.iter_mut().zip(meanwhile::by_call(lookouts)) {
         details.meanwhile = meanwhile;
     }
     Ok((watched, details))
@@ -181,7 +181,8 @@ impl Watcher<'_, '_> {
         }
         let watched = self.watched.entry(id).or_default();
         watched.profile.merge(&profile);
-        if let Some(call) = call {
+        // The time of an async call after its last record is among its waits.
+        if let (Some(call), CallId::Plain(..)) = (call, id) {
             let open_time = latest_end(call, self.plan.view.log()) - call.end;
             watched.profile.unknown_time = watched.profile.unknown_time.saturating_add(open_time);
             watched.sampled =
@@ -196,13 +197,14 @@ impl Watcher<'_, '_> {
     #[inline(never)]
     fn keep(&mut self, call: &Call<'_>) {
         let (start, end) = (call.start, latest_end(call, self.plan.view.log()));
+        let duration = end - start - call.stalled();
         for slow in
             self.open_slow.iter().rev().take_while(|slow| call.depth - slow.depth <= KEPT_LEVELS)
         {
             let depth = call.depth - slow.depth;
             let is_itself = depth == 0 && self.plan.slowest[slow.index].span.is_none();
-            if end - start >= slow.least_inner_duration && !is_itself {
-                let inner = InnerCall { site: CallSite::of(call), depth, start, end };
+            if duration >= slow.least_inner_duration && !is_itself {
+                let inner = InnerCall { site: CallSite::of(call), depth, start, end, duration };
                 self.details[slow.index].inner_calls.push(inner);
             }
         }
@@ -223,8 +225,8 @@ impl<'log> Visitor<'log> for Watcher<'_, 'log> {
             self.keep(call);
         }
         if self.lookout.may_want(call) || !call.has_exit_record {
-            let is_inside = |index| self.open_slow.iter().any(|slow| slow.index == index);
-            self.lookout.see(call, latest_end(call, self.plan.view.log()), &is_inside);
+            let inside = self.open_slow.iter().map(|slow| slow.index);
+            self.lookout.see(call, latest_end(call, self.plan.view.log()), inside);
         }
         if let Some(innermost) = self.open.last_mut() {
             innermost.profile.add(call);
@@ -251,12 +253,14 @@ impl<'log> PartVisitor<'log> for Watcher<'_, 'log> {
         self.lookout.begin(time);
     }
 
+    fn end_part(&mut self, thread: ThreadIndex, is_whole_thread: bool) {
+        self.lookout.end(thread, is_whole_thread);
+    }
+
     fn forget_open_calls(&mut self, time: u64, open: Callers<'_>) {
         for entry in open.iter().rev() {
-            let is_inside = |index| {
-                self.open_slow.iter().any(|slow| slow.index == index && slow.depth <= entry.depth)
-            };
-            self.lookout.sample(&entry, time, &is_inside);
+            let inside = self.open_slow.iter().take_while(|slow| slow.depth <= entry.depth);
+            self.lookout.sample(&entry, time, inside.map(|slow| slow.index));
         }
         while !self.open.is_empty() {
             self.close(None);

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::tree::{ROOT, StackNode, StackTree};
 use crate::log::FunctionIndex;
-use crate::walk::Times;
+use crate::walk::{AsyncSpan, Times};
 
 /// The index of no node.
 const NOWHERE: u32 = u32::MAX;
@@ -19,8 +19,15 @@ pub(crate) struct GrowingTree {
     packed: Vec<PackedNode>,
     /// The indexes of the nodes that are not among their callers' first callees.
     indexes: HashMap<(u32, FunctionIndex), u32>,
-    /// The cut calls and the [`Times::rare`] of the few nodes that have any.
-    rare: HashMap<u32, (u64, Times)>,
+    /// Few nodes have any of these.
+    rare: HashMap<u32, RareSums>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct RareSums {
+    cut: u64,
+    times: Times,
+    awaited: u64,
 }
 
 #[repr(align(64))]
@@ -88,8 +95,23 @@ impl GrowingTree {
     #[cold]
     fn add_rare(&mut self, index: u32, cut: u64, times: Times) {
         let sums = self.rare.entry(index).or_default();
-        sums.0 += cut;
-        sums.1 += times;
+        sums.cut += cut;
+        sums.times += times;
+    }
+
+    /// Adds a whole async call, whose stack is a node of this tree.
+    pub(super) fn add_async(&mut self, span: &AsyncSpan) {
+        let Some(index) = span.position.stack else { return };
+        let is_cut = u64::from(span.cut().is_some());
+        self.add(index, 1 - is_cut, is_cut, span.times);
+        self.add_awaited(self.packed[index as usize].caller, span.awaited_by_caller);
+    }
+
+    fn add_awaited(&mut self, index: u32, time: u64) {
+        if time > 0 {
+            let sums = self.rare.entry(index).or_default();
+            sums.awaited = sums.awaited.saturating_add(time);
+        }
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
@@ -97,24 +119,27 @@ impl GrowingTree {
         for node in other.nodes() {
             let index = self.node(node.caller().map(|caller| indexes[caller]), node.function);
             self.add(index, node.calls, node.cut, node.times);
+            self.add_awaited(index, node.awaited);
             indexes.push(index);
         }
     }
 
     pub(crate) fn finish(self) -> StackTree {
-        StackTree { nodes: self.nodes().collect() }
+        StackTree { nodes: self.nodes().collect(), ..StackTree::default() }
     }
 
     fn nodes(&self) -> impl Iterator<Item = StackNode> {
         self.packed.iter().enumerate().map(|(index, node)| {
             let &PackedNode { function, caller, calls, total_time, self_time, .. } = node;
-            let (cut, rare) = self.rare.get(&(index as u32)).copied().unwrap_or_default();
+            let RareSums { cut, times: rare, awaited } =
+                self.rare.get(&(index as u32)).copied().unwrap_or_default();
             StackNode {
                 function,
                 caller,
                 calls,
                 cut,
                 times: Times { total: total_time, own: self_time, ..rare },
+                awaited,
             }
         })
     }

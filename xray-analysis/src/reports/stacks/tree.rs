@@ -1,6 +1,7 @@
 //! The finished tree of stacks.
 
 use crate::log::{FunctionIndex, Log};
+use crate::reports::stats::DroppedCalls;
 use crate::walk::Times;
 
 /// Calls summed by their whole stack. Callers that a filter hides are in it, with nothing summed.
@@ -8,6 +9,10 @@ use crate::walk::Times;
 pub struct StackTree {
     /// Callers come before their callees.
     pub(super) nodes: Vec<StackNode>,
+    /// The log does not have the stacks of these calls.
+    pub(crate) dropped: DroppedCalls,
+    /// The figures of an async function are about its polls, and not its whole calls.
+    pub counts_polls: bool,
 }
 
 /// The calls that have one stack.
@@ -23,12 +28,19 @@ pub struct StackNode {
     pub cut: u64,
     /// The sums of their times.
     pub times: Times,
+    /// The waits of the async calls that they polled from start to end, as `block_on` does.
+    pub(super) awaited: u64,
 }
 
 /// Stands for the caller of an outermost call.
 pub(super) const ROOT: u32 = u32::MAX;
 
 impl StackNode {
+    /// Its own part of a flame graph. Time that is under an async callee is not drawn twice.
+    pub(crate) fn own_width(&self) -> u64 {
+        self.times.own.saturating_sub(self.awaited)
+    }
+
     /// The index of its caller's node in [`StackTree::nodes`].
     pub fn caller(&self) -> Option<usize> {
         (self.caller != ROOT).then_some(self.caller as usize)

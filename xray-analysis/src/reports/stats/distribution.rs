@@ -211,11 +211,17 @@ impl Distribution {
         Statistics { count, sum, min: self.min.min(max), max, ..Statistics::default() }
     }
 
-    pub(super) fn brackets(mut self, resolution: Resolution) -> [Bracket; 3] {
+    /// Where the percentiles are, if `dropped` more members rank below these. One that falls among
+    /// those is 0.
+    pub(super) fn brackets(mut self, resolution: Resolution, dropped: u64) -> [Bracket; 3] {
         // Selecting one percentile leaves the higher ones to its right.
         let mut settled = 0;
         Statistics::PERCENTILES.map(|(_, percentile)| {
-            let rank = self.count * percentile / 100;
+            let rank =
+                (u128::from(self.count) + u128::from(dropped)) * u128::from(percentile) / 100;
+            let Some(rank) = rank.checked_sub(dropped.into()).map(|rank| rank as u64) else {
+                return Bracket::exactly(0);
+            };
             if self.is_histogram && self.count > u32::MAX.into() {
                 // A bucket's count may have wrapped.
                 Bracket { values: self.min..=self.max, count: self.count, rank }

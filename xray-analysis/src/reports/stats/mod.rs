@@ -5,12 +5,17 @@
 //! reads the log again, and keeps only what falls in those buckets.
 
 mod distribution;
+mod dropped;
+mod figure;
 mod histogram;
 mod series;
 mod settle;
 mod statistics;
 
 pub(crate) use self::distribution::{Distribution, Resolution};
+pub use self::dropped::Dropped;
+pub(crate) use self::dropped::DroppedCalls;
+pub use self::figure::{Bound, Figure};
 pub use self::histogram::Histogram;
 pub(crate) use self::series::{Series, SeriesSieve};
 pub use self::statistics::{Statistic, Statistics};

@@ -3,12 +3,13 @@
 use foldhash::HashMap;
 
 use super::distribution::{Distribution, Resolution};
+use super::dropped::Dropped;
 use super::histogram::Histogram;
 use super::settle::{self, Sieve};
 use super::statistics::{Statistic, Statistics};
 use crate::Error;
 use crate::sparse::SparseTable;
-use crate::walk::{Call, PartVisitor, View, Visitor};
+use crate::walk::{Call, PartVisitor, Role, Roles, View, Visitor};
 
 /// The series of a report, each under a key that the report chooses.
 pub(crate) struct Series {
@@ -17,7 +18,7 @@ pub(crate) struct Series {
     indexes: SparseTable<u32>,
     keys: Vec<u64>,
     /// Each worker of the first pass has made a part of each series.
-    parts: Vec<Vec<Distribution>>,
+    parts: Vec<(Vec<Distribution>, Dropped)>,
 }
 
 impl Series {
@@ -25,18 +26,37 @@ impl Series {
         Self { resolution, indexes: SparseTable::default(), keys: Vec::new(), parts: Vec::new() }
     }
 
+    /// The resolution for this many series of each async function, on each worker. Linking polls
+    /// again is slow, so their durations are kept whole if they can be.
+    pub(crate) fn async_resolution(view: &View<'_>, per_function: usize) -> Resolution {
+        let functions = view.log().functions().iter().filter(|function| function.is_async).count();
+        let most_polls: u64 = view.log().sources().iter().map(|it| it.entries_with_arguments).sum();
+        Resolution::for_costly(
+            per_function * functions * view.workers(),
+            per_function as u64 * most_polls,
+        )
+    }
+
     /// Takes one worker's part of a series.
     pub(crate) fn add(&mut self, key: u64, part: Distribution) {
+        self.entry(key).0.push(part);
+    }
+
+    pub(crate) fn set_dropped(&mut self, key: u64, dropped: Dropped) {
+        self.entry(key).1 = dropped;
+    }
+
+    fn entry(&mut self, key: u64) -> &mut (Vec<Distribution>, Dropped) {
         if self.indexes.get(key) == 0 {
             self.keys.push(key);
-            self.parts.push(Vec::new());
+            self.parts.push(Default::default());
             self.indexes.set(key, self.keys.len() as u32);
         }
-        self.parts[self.indexes.get(key) as usize - 1].push(part);
+        &mut self.parts[self.indexes.get(key) as usize - 1]
     }
 
     pub(crate) fn histogram(&self, key: u64) -> Histogram {
-        Histogram::of(&self.parts[self.indexes.get(key) as usize - 1], self.resolution)
+        Histogram::of(&self.parts[self.indexes.get(key) as usize - 1].0, self.resolution)
     }
 
     /// The statistics by key, with the percentiles that are `wanted` and 0 for the others. If some
@@ -71,26 +91,27 @@ impl SeriesSieve<'_> {
         self.sieve.add(self.indexes.get(key) as usize - 1, duration);
     }
 
-    /// A pass in which `each` is given every complete call in `view`.
+    /// A pass in which `each` is given every complete call in `view`, but no whole async call.
     pub(crate) fn sift_calls(
         &self,
         view: &View<'_>,
         each: impl Fn(&mut Self, &Call<'_>) + Sync,
     ) -> Result<Vec<Self>, Error> {
-        let sifters = view.visit_in_parallel(|| Sifter(self.clone(), &each))?;
+        let roles = Roles::of(view);
+        let sifters = view.visit_in_parallel(|| Sifter(self.clone(), &each, &roles))?;
         Ok(sifters.into_iter().map(|sifter| sifter.0).collect())
     }
 }
 
-struct Sifter<S, F>(S, F);
+struct Sifter<'a, S, F>(S, F, &'a Roles);
 
-impl<S, F: Fn(&mut S, &Call<'_>)> Visitor<'_> for Sifter<S, F> {
+impl<S, F: Fn(&mut S, &Call<'_>)> Visitor<'_> for Sifter<'_, S, F> {
     #[inline(always)]
     fn exit(&mut self, call: &Call<'_>) {
-        if call.cut.is_none() {
+        if self.2.of_call(call) == Role::Complete {
             self.1(&mut self.0, call);
         }
     }
 }
 
-impl<S: Send, F: Fn(&mut S, &Call<'_>) + Send> PartVisitor<'_> for Sifter<S, F> {}
+impl<S: Send, F: Fn(&mut S, &Call<'_>) + Send> PartVisitor<'_> for Sifter<'_, S, F> {}

@@ -1,6 +1,7 @@
 //! Narrows each percentile from its bucket to its value, by reading the durations again.
 
 use super::distribution::{Bracket, Distribution, Resolution};
+use super::dropped::Dropped;
 use super::statistics::{Statistic, Statistics};
 use crate::{Error, parallel};
 
@@ -15,16 +16,16 @@ const LEAST_SHARE: u64 = 16;
 /// that is not among those `wanted` of the series at an index is left at 0.
 pub(super) fn settle(
     budget: u64,
-    mut series: Vec<Vec<Distribution>>,
+    mut series: Vec<(Vec<Distribution>, Dropped)>,
     resolution: Resolution,
     workers: usize,
     wanted: impl Fn(usize, Statistic) -> bool,
     mut pass: impl FnMut(&Sieve) -> Result<Vec<Sieve>, Error>,
 ) -> Result<Vec<Statistics>, Error> {
-    let locate = |parts: &mut Vec<Distribution>| {
+    let locate = |(parts, dropped): &mut (Vec<Distribution>, Dropped)| {
         let mut whole = Distribution::default();
         std::mem::take(parts).into_iter().for_each(|part| whole.merge(part, resolution));
-        (whole.totals(), whole.brackets(resolution))
+        (whole.totals().with_dropped(*dropped), whole.brackets(resolution, dropped.calls))
     };
     let located = parallel::map_chunks(&mut series, workers, |series| {
         series.iter_mut().map(locate).collect::<Vec<_>>()
@@ -196,7 +197,7 @@ mod tests {
                 half.iter().for_each(|&value| distribution.add(value, resolution));
                 distribution
             });
-            let summary = settle(budget, vec![parts.into()], resolution, 2, |_, _| true, |sieve| {
+            let summary = settle(budget, vec![(parts.into(), Dropped::default())], resolution, 2, |_, _| true, |sieve| {
                 Ok(Vec::from(halves.map(|half| {
                     let mut sieve = sieve.clone();
                     half.iter().for_each(|&value| sieve.add(0, value));

@@ -1,12 +1,20 @@
 //! What a report says of a series of durations.
 
+use std::ops::RangeInclusive;
+
+use serde::{Serialize, Serializer};
+
+use super::dropped::Dropped;
+use super::figure::{Bound, Figure};
 use crate::log::Clock;
 
 /// Statistics of a series of durations, in ticks. All are 0 for an empty series.
 ///
 /// A percentile is a member of the series: the one at index `n × p`, rounded down, when they are
 /// sorted. That is how `llvm-xray` takes them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+///
+/// If a threshold has dropped members, some fields are only bounds; [`Statistics::figure`] tells.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Statistics {
     /// How many there are.
     pub count: u64,
@@ -22,6 +30,8 @@ pub struct Statistics {
     pub max: u64,
     /// Their sum.
     pub sum: u64,
+    /// The members that a threshold dropped. They are in the count, and rank below all others.
+    pub dropped: Dropped,
 }
 
 /// One of the statistics in a [`Statistics`].
@@ -61,12 +71,48 @@ impl Statistics {
         }
     }
 
+    /// One of the statistics, with what it says of the truth.
+    pub fn figure(&self, statistic: Statistic) -> Figure {
+        let (value, Dropped { threshold, may_be_more, .. }) = (self.get(statistic), self.dropped);
+        match statistic {
+            Statistic::Count => Figure::at_least_if(may_be_more, value),
+            Statistic::Sum => Figure::at_least_if(self.dropped.is_any(), value),
+            _ if self.dropped.is_any() && value < threshold => {
+                Figure { value: threshold, bound: Bound::Below }
+            }
+            _ if may_be_more && statistic != Statistic::Max => {
+                Figure { value, bound: Bound::AtMost }
+            }
+            _ => Figure { value, bound: Bound::Exact },
+        }
+    }
+
+    /// The values that a statistic can truly have.
+    pub(crate) fn range(&self, statistic: Statistic) -> RangeInclusive<u64> {
+        let (Figure { value, bound }, dropped) = (self.figure(statistic), self.dropped);
+        match bound {
+            Bound::Exact => value..=value,
+            Bound::Below | Bound::AtMost => 0..=value,
+            Bound::AtLeast if dropped.may_be_more => value..=u64::MAX,
+            Bound::AtLeast => {
+                value..=value.saturating_add(dropped.calls.saturating_mul(dropped.threshold))
+            }
+        }
+    }
+
+    /// Counts in the dropped members. The percentiles must already allow for them.
+    pub(crate) fn with_dropped(self, dropped: Dropped) -> Self {
+        let min = if dropped.calls > 0 { 0 } else { self.min };
+        Self { count: self.count.saturating_add(dropped.calls), min, dropped, ..self }
+    }
+
     /// The same with nanoseconds for ticks.
     pub fn in_nanos(self, clock: &Clock) -> Self {
-        let Self { count, min, median, p90, p99, max, sum } = self;
+        let Self { count, min, median, p90, p99, max, sum, dropped } = self;
         let [min, median, p90, p99, max, sum] =
             [min, median, p90, p99, max, sum].map(|ticks| clock.nanos(ticks));
-        Self { count, min, median, p90, p99, max, sum }
+        let dropped = Dropped { threshold: clock.nanos(dropped.threshold), ..dropped };
+        Self { count, min, median, p90, p99, max, sum, dropped }
     }
 
     /// Takes in all but the percentiles of another series.
@@ -85,5 +131,14 @@ impl Statistics {
             1 => &mut self.p90,
             _ => &mut self.p99,
         }
+    }
+}
+
+impl Serialize for Statistics {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use Statistic::*;
+        let names = ["count", "min", "median", "p90", "p99", "max", "sum"];
+        let figures = [Count, Min, Median, P90, P99, Max, Sum].map(|it| self.figure(it));
+        serializer.collect_map(names.into_iter().zip(figures))
     }
 }

@@ -38,7 +38,11 @@ impl Log {
         if selection.from > selection.to {
             return Err(Error::EmptyWindow);
         }
-        let rules = Rules { selection: None, deduces_exits: filter.deduce_exits };
+        let rules = Rules {
+            selection: None,
+            counts_polls: filter.polls,
+            deduces_exits: filter.deduce_exits,
+        };
         let view = View::new(self, pattern::threads(self, &filter.threads)?, rules);
         if selection.limits_ends() || selection.recursive_only || !selection.search.is_empty() {
             selection.marks = Arc::new(Marks::find(&view, &selection)?);

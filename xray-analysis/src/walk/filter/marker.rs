@@ -83,7 +83,9 @@ impl Visitor<'_> for Marker<'_> {
             *open = self.shadowed.pop().flatten();
         }
         self.scopes.pop_if(|depth| *depth == call.depth);
-        if self.selection.limits_ends() && self.selection.is_timely(call.start, call.end) {
+        if self.selection.limits_ends()
+            && self.selection.is_timely(call.start, call.end, call.duration())
+        {
             self.marks.timely.insert(call.thread, call.number);
         }
     }

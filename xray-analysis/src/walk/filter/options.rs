@@ -30,6 +30,8 @@ pub struct ViewFilter {
     pub events: Vec<String>,
     /// Calls that are inside a call of their own function, or have one inside them.
     pub recursive_only: bool,
+    /// Reports take each poll of an async function as a call, in place of its whole calls.
+    pub polls: bool,
     /// Counts a call whose exit is missing as complete, and as ending when its caller does. That
     /// is right for old logs, in which a function that leaves by a tail call has no exit.
     pub deduce_exits: bool,

@@ -1,8 +1,13 @@
 //! A [`crate::ViewFilter`] as it applies to one log.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use xray_fmt::{Argument, AsyncCall};
+
+use super::argument::WantedArgument;
 use super::marks::{Marks, Search};
+use crate::log::{FunctionIndex, Log};
 use crate::walk::visitor::{Entry, Event};
 
 #[derive(Clone, Debug)]
@@ -34,10 +39,10 @@ impl Selection {
             || !self.search.is_empty()
     }
 
-    /// Whether a call from `start` to `end` is long enough and touches the window.
+    /// Whether a call is long enough and touches the window.
     #[inline]
-    pub(crate) fn is_timely(&self, start: u64, end: u64) -> bool {
-        start <= self.to && end >= self.from && end.saturating_sub(start) >= self.min_duration
+    pub(crate) fn is_timely(&self, start: u64, end: u64, duration: u64) -> bool {
+        start <= self.to && end >= self.from && duration >= self.min_duration
     }
 
     /// The same without the limits of time. They apply to a whole async call, not to its polls.
@@ -49,7 +54,7 @@ impl Selection {
     #[inline]
     pub(crate) fn opens_scope(&self, entry: &Entry<'_>) -> bool {
         if self.search.is_empty() {
-            return self.within.as_ref().is_none_or(|within| within[entry.function.get()]);
+            return has(&self.within, entry.function);
         }
         self.marks.wanted.contains(entry)
             || entry.poll().is_some_and(|(call, _)| self.marks.wanted_async.contains(&call))
@@ -58,11 +63,49 @@ impl Selection {
     /// Whether this call passes the other filters.
     #[inline]
     pub(crate) fn shows(&self, entry: &Entry<'_>) -> bool {
-        self.functions.as_ref().is_none_or(|functions| functions[entry.function.get()])
+        has(&self.functions, entry.function)
             && entry.depth < self.depth
             && entry.start <= self.to
             && (!self.limits_ends() || self.marks.timely.contains(entry))
             && (!self.recursive_only || self.marks.recursive.contains(entry))
+    }
+
+    /// Whether the calls of `function` that a threshold dropped `during` some time pass; or `None`
+    /// if that depends on their callers, arguments or times.
+    pub(crate) fn shows_short(
+        &self,
+        function: FunctionIndex,
+        threshold: u64,
+        during: &RangeInclusive<u64>,
+    ) -> Option<bool> {
+        let (first, last) = (*during.start(), *during.end());
+        let may_be_timely =
+            self.is_timely(first.saturating_sub(threshold), last, threshold.saturating_sub(1));
+        if !has(&self.functions, function) || !may_be_timely {
+            return Some(false);
+        }
+        let is_anywhere =
+            has(&self.within, function) && self.depth == usize::MAX && !self.recursive_only;
+        (is_anywhere && self.search.is_empty() && self.is_timely(last, first, 0)).then_some(true)
+    }
+
+    /// [`Selection::opens_scope`] for an async call of which the log has only a note.
+    pub(crate) fn noted_opens_scope(
+        &self,
+        log: &Log,
+        function: FunctionIndex,
+        call: AsyncCall,
+        arguments: &[Argument],
+    ) -> bool {
+        let is_wanted =
+            |wanted: &WantedArgument| wanted.is_among(arguments, log.function(function));
+        let is_found = self.search.is_empty() || self.search.arguments.iter().any(is_wanted);
+        has(&self.within, function) && is_found || self.marks.wanted_async.contains(&call)
+    }
+
+    /// [`Selection::shows`] for such a call.
+    pub(crate) fn shows_noted(&self, function: FunctionIndex, depth: usize) -> bool {
+        has(&self.functions, function) && depth < self.depth && !self.recursive_only
     }
 
     /// An event goes with the innermost call around it, if there is one.
@@ -72,4 +115,10 @@ impl Selection {
                 !self.limits_calls() || self.within.is_none() && self.search.finds(event)
             })
     }
+}
+
+/// Whether `function` is among those chosen. With no choice, all are.
+#[inline(always)]
+fn has(chosen: &Option<Vec<bool>>, function: FunctionIndex) -> bool {
+    chosen.as_ref().is_none_or(|chosen| chosen[function.get()])
 }

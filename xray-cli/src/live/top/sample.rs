@@ -1,9 +1,7 @@
 //! The figures of one interval.
 
-use std::collections::HashMap;
-
 use anyhow::{Context, Result};
-use xray_analysis::{Account, AsyncAccount, Clock, Log};
+use xray_analysis::{Account, AccountRow, Clock, Figure, Log, Statistic};
 
 pub struct Sample {
     pub program: String,
@@ -16,16 +14,16 @@ pub struct Sample {
     pub rows: Vec<Row>,
 }
 
-/// Times are in ticks. Counts and totals are scaled up to the whole interval.
+/// Times are in ticks. Counts and totals are scaled up to the whole interval. Async calls are
+/// whole.
 pub struct Row {
     pub name: String,
-    /// Its calls, median and p99 are of whole calls, and not of polls.
     pub is_async: bool,
-    pub calls_per_second: f64,
-    pub total_time: u64,
-    pub self_time: u64,
-    pub median: u64,
-    pub p99: u64,
+    pub calls_per_second: Figure,
+    pub total_time: Figure,
+    pub self_time: Figure,
+    pub median: Figure,
+    pub p99: Figure,
 }
 
 impl Sample {
@@ -38,25 +36,24 @@ impl Sample {
         let lost: u64 = recording.losses.values().sum();
         let kept = if records == 0 { 1.0 } else { records as f64 / (records + lost) as f64 };
 
-        let view = log.view();
-        let asyncs =
-            AsyncAccount::of(&view)?.rows.into_iter().map(|row| (row.function, row.elapsed));
-        let asyncs = HashMap::<_, _>::from_iter(asyncs);
-        let row = |row: xray_analysis::AccountRow| {
-            let (function, calls) = (log.function(row.function), asyncs.get(&row.function));
-            let calls = calls.unwrap_or(&row.complete);
-
+        let row = |row: AccountRow| {
+            let (function, calls) = (log.function(row.function), row.complete);
             let scaled = |time: u64| (time as f64 / kept) as u64;
+            // A call that began before the interval brings its earlier time along. Async calls
+            // overlap, so only the others are bounded by the number of threads.
+            let threads = if function.is_async { u64::MAX } else { log.threads().len() as u64 };
+            let per_second = calls.count as f64 / kept / log.clock().seconds(length.max(1));
             Row {
                 name: function.name.clone(),
                 is_async: function.is_async,
-                calls_per_second: calls.count as f64 / kept / log.clock().seconds(length.max(1)),
-                // A call that began before the interval brings its earlier time along.
-                total_time: scaled(row.times.total)
-                    .min(length.saturating_mul(log.threads().len() as u64)),
-                self_time: scaled(row.times.own),
-                median: calls.median,
-                p99: calls.p99,
+                calls_per_second: Figure {
+                    value: per_second.round() as u64,
+                    ..calls.figure(Statistic::Count)
+                },
+                total_time: row.sum(scaled(row.times.total).min(length.saturating_mul(threads))),
+                self_time: row.sum(scaled(row.times.own)),
+                median: calls.figure(Statistic::Median),
+                p99: calls.figure(Statistic::P99),
             }
         };
         Ok(Self {
@@ -65,7 +62,7 @@ impl Sample {
             length,
             kept,
             notices: source.notices().iter().map(ToString::to_string).collect(),
-            rows: Account::of(&view)?.rows.into_iter().map(row).collect(),
+            rows: Account::of(&log.view())?.rows.into_iter().map(row).collect(),
         })
     }
 }

@@ -6,6 +6,7 @@ use ratatui::layout::{Constraint, Layout};
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 use ratatui::widgets::{self, Paragraph, Table};
+use xray_analysis::Figure;
 use xray_analysis::render::{Count, Text};
 
 use super::sample::{Row, Sample};
@@ -96,7 +97,7 @@ impl Screen {
         if let Some(sample) = &self.sample {
             let mut sorted = Vec::from_iter(&sample.rows);
             sorted.sort_by_key(|row| {
-                (figures(row).get(self.sorted_by).map(|figure| !figure), &row.name)
+                (figures(row).get(self.sorted_by).map(|figure| !figure.value), &row.name)
             });
             if self.is_reversed {
                 sorted.reverse();
@@ -117,15 +118,16 @@ impl Screen {
     }
 }
 
-fn figures(row: &Row) -> [u64; NAME_COLUMN] {
-    [row.calls_per_second.round() as u64, row.total_time, row.self_time, row.median, row.p99]
+fn figures(row: &Row) -> [Figure; NAME_COLUMN] {
+    [row.calls_per_second, row.total_time, row.self_time, row.median, row.p99]
 }
 
 fn cells(sample: &Sample, row: &Row) -> widgets::Row<'static> {
     let [calls, times @ ..] = figures(row);
     let name = format!("{}{}", Text(&row.name), if row.is_async { " (async)" } else { "" });
-    let texts =
-        [Count(calls, "").to_string()].into_iter().chain(times.map(|it| sample.clock.readable(it)));
+    let texts = [calls.text(|calls| Count(calls, "").to_string())]
+        .into_iter()
+        .chain(times.map(|it| it.text(|ticks| sample.clock.readable(ticks))));
     widgets::Row::new(
         texts.chain([name]).enumerate().map(|(index, text)| aligned(index, text.into())),
     )

@@ -61,7 +61,10 @@ impl<'log> Tracks<'_, '_, 'log> {
 
         let mut lanes = HashMap::<_, BTreeSet<_>>::default();
         view.try_async_calls(|span| {
-            let process = tracks[span.thread.get()].process;
+            let log = self.log;
+            let any_thread =
+                || log.thread_indexes().find(|&it| log.thread(it).source == span.source);
+            let process = span.thread.or_else(any_thread).map_or(0, |it| tracks[it.get()].process);
             self.async_call(span, process, lanes.entry((process, span.function)).or_default())
         })
     }

@@ -16,7 +16,7 @@ use crate::output::json;
 use crate::output::table::Table;
 use crate::output::text::{Count, Text};
 use crate::reports::{
-    Account, AsyncAccount, Baselines, CallSite, Histogram, Rank, SlowCall, StackTree, Statistics,
+    Account, AccountRow, Baselines, CallSite, Histogram, Rank, SlowCall, StackTree, Statistic,
 };
 use crate::walk::View;
 
@@ -37,11 +37,10 @@ const LONGEST_TEXT: usize = 400;
 /// Writes the report of `view`.
 pub fn html(out: &mut dyn Write, view: &View<'_>) -> Result<(), Error> {
     let log = view.log();
-    let (mut account, mut asyncs) =
-        (Account::with_histograms(view)?, AsyncAccount::with_histograms(view)?);
+    let mut account = Account::with_histograms(view)?;
     let baselines = match view.is_filtered() {
         true => Baselines::of(view, Rank::Excess)?,
-        false => Baselines::medians(log, &account, &asyncs),
+        false => Baselines::medians(log, &account),
     };
     let slowest = view.slowest_beyond(&baselines, SLOW_CALLS, Rank::Excess)?;
     let flames = StackTree::of(view)?.flames(log, MOST_FLAMES);
@@ -49,19 +48,22 @@ pub fn html(out: &mut dyn Write, view: &View<'_>) -> Result<(), Error> {
     let mut notes = notes(view)?;
     let calls: u64 = account.rows.iter().map(|row| row.complete.count).sum();
     let facts = facts(view, calls, account.rows.len());
-    if account.rows.len() + asyncs.rows.len() > MOST_FUNCTIONS {
+    if account.rows.len() > MOST_FUNCTIONS {
         notes.push(format!(
             "The table has only the {} costliest functions. `xray account` lists all.",
             Count(MOST_FUNCTIONS as u64, "")
         ));
     }
-    asyncs.rows.sort_by_key(|row| Reverse(row.elapsed.sum));
-    asyncs.rows.truncate(MOST_FUNCTIONS / 2);
     account.rows.sort_by_key(|row| Reverse(row.times.total));
-    account.rows.truncate(MOST_FUNCTIONS - asyncs.rows.len());
+    account.rows.truncate(MOST_FUNCTIONS);
 
-    let mut names = Names { log, places: HashMap::default(), names: Vec::new() };
-    let functions = functions(&mut names, &account, &asyncs);
+    let mut names = Names {
+        log,
+        counts_polls: view.counts_polls(),
+        places: HashMap::default(),
+        names: Vec::new(),
+    };
+    let functions = Value::from_iter(account.rows.iter().map(|row| function_row(&mut names, row)));
     let flames = flames.iter().map(|flame| {
         let name = flame.function.map(|function| names.place(function));
         json!([flame.depth, name, log.clock().nanos(flame.width), flame.calls])
@@ -131,6 +133,7 @@ fn notes(view: &View<'_>) -> Result<Vec<String>, Error> {
 /// The names that the page uses, each stored once.
 struct Names<'a> {
     log: &'a Log,
+    counts_polls: bool,
     places: HashMap<FunctionIndex, usize>,
     names: Vec<String>,
 }
@@ -138,39 +141,29 @@ struct Names<'a> {
 impl Names<'_> {
     fn place(&mut self, function: FunctionIndex) -> usize {
         *self.places.entry(function).or_insert_with(|| {
-            self.names.push(clip(self.log.function_label(function), LONGEST_NAME));
+            self.names.push(clip(self.log.row_label(function, self.counts_polls), LONGEST_NAME));
             self.names.len() - 1
         })
     }
 }
 
-fn functions(names: &mut Names<'_>, account: &Account, asyncs: &AsyncAccount) -> Vec<Value> {
+fn function_row(names: &mut Names<'_>, row: &AccountRow) -> Value {
     let (log, clock) = (names.log, names.log.clock());
-    let mut row =
-        |function, kind, times: [u64; 2], cut, summary: Statistics, histogram: &Histogram| {
-            let Statistics { count, median, p90, p99, max, .. } = summary.in_nanos(clock);
-            // A bar is its step from the bar before, in quarters of a power of two, and its count.
-            let mut before = 0;
-            let bars = histogram.bars().flat_map(|(ticks, count)| {
-                let bucket = Histogram::bucket(*ticks.start());
-                [(bucket - std::mem::replace(&mut before, bucket)) as u64, count]
-            });
-            let source = log.source_label(function).map(|source| clip(source, LONGEST_NAME / 2));
-            let [total, own] = times.map(|ticks| clock.nanos(ticks));
-            let (name, bars) = (names.place(function), bars.collect::<Value>());
-            json!([name, kind, source, count, cut, total, own, median, p90, p99, max, bars])
-        };
-    let mut rows = Vec::new();
-    for each in &account.rows {
-        let kind = if log.function(each.function).is_async { "polls" } else { "" };
-        let times = [each.times.total, each.times.own];
-        rows.push(row(each.function, kind, times, each.cut, each.complete, &each.histogram));
-    }
-    for each in &asyncs.rows {
-        let (times, cut) = ([each.elapsed.sum, each.busy.sum], each.cut + each.cancelled);
-        rows.push(row(each.function, "async", times, cut, each.elapsed, &each.histogram));
-    }
-    rows
+    let kind = if row.polling.is_some() { "async" } else { "" };
+    let source = log.source_label(row.function).map(|source| clip(source, LONGEST_NAME / 2));
+    let [total, own] = [row.times.total, row.times.own].map(|it| row.sum(it).in_nanos(clock));
+    let complete = row.complete.in_nanos(clock);
+    let [calls, median, p90, p99, max] =
+        [Statistic::Count, Statistic::Median, Statistic::P90, Statistic::P99, Statistic::Max]
+            .map(|statistic| complete.figure(statistic));
+    // A bar is its step from the bar before, in quarters of a power of two, and its count.
+    let mut before = 0;
+    let bars = row.histogram.bars().flat_map(|(ticks, count)| {
+        let bucket = Histogram::bucket(*ticks.start());
+        [(bucket - std::mem::replace(&mut before, bucket)) as u64, count]
+    });
+    let figures = json!([calls, row.cancelled(), row.cut, total, own, median, p90, p99, max]);
+    json!([names.place(row.function), kind, source, figures, bars.collect::<Value>()])
 }
 
 fn slow_call(log: &Log, call: &SlowCall<'_>) -> Value {
@@ -198,8 +191,8 @@ fn slow_call(log: &Log, call: &SlowCall<'_>) -> Value {
     });
     json!({
         "others": others.take(MOST_OTHER_THREADS).collect::<Value>(),
-        "label": label(&call.site),
-        "duration": nanos(call.duration()),
+        "label": clip(slowest::title(log, call), LONGEST_NAME),
+        "duration": nanos(call.end - call.start),
         "isAsync": call.busy_and_polls.is_some(),
         "verdict": slowest::verdict(log, call),
         "where": clip(slowest::whereabouts(log, call), LONGEST_TEXT),

@@ -50,13 +50,23 @@ function bucketStart(bucket) {
   return (bucket - 4 * shift) * 2 ** shift * 1e9 / (data.frequency || 1e9);
 }
 
-const functions = data.functions.map(([name, kind, source, calls, cut, total, self, median, p90, p99, max, steps]) => {
+const FIGURES = ["calls", "cancelled", "cut", "total", "self", "median", "p90", "p99", "max"];
+const SIGNS = { below: "< ", at_most: "≤ ", at_least: "≥ " };
+
+const functions = data.functions.map(([name, kind, source, figures, steps]) => {
   const bars = [];
   for (let place = 0, bucket = 0; place < steps.length; place += 2) {
     bucket += steps[place];
     bars.push({ from: bucketStart(bucket), to: bucketStart(bucket + 1), calls: steps[place + 1] });
   }
-  return { name: data.names[name], kind, source, calls, cut, total, self, median, p90, p99, max, bars };
+  const row = { name: data.names[name], kind, source, bars, signs: {} };
+  // Under a threshold a figure can be a bound, such as { below: 1000 }.
+  FIGURES.forEach((key, index) => {
+    const [bound, value] = Object.entries(figures[index])[0] ?? ["exact", figures[index]];
+    row[key] = value;
+    row.signs[key] = SIGNS[bound] ?? "";
+  });
+  return row;
 });
 
 // The powers of ten that hold the bars of these rows.
@@ -84,13 +94,13 @@ function histogram(row, isLarge) {
   for (let decade = first; decade <= last; decade++) {
     made.append(placed(element("span", "tick", time(10 ** decade)), at(10 ** decade)));
   }
-  const marks = at(row.p99) - at(row.median) > 0.05 ? ["median", "p99"] : ["median"];
+  const marks = (at(row.p99) - at(row.median) > 0.05 ? ["median", "p99"] : ["median"]).filter(key => !row.signs[key]);
   made.append(...marks.map(key => placed(element("span", "percentile", key), at(row[key]))));
   return made;
 }
 
-const hasCuts = functions.some(row => row.cut);
-const columns = ["name", "calls", ...(hasCuts ? ["cut"] : []), "total", "self", "median", "p90", "p99", "max"];
+const isRare = key => key === "cancelled" || key === "cut";
+const columns = ["name", ...FIGURES.filter(key => !isRare(key) || functions.some(row => row[key]))];
 const table = { key: "total", descends: true, length: 15, search: "" };
 const matches = name => name.toLowerCase().includes(table.search);
 const greatest = { total: 1, self: 1 };
@@ -98,20 +108,20 @@ for (const row of functions) for (const key in greatest) greatest[key] = Math.ma
 
 function cell(row, key) {
   if (key === "name") return element("td", "name", row.name, row.kind && element("span", "kind", row.kind));
-  if (key === "calls" || key === "cut") return element("td", "", row[key] || key === "calls" ? count(row[key]) : "");
-  if (!(key in greatest)) return element("td", "", row.calls ? time(row[key]) : "");
-  const made = element("td", "share", time(row[key]));
+  if (isRare(key)) return element("td", "", row[key] ? count(row[key]) : "");
+  if (key === "calls") return element("td", "", row.signs[key] + count(row[key]));
+  const text = row.signs[key] + time(row[key]);
+  if (!(key in greatest)) return element("td", "", row.calls ? text : "");
+  const made = element("td", "share", text);
   made.style.setProperty("--share", percent(row[key] / greatest[key]));
   return made;
 }
 
 function detail(row) {
-  const meanings = {
-    async: "Whole calls, from the first poll to the result; self is the time in polls, and cut includes cancelled calls",
-    polls: "Single polls",
-  };
-  const caption = [row.source, meanings[row.kind], "Both axes are logarithmic"].filter(Boolean).join(" · ");
-  const content = element("td", "", element("p", "", caption), row.calls ? histogram(row, true) : "No call is complete.");
+  const meaning = row.kind && "Whole calls, from the first poll to the result or the cancellation";
+  const lacks = row.signs.total && "Calls below the threshold are not drawn";
+  const caption = [row.source, meaning, lacks, "Both axes are logarithmic"].filter(Boolean).join(" · ");
+  const content = element("td", "", element("p", "", caption), row.bars.length ? histogram(row, true) : "No call has an exact time.");
   content.colSpan = columns.length + 1;
   return element("tr", "detail", content);
 }

@@ -1,0 +1,130 @@
+//! The rows of plain functions, and of polls.
+
+use super::row::{AccountRow, Rows};
+use crate::Error;
+use crate::log::FunctionIndex;
+use crate::reports::stats::{Distribution, DroppedCalls, Resolution, Series};
+use crate::walk::{
+    Call, Callers, Entry, PartVisitor, Role, Roles, ShortCalls, Times, View, Visitor,
+};
+
+/// The rows, and the dropped calls of all functions.
+pub(super) fn rows(view: &View<'_>, has_histograms: bool) -> Result<(Rows, DroppedCalls), Error> {
+    let (log, roles) = (view.log(), Roles::of(view));
+    let resolution = Resolution::new(log.called_functions() * view.workers(), view.most_calls());
+    let start = || Tallies {
+        tallies: ByFunction::new(log.functions().len()),
+        dropped: DroppedCalls::default(),
+        roles: &roles,
+        resolution,
+    };
+    let (mut series, mut rows, mut dropped) =
+        (Series::new(resolution), Rows::new(), DroppedCalls::default());
+    for part in view.visit_in_parallel(start)? {
+        dropped.merge(part.dropped, view);
+        let tallies = part.tallies.into_values();
+        for (function, tally) in
+            tallies.filter(|(function, it)| it.cut > 0 || !roles.is_whole(*function))
+        {
+            let row = rows.entry(function).or_insert_with(|| AccountRow::new(function));
+            row.times += tally.times;
+            row.cut += tally.cut;
+            series.add(function.0.into(), tally.durations);
+        }
+    }
+    for function in dropped.functions() {
+        rows.entry(function).or_insert_with(|| AccountRow::new(function));
+    }
+    for (&function, row) in &mut rows {
+        series.set_dropped(function.0.into(), dropped.get(function));
+        if has_histograms {
+            row.histogram = series.histogram(function.0.into());
+        }
+    }
+    let statistics = series.settle(
+        view,
+        |_, _| true,
+        |sieve| {
+            sieve.sift_calls(view, |sieve, call| sieve.add(call.function.0.into(), call.duration()))
+        },
+    )?;
+    rows.values_mut().for_each(|row| row.complete = statistics[&row.function.0.into()]);
+    Ok((rows, dropped))
+}
+
+/// A value for each function that is met. A thread often meets few of a program's functions.
+struct ByFunction<T> {
+    /// For each function, 1 + its index in `values`, or 0.
+    indexes: Vec<u32>,
+    functions: Vec<FunctionIndex>,
+    values: Vec<T>,
+}
+
+impl<T: Default> ByFunction<T> {
+    fn new(functions: usize) -> Self {
+        Self { indexes: vec![0; functions], functions: Vec::new(), values: Vec::new() }
+    }
+
+    #[inline(always)]
+    fn get(&mut self, function: FunctionIndex) -> &mut T {
+        let index = (self.indexes[function.get()] as usize).wrapping_sub(1);
+        if index < self.values.len() { &mut self.values[index] } else { self.add(function) }
+    }
+
+    #[cold]
+    fn add(&mut self, function: FunctionIndex) -> &mut T {
+        self.functions.push(function);
+        self.indexes[function.get()] = self.functions.len() as u32;
+        self.values.push_mut(T::default())
+    }
+
+    fn into_values(self) -> impl Iterator<Item = (FunctionIndex, T)> {
+        self.functions.into_iter().zip(self.values)
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    durations: Distribution,
+    times: Times,
+    cut: u64,
+    /// How many of its calls are open.
+    open: u32,
+}
+
+struct Tallies<'a> {
+    tallies: ByFunction<Tally>,
+    dropped: DroppedCalls,
+    roles: &'a Roles,
+    resolution: Resolution,
+}
+
+impl Visitor<'_> for Tallies<'_> {
+    #[inline(always)]
+    fn enter(&mut self, entry: &Entry<'_>) {
+        self.tallies.get(entry.function).open += 1;
+    }
+
+    #[inline(always)]
+    fn exit(&mut self, call: &Call<'_>) {
+        let tally = self.tallies.get(call.function);
+        tally.open -= 1;
+        match self.roles.of_call(call) {
+            Role::Complete => tally.durations.add(call.duration(), self.resolution),
+            Role::Cut => tally.cut += 1,
+            Role::Poll => return,
+        }
+        tally.times +=
+            Times { total: if tally.open == 0 { call.duration() } else { 0 }, ..call.times };
+    }
+
+    fn short_calls(&mut self, short: &ShortCalls) {
+        self.dropped.add(short);
+    }
+}
+
+impl PartVisitor<'_> for Tallies<'_> {
+    fn forget_open_calls(&mut self, _: u64, _: Callers<'_>) {
+        self.tallies.values.iter_mut().for_each(|tally| tally.open = 0);
+    }
+}
