@@ -51,8 +51,8 @@ macro_rules! filter_methods {
         /// Drops each call that is shorter than `threshold` as it ends, and counts it. Every call
         /// is kept unless this is set.
         ///
-        /// A short call stays if an event or a call that stays is inside it. So do all the polls of
-        /// an async call that has more than one, since it may yet turn out slow.
+        /// A short call stays if an event or a call that stays is inside it. An async call is judged
+        /// by its whole time: its polls are dropped until it has passed the threshold.
         pub fn threshold(mut self, threshold: std::time::Duration) -> Self {
             self.settings.filter.threshold = threshold;
             self

@@ -17,6 +17,8 @@ use crate::sync::lock;
 
 /// How long one of them, stalled by a disk or a pipe, can hold up the end of the process.
 pub const EXIT_WAIT: Duration = Duration::from_secs(10);
+/// In a program that has called `mlockall`, all of a stack is locked.
+const STACK_SIZE: usize = 512 << 10;
 const RELAY_STACK_SIZE: usize = 128 << 10;
 
 /// Starts a thread that can [`crate::os::warn`].
@@ -37,7 +39,8 @@ pub fn spawn<T: Send + 'static>(
         }
         relay.serving(work)
     };
-    spawn_untraced(Builder::new().name(name.to_owned()), work).map_err(cannot_start)
+    spawn_untraced(Builder::new().name(name.to_owned()).stack_size(STACK_SIZE), work)
+        .map_err(cannot_start)
 }
 
 /// Starts a thread that takes `descriptor` out of the program's table, and returns once it has.
