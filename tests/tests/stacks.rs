@@ -107,6 +107,35 @@ fn a_coroutine_on_a_higher_stack_leaves_its_callers_open() {
     assert_eq!(trace.assert_each_holds("outer", 8), 1);
 }
 
+/// Has `handler` take `SIGUSR1` on the signal stack, and returns a way to raise that signal.
+fn on_signal_stack(handler: extern "C" fn(c_int)) -> impl Fn() + Copy {
+    // SAFETY: zeroes are a valid action, and the handler has the type that its flags ask for.
+    unsafe {
+        let mut action = std::mem::zeroed::<libc::sigaction>();
+        (action.sa_sigaction, action.sa_flags) = (handler as *const () as usize, libc::SA_ONSTACK);
+        libc::sigaction(libc::SIGUSR1, &action, std::ptr::null_mut());
+    }
+    // SAFETY: the signal has a handler.
+    || assert_eq!(unsafe { libc::raise(libc::SIGUSR1) }, 0)
+}
+
+#[test]
+fn a_handler_on_a_signal_stack_in_a_callers_frame_leaves_the_calls_open() {
+    extern "C" fn handler(_: c_int) {
+        leaves(2);
+    }
+    let trace = Sandbox::streamed(|| {
+        let mut bytes = [0_u8; 16 << 10];
+        let (ss_sp, ss_size) = (bytes.as_mut_ptr().cast(), bytes.len());
+        let stack = libc::stack_t { ss_sp, ss_flags: 0, ss_size };
+        // SAFETY: the only signal comes while `bytes` lives.
+        assert_eq!(unsafe { libc::sigaltstack(&stack, std::ptr::null_mut()) }, 0);
+        let signal = on_signal_stack(handler);
+        recurse(2, &mut || signal());
+    });
+    assert_eq!((trace.assert_each_holds("recurse", 3), trace.complete("recurse")), (1, 2));
+}
+
 #[test]
 fn every_kind_of_record_fits_on_the_signal_stack_that_std_sets_up() {
     #[xray]
@@ -120,15 +149,7 @@ fn every_kind_of_record_fits_on_the_signal_stack_that_std_sets_up() {
         assert!(std::pin::pin!(polled()).poll(context).is_ready());
     }
     let trace = Sandbox::streamed(|| {
-        // SAFETY: zeroes are a valid action, and the handler has the type that its flags ask for.
-        unsafe {
-            let mut action = std::mem::zeroed::<libc::sigaction>();
-            (action.sa_sigaction, action.sa_flags) =
-                (handler as *const () as usize, libc::SA_ONSTACK);
-            libc::sigaction(libc::SIGUSR1, &action, std::ptr::null_mut());
-        }
-        // SAFETY: the signal has a handler.
-        let signal = || assert_eq!(unsafe { libc::raise(libc::SIGUSR1) }, 0);
+        let signal = on_signal_stack(handler);
         // The thread's first record is in the handler.
         on_thread("signalled", || {
             signal();

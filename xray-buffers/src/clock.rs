@@ -43,6 +43,11 @@ impl Clock {
         Self::counters().find(|_| !refused).unwrap_or(Self::MONOTONIC)
     }
 
+    /// How it is read. The monotonic clock is the source with the number 0.
+    pub fn source(self) -> ClockSource {
+        self.0
+    }
+
     /// Whether it is the CPU's counter, which assembly can read.
     pub fn is_counter(self) -> bool {
         self != Self::MONOTONIC

@@ -18,6 +18,7 @@ const STREAM: &str = "xray stream, 1 GiB";
 const RECORD: &str = "`xray record`, 1 GiB";
 const ARGUMENT: &str = "xray call with an argument";
 const POLL: &str = "xray poll";
+const WAITING_POLL: &str = "xray poll of a call that waits once";
 const THRESHOLD: &str = "xray flight recorder, under a threshold";
 const HANDLER: &str = "xray empty handler";
 const SNAPSHOT: &str = "xray snapshot, 64 MiB";
@@ -44,6 +45,7 @@ const CASES: &[(&str, &str, &str)] = &[
     ("`xray_block!`", "ours block", "ns"),
     (ARGUMENT, "ours argument", "ns"),
     (POLL, "ours poll", "ns"),
+    (WAITING_POLL, "ours waiting-poll", "ns"),
     (THRESHOLD, "ours threshold", "ns"),
     ("xray call that `slow_call` watches", "ours watched", "ns"),
     (HANDLER, "ours handler", "ns"),
@@ -70,6 +72,7 @@ const TARGETS: &[(&str, &str, f64)] = &[
     (RECORD, RDTSC, 1.5),
     (ARGUMENT, FLIGHT, 1.3),
     (POLL, FLIGHT, 2.0),
+    (WAITING_POLL, FLIGHT, 2.0),
     (THRESHOLD, RDTSC, 1.25),
     (HANDLER, RDTSC, 3.0),
     (SNAPSHOT, WRITE, 3.0),

@@ -205,6 +205,10 @@ impl Arena {
     /// Sleeps a little if a stream is worth waiting for. A stream that has not moved for
     /// [`MAX_STALL`] is downgraded to lossy, until it restores its mode itself.
     fn wait_for_streams(&self, wait: &mut Option<(u32, Instant)>) -> bool {
+        // If every block is some thread's open block, no stream can free one.
+        if !self.slots().any(|slot| self.evictable(slot, Unread::Take).is_some()) {
+            return false;
+        }
         let readers = self.header().readers.iter();
         let streams = readers.filter(|reader| reader.mode.load(Relaxed) == mode::LOSSLESS);
         let progress = streams.clone().map(|stream| stream.progress.load(Relaxed));

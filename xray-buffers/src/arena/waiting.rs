@@ -54,12 +54,20 @@ impl Arena {
         }
     }
 
-    /// The entry at `index`, if that is still the entry of `call`.
-    #[inline]
-    pub(crate) fn waiting_entry(&self, index: u32, call: AsyncCall) -> Option<&WaitingCall> {
+    /// The entry at `index`, if that is still the entry of `call` for a thread in `epoch`.
+    #[inline(always)]
+    pub(crate) fn waiting_entry(
+        &self,
+        index: u32,
+        call: AsyncCall,
+        epoch: u64,
+    ) -> Option<&WaitingCall> {
         let is_used = index < self.header().waiting_used.load(Acquire);
         is_used.then(|| self.parts.waiting.get(index as usize))?.filter(|entry| {
-            entry.started.load(Relaxed) == call.started && entry.origin.load(Relaxed) == call.origin
+            entry.started.load(Relaxed) == call.started
+                && entry.origin.load(Relaxed) == call.origin
+                // Once its function has been unpatched, any thread may take the entry.
+                && (entry.epoch.load(Relaxed) == epoch || self.function_of(entry).is_some())
         })
     }
 
@@ -100,6 +108,7 @@ impl Arena {
 
 impl WaitingCall {
     /// Fills in an entry that has just been claimed. Until [`Self::publish`], nobody reads it.
+    #[inline]
     pub fn fill(
         &self,
         function: FunctionId,
@@ -134,8 +143,9 @@ impl WaitingCall {
         self.arguments.get(..self.argument_words.load(Relaxed) as usize).unwrap_or_default()
     }
 
+    /// Ends the listing of the call. `state` says whether the entry is free, or is kept for another.
     #[inline]
-    pub fn free(&self) {
-        self.started.store(Self::FREE, Release);
+    pub fn release(&self, state: u64) {
+        self.started.store(state, Release);
     }
 }

@@ -110,9 +110,10 @@ impl<T: Zeroed> Region<T> {
     }
 
     /// The first item of a row.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Option<&T> {
-        self.row(index)?.first()
+        let (segment, row) = (index < self.shape.max_rows).then(|| self.locate(index))?;
+        self.segment(segment)?.get(row * self.shape.row_len)
     }
 
     /// A row that is about to be written for the first time. A file's pages are promised to nobody
@@ -155,7 +156,7 @@ impl<T: Zeroed> Region<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn segment(&self, segment: usize) -> Option<&[T]> {
         let mut start = self.segments[segment].load(Acquire);
         if start.is_null() {

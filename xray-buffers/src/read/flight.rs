@@ -130,6 +130,8 @@ impl FlightReader {
         *is_frozen = false;
         drain.begin_log(catalog, out)?;
         reason.inspect(|reason| remark(out, reason));
+        // These are not pinned, so they come first, before any has had time to end.
+        drain.note_waiting_calls(end.ticks, out)?;
         for index in 0..drain.pass.slots.len() {
             let plan = drain.pass.slots[index].clone();
             cursor.restart(drain.reader.start(plan.slot));
@@ -138,7 +140,6 @@ impl FlightReader {
             }
             drain.close(plan.slot, cursor, last_alive.unwrap_or(end.ticks), out)?;
         }
-        drain.note_waiting_calls(end.ticks, out)?;
         drain.end_log(end, out)
     }
 }

@@ -12,7 +12,7 @@ use xray_fmt::Moment;
 
 use crate::arena::Arena;
 use crate::arena::atomic::{AtomicU64, fence};
-use crate::arena::layout::{BLOCK_WORDS, BlockLink, ThreadSlot};
+use crate::arena::layout::{BLOCK_WORDS, BLOCKS, BlockLink, ThreadSlot};
 use crate::os::PageVec;
 
 /// How far a slot had got at some moment.
@@ -169,10 +169,8 @@ impl Pass {
         for index in 0..self.slots.len() {
             let SlotPlan { slot, mark, threshold, .. } = self.slots[index];
             self.pin(slot, from(slot)..mark.position)?;
-            let last = self.pins.last().filter(|last| last.slot == slot).cloned();
-            if let Some(last) = last.filter(|_| is_last && threshold != 0) {
-                self.slots[index].uncommitted = self.copy_uncommitted(&last)?;
-                self.slots[index].short_counts = self.copy_short_counts(&last)?;
+            if is_last && threshold != 0 {
+                self.copy_unwritten(index)?;
             }
         }
         Ok(())
@@ -183,7 +181,13 @@ impl Pass {
         let arena = &self.arena;
         let oldest = || BlockLink(arena.slot(slot).oldest.load(Acquire));
         let mut link = oldest();
-        while wanted.start <= wanted.end && link.start() < wanted.end {
+        // A stray write of the program's must not lead the walk round in a circle.
+        let sealed = arena.slot(slot).sealed.load(Acquire);
+        let last_number = sealed.min(link.number() + BLOCKS as u64);
+        while wanted.start <= wanted.end
+            && link.start() < wanted.end
+            && link.number() <= last_number
+        {
             let index = link.index();
             let header = arena.block_header(index).filter(|_| arena.hold(index));
             // Only now is it certain whose block that was.
@@ -208,6 +212,27 @@ impl Pass {
                 self.pins.push(Pin { slot, link, words }).inspect_err(|_| arena.let_go(index))?;
             }
             link = next;
+        }
+        Ok(())
+    }
+
+    /// Copies what a thread under a threshold has yet to put in its chain.
+    fn copy_unwritten(&mut self, index: usize) -> io::Result<()> {
+        const TRIES: usize = 4;
+        let SlotPlan { slot, .. } = self.slots[index];
+        for tries_left in (0..TRIES).rev() {
+            let Some(last) = self.pins.last().filter(|last| last.slot == slot).cloned() else {
+                break;
+            };
+            self.slots[index].uncommitted = self.copy_uncommitted(&last)?;
+            self.slots[index].short_counts = self.copy_short_counts(&last)?;
+            // If the thread has begun a block meanwhile, the counts have moved to its checkpoint.
+            let (old, new) = (self.slots[index].mark, SlotMark::of(self.arena.slot(slot)));
+            if new.position < last.link.start() + BLOCK_WORDS as u64 || tries_left == 0 {
+                break;
+            }
+            self.pin(slot, old.position..new.position)?;
+            self.slots[index].mark = new;
         }
         Ok(())
     }

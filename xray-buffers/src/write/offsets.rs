@@ -10,8 +10,6 @@ use crate::arena::layout::{Frame, FunctionState, WritePosition};
 pub const TIME: usize = offset_of!(Producer, chain.stamp.ticks);
 /// `u16`: the CPU of the last record.
 pub const CPU: usize = offset_of!(Producer, chain.stamp.cpu);
-/// `u8`: the [`crate::arch::ClockSource`].
-pub const CLOCK: usize = offset_of!(Producer, chain.clock);
 /// `u64`: what to add to the clock.
 pub const SKEW: usize = offset_of!(Producer, chain.skew);
 /// `u64`: the ticks under which a call is taken back.

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use xray_fmt::{Action, Argument, AsyncCall, FunctionId, Note, Record};
 
-use super::chain::METADATA_WORDS;
+use super::chain::{METADATA_WORDS, NOTE_WORDS};
 use super::producer::{Ended, EntryDetails, Producer};
 use crate::arena::atomic::AtomicU64;
 use crate::arena::layout::{Frame, WaitingCall};
@@ -121,7 +121,8 @@ impl Producer {
         let (call, next_poll, now) = (progress.call?, progress.next_poll, self.chain.now());
         self.unlist(progress);
         if progress.is_logged || !self.is_short(call.started, now) {
-            self.noted(now, Note::Cancelled { function, call, next_poll }, &[]);
+            self.reserve(NOTE_WORDS);
+            self.noted(self.chain.now(), Note::Cancelled { function, call, next_poll }, &[]);
         } else {
             // The last poll that was taken back has turned out to end the call.
             self.add_polls_taken_back(-1);
@@ -138,7 +139,7 @@ impl Producer {
     #[inline(always)]
     fn waiting_entry<'arena>(&self, progress: &AsyncProgress) -> Option<&'arena WaitingCall> {
         let call = progress.call.filter(|_| progress.has_begun())?;
-        let entry = self.chain.arena.waiting_entry(progress.waiting_index, call)?;
+        let entry = self.chain.arena.waiting_entry(progress.waiting_index, call, self.epoch)?;
         // SAFETY: callers keep the entry only while they have the producer, which keeps the arena.
         Some(unsafe { &*std::ptr::from_ref(entry) })
     }
@@ -146,8 +147,12 @@ impl Producer {
     #[inline(always)]
     fn unlist(&mut self, progress: &AsyncProgress) {
         if let Some(entry) = self.waiting_entry(progress) {
-            entry.free();
-            self.waiting_hint = progress.waiting_index;
+            if self.spare_entry.is_null() {
+                entry.release(WaitingCall::BEING_WRITTEN);
+                (self.spare_entry, self.waiting_hint) = (entry, progress.waiting_index);
+            } else {
+                entry.release(WaitingCall::FREE);
+            }
         }
     }
 
@@ -169,7 +174,10 @@ impl Producer {
 
     #[inline(never)]
     fn new_waiting_entry(&mut self, function: FunctionId, call: AsyncCall) -> Option<&WaitingCall> {
-        let Some(entry) = self.chain.arena.claim_waiting(&mut self.waiting_hint) else {
+        // SAFETY: the entry is in the arena, which the chain keeps mapped.
+        let spare = unsafe { std::mem::take(&mut self.spare_entry).as_ref() };
+        let Some(entry) = spare.or_else(|| self.chain.arena.claim_waiting(&mut self.waiting_hint))
+        else {
             self.chain.arena.header().unlisted_waits.fetch_add(1, Relaxed);
             return None;
         };

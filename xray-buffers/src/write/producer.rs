@@ -15,7 +15,7 @@ use super::open_calls::OpenCalls;
 use super::short_counts::ShortCounts;
 use crate::arena::atomic::AtomicU64;
 use crate::arena::checkpoint::{ThreadName, entry_record};
-use crate::arena::layout::{Frame, FunctionState};
+use crate::arena::layout::{Frame, FunctionState, WaitingCall};
 use crate::arena::{Arena, Overdue};
 use crate::clock::Timestamp;
 use crate::os::MAX_PAYLOAD;
@@ -29,8 +29,10 @@ pub struct Producer {
     pub(super) functions: *const FunctionState,
     /// Toggles up to this epoch are applied to `calls`.
     pub(super) epoch: u64,
-    /// The entry for a waiting call that this thread had last.
+    /// The entry for a waiting call that this thread had last...
     pub(super) waiting_hint: u32,
+    /// ...and, unless it is null, still has. Keeping it saves the next call an atomic exchange.
+    pub(super) spare_entry: *const WaitingCall,
     /// Open calls beyond the deepest that `calls` can hold.
     too_deep: u64,
     deadlines: Deadlines,
@@ -61,7 +63,16 @@ impl Producer {
         // SAFETY: the frames are in the arena, which `chain` keeps mapped as long as `calls` lives.
         let calls = unsafe { OpenCalls::new(chain.arena.parts.stacks.row(chain.slot_index)?) };
         let (functions, deadlines) = (chain.arena.functions().as_ptr(), Deadlines::default());
-        Some(Self { calls, chain, functions, epoch: 0, waiting_hint: 0, too_deep: 0, deadlines })
+        Some(Self {
+            calls,
+            chain,
+            functions,
+            epoch: 0,
+            waiting_hint: 0,
+            spare_entry: std::ptr::null(),
+            too_deep: 0,
+            deadlines,
+        })
     }
 
     /// Ends the thread's records. Just dropping a producer leaves the arena untouched.
@@ -69,6 +80,8 @@ impl Producer {
         self.cut_down_to(0, Cut::End);
         self.set_threshold(0);
         self.check_name();
+        // SAFETY: the entry is in the arena, which the chain keeps mapped.
+        unsafe { self.spare_entry.as_ref() }.inspect(|entry| entry.release(WaitingCall::FREE));
         self.chain.end();
     }
 
@@ -319,7 +332,7 @@ impl Producer {
 
     /// Makes room for `words`, unless the system has no more memory for it.
     #[inline(always)]
-    fn reserve(&mut self, words: usize) -> bool {
+    pub(super) fn reserve(&mut self, words: usize) -> bool {
         self.chain.has_room(words) || self.stall_for_room(words)
     }
 

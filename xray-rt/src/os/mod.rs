@@ -9,6 +9,6 @@ pub mod stack;
 mod stderr;
 
 pub use descriptors::leave_shared_table;
-pub use process::{after_fork_in_child, at_exit, keeping_errno, variable};
+pub use process::{Errno, after_fork_in_child, at_exit, keeping_errno, variable};
 pub use pthread::Pthread;
 pub use stderr::{Relay, remember_stderr, warn};

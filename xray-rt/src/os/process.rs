@@ -12,15 +12,37 @@ pub fn variable(name: &str) -> Option<OsString> {
 /// Runs `work`, and then restores `errno`, which the traced code may be about to read.
 #[inline(always)]
 pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
-    // SAFETY: the C library returns the calling thread's `errno`, which outlives this call.
-    let (errno, saved) = unsafe {
-        let errno = libc::__errno_location();
-        (errno, *errno)
-    };
-    let result = work();
-    // SAFETY: as above.
-    unsafe { *errno = saved };
-    result
+    // SAFETY: it is this thread's.
+    unsafe { Errno::of_this_thread().keep(work) }
+}
+
+/// The address of a thread's `errno`.
+#[derive(Clone, Copy)]
+pub struct Errno(*mut std::ffi::c_int);
+
+impl Errno {
+    pub const NONE: Self = Self(std::ptr::null_mut());
+
+    #[inline(always)]
+    pub fn of_this_thread() -> Self {
+        // SAFETY: this has no preconditions.
+        Self(unsafe { libc::__errno_location() })
+    }
+
+    /// Does what [`keeping_errno`] does.
+    ///
+    /// # Safety
+    ///
+    /// It must be the calling thread's.
+    #[inline(always)]
+    pub unsafe fn keep<R>(self, work: impl FnOnce() -> R) -> R {
+        // SAFETY: a thread's `errno` lasts as long as the thread.
+        let saved = unsafe { *self.0 };
+        let result = work();
+        // SAFETY: as above.
+        unsafe { *self.0 = saved };
+        result
+    }
 }
 
 /// Has `hook` run when the process exits or this library is unloaded. Later hooks run first.

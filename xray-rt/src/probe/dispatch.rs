@@ -11,10 +11,10 @@ use xray_fmt::{Argument, FunctionId};
 
 use super::gate::{Epoch, GATE};
 use super::state::State;
-use super::thread::with_state;
+use super::thread::{signal_stack, with_state};
 use super::{handlers, hooks};
 use crate::config::EntryKind;
-use crate::os::{keeping_errno, stack};
+use crate::os::stack;
 
 /// The number and the name of a type of event.
 type EventType = (u16, &'static str);
@@ -74,6 +74,7 @@ fn cut_abandoned(producer: &mut Producer, stack_pointer: usize, sled: Option<usi
     let Some(shares_frame) = hooks::SHARES_FRAME.get() else { return };
     producer.cut_abandoned(stack_pointer, &|function, its_stack_pointer| {
         !sled.is_some_and(|sled| shares_frame(sled, function))
+            && !signal_stack().contains(stack_pointer)
             && stack::is_one_stack(its_stack_pointer..stack_pointer)
     });
 }
@@ -146,7 +147,8 @@ fn event(event_type: Option<EventType>, payload: &[u8], size: usize) {
 fn run_handler(state: &State, handler: impl FnOnce()) {
     if !state.in_handler.load(Relaxed) {
         state.in_handler.store(true, Relaxed);
-        keeping_errno(|| drop(catch_unwind(AssertUnwindSafe(handler))));
+        // SAFETY: a state that is not always in a handler has been claimed by this thread.
+        unsafe { state.errno.get().keep(|| drop(catch_unwind(AssertUnwindSafe(handler)))) };
         state.in_handler.store(false, Relaxed);
     }
 }

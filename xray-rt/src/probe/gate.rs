@@ -4,7 +4,7 @@
 //! shut and no arena, and never touches its parent's buffers or a lock that another thread held.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use rustix::mm::{Advice, madvise};
@@ -62,6 +62,7 @@ impl Epoch {
 pub static GATE: Gate = Gate {
     wiped: WipedOnFork {
         epoch: AtomicU64::new(0),
+        fast_clock: AtomicU8::new(0),
         arena: RwLock::new(None),
         generation: AtomicU64::new(0),
         is_child_settling: AtomicBool::new(false),
@@ -85,6 +86,9 @@ pub struct Gate {
 #[repr(C, align(4096))]
 pub struct WipedOnFork {
     pub epoch: AtomicU64,
+    /// How the trampolines are to read the clock, or 0 if they must leave the record to Rust. It is
+    /// only a hint: each thread still checks the epoch.
+    pub fast_clock: AtomicU8,
     /// Replaced only while nothing records, so a traced thread never needs to wait for it.
     arena: RwLock<Option<Arc<Arena>>>,
     /// See [`super::Generation`].
@@ -116,6 +120,8 @@ impl Gate {
     }
 
     pub fn set(&self, epoch: Epoch) {
+        let clock = self.with_arena(|arena| arena.clock()).filter(|_| epoch.is_plain_recording());
+        self.wiped.fast_clock.store(clock.map_or(0, |clock| clock.source() as u8), Relaxed);
         self.wiped.epoch.store(epoch.0, Release);
     }
 

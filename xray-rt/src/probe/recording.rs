@@ -10,8 +10,7 @@ use xray_fmt::Loss;
 use super::gate::{Epoch, GATE};
 use super::state::{self, IGNORED, State};
 use super::{hooks, thread};
-use crate::os::stack::SignalStack;
-use crate::os::{code, keeping_errno};
+use crate::os::code;
 
 /// How long the end of a recording waits for threads that are in the middle of a record.
 const BUSY_WAIT: Duration = Duration::from_millis(100);
@@ -23,12 +22,13 @@ impl State {
         let is_done = self.exclusively(|| {
             let epoch = GATE.epoch();
             if epoch.has(Epoch::RECORDING) {
-                keeping_errno(|| {
-                    // SAFETY: `busy` is ours, and the gate was read after it.
-                    let producer =
-                        unsafe { self.producer_in(epoch.0).or_else(|| self.catch_up(epoch)) };
-                    producer.map(write)
-                });
+                // SAFETY: `busy` is ours, and the gate was read after it. A state that could be
+                // made busy has been claimed by this thread.
+                unsafe {
+                    self.errno.get().keep(|| {
+                        self.producer_in(epoch.0).or_else(|| self.catch_up(epoch)).map(write)
+                    })
+                };
             }
         });
         if !is_done {
@@ -61,7 +61,7 @@ impl State {
             return None;
         };
         hooks::ON_THREAD_RECORDS.get().map(with_signals_blocked);
-        self.signal_stack.set(SignalStack::current());
+        self.signal_stack.set(self.signal_stack.get().refreshed());
         producer.catch_up(epoch.0);
         let is_fast = epoch.is_plain_recording() && arena.clock().is_counter();
         // SAFETY: passed on to the caller.

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, compiler_fence};
 
 use xray_buffers::{Backing, Producer, Region, Shape, Zeroed};
 
+use crate::os::Errno;
 use crate::os::stack::SignalStack;
 
 /// No gate has this value.
@@ -28,16 +29,18 @@ pub static UNAVAILABLE: State = State::always_busy();
 /// shut and a barrier has run on every core, the producer of a state that is not busy is unused.
 #[repr(C, align(64))]
 pub struct State {
-    /// It also keeps a signal handler out of a record that the handler has interrupted.
-    pub busy: AtomicBool,
     /// The epoch during which the trampolines may use `producer` themselves.
     pub fast_epoch: AtomicU64,
     /// The epoch that `producer` has caught up with. It is initialised unless this is 0.
     epoch: AtomicU64,
     pub(super) signal_stack: Cell<SignalStack>,
+    /// It also keeps a signal handler out of a record that the handler has interrupted.
+    pub busy: AtomicBool,
     pub producer: UnsafeCell<MaybeUninit<Producer>>,
     /// A handler is running, so the traced code that it calls must not come back to it.
     pub(super) in_handler: AtomicBool,
+    /// Where the thread has its `errno`. Asking the C library each time takes a call.
+    pub(super) errno: Cell<Errno>,
     pub(super) destructor_rounds: Cell<u8>,
     has_owner: AtomicBool,
 }
@@ -57,8 +60,7 @@ pub fn all() -> impl Iterator<Item = &'static State> {
 pub fn recover_from_fork(own: Option<&State>) {
     POOL.recover_from_fork();
     for state in all().filter(|&it| own.is_none_or(|own| !std::ptr::eq(it, own))) {
-        // The producer may be in the middle of a record, so it is not dropped.
-        state.epoch.store(0, Relaxed);
+        state.forget_producer();
         state.busy.store(false, Relaxed);
         state.release();
     }
@@ -73,6 +75,7 @@ impl State {
             signal_stack: Cell::new(SignalStack::NONE),
             producer: UnsafeCell::new(MaybeUninit::uninit()),
             in_handler: AtomicBool::new(true),
+            errno: Cell::new(Errno::NONE),
             destructor_rounds: Cell::new(0),
             has_owner: AtomicBool::new(false),
         }
@@ -85,8 +88,9 @@ impl State {
             if let Some(state) = all().find(claim) {
                 state.fast_epoch.store(NO_EPOCH, Relaxed);
                 state.in_handler.store(false, Relaxed);
+                state.errno.set(Errno::of_this_thread());
                 state.destructor_rounds.set(0);
-                state.signal_stack.set(SignalStack::current());
+                state.signal_stack.set(SignalStack::NONE.refreshed());
                 return Some(state);
             }
             POOL_USED
@@ -152,6 +156,13 @@ impl State {
         unsafe { (*self.producer.get()).write(producer) };
         self.epoch.store(epoch, Relaxed);
         self.fast_epoch.store(if is_fast { epoch } else { NO_EPOCH }, Relaxed);
+    }
+
+    /// Makes the thread get a new producer for its next record. The old one is not dropped, since a
+    /// record may be under way with it.
+    pub(super) fn forget_producer(&self) {
+        self.fast_epoch.store(NO_EPOCH, Relaxed);
+        self.epoch.store(0, Relaxed);
     }
 
     pub(super) fn has_producer(&self) -> bool {

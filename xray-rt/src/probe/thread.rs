@@ -11,6 +11,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use xray_buffers::{on_spare_stack, with_signals_blocked};
+use xray_fmt::Loss;
 
 use super::gate::{Epoch, GATE};
 use super::hooks;
@@ -77,11 +78,15 @@ pub fn with_state(mut work: impl FnMut(&State)) {
 #[inline(never)]
 fn with_new_state_or_stack(work: &mut dyn FnMut(&State)) {
     let mut work = || work(existing().unwrap_or_else(first_state));
-    if keeping_errno(SignalStack::current).is_cramped_at(stack::pointer()) {
-        keeping_errno(|| on_spare_stack(&mut work));
-    } else {
+    if !keeping_errno(signal_stack).is_cramped_at(stack::pointer()) {
         work();
+    } else if !keeping_errno(|| on_spare_stack(&mut work)) {
+        GATE.with_arena(|arena| arena.count_loss(Loss::NoBuffer));
     }
+}
+
+pub(super) fn signal_stack() -> SignalStack {
+    existing().map_or(SignalStack::NONE, |state| state.signal_stack.get()).refreshed()
 }
 
 #[inline(always)]
@@ -155,7 +160,10 @@ pub fn forget_parents_producers() {
     let own = existing();
     state::recover_from_fork(own);
     // SAFETY: `busy` is ours, and the child has no other thread.
-    own.map(|state| state.exclusively(|| drop(unsafe { state.take_producer() })));
+    let drop_producer =
+        |state: &State| state.exclusively(|| drop(unsafe { state.take_producer() }));
+    // A signal handler can fork in the middle of a record.
+    own.filter(|state| state.is_claimed() && !drop_producer(state)).map(State::forget_producer);
 }
 
 unsafe extern "C" fn on_thread_exit(value: *mut c_void) {

@@ -55,6 +55,21 @@ fn polled(n: u64) -> u64 {
     }
 }
 
+#[xray]
+async fn waiting_once(n: u64) -> u64 {
+    let mut answers = [Poll::Pending, Poll::Ready(work(n))].into_iter();
+    std::future::poll_fn(|_| answers.next().unwrap()).await
+}
+
+#[inline(never)]
+fn polled_twice(n: u64) -> u64 {
+    let (mut call, context) = (pin!(waiting_once(n)), &mut Context::from_waker(Waker::noop()));
+    match [(); 2].map(|()| call.as_mut().poll(context)) {
+        [Poll::Pending, Poll::Ready(n)] => n,
+        _ => unreachable!(),
+    }
+}
+
 #[inline(never)]
 fn with_event(n: u64) -> u64 {
     xray_custom_event!(black_box(b"sixteen bytes..."));
@@ -141,6 +156,7 @@ fn main() {
         "flight" => in_flight(threads, traced, 2),
         "argument" => in_flight(threads, with_argument, 2),
         "poll" => in_flight(threads, polled, 2),
+        "waiting-poll" => in_flight(threads, polled_twice, 4) / 2.0,
         "event" => in_flight(threads, with_event, 1),
         "formatted-event" => in_flight(threads, with_formatted_event, 1),
         "block" => in_flight(threads, with_block, 2),

@@ -93,7 +93,8 @@ macro_rules! leave_frame {
     };
 }
 
-/// Returns the value of the key in `edi`. In glibc and musl that is a few integer instructions.
+/// Puts the value of the key in `edi` into `rsi`, and changes no other register but `rdi`. In glibc
+/// and musl, looking it up is a few integer instructions.
 ///
 /// # Safety
 ///
@@ -102,9 +103,13 @@ macro_rules! leave_frame {
 pub unsafe extern "C" fn find_state() {
     naked_asm!(
         enter_frame!(),
+        "push rax; push rcx; push rdx",
         "and rsp, -16",
         // Through the GOT, since lazy binding would run the loader here.
         "call [rip + {get}@GOTPCREL]",
+        "mov rsi, rax",
+        "lea rsp, [rbp - 56]",
+        "pop rdx; pop rcx; pop rax",
         leave_frame!(),
         get = sym libc::pthread_getspecific,
     )

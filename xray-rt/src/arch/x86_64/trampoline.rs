@@ -81,13 +81,18 @@ macro_rules! trampoline {
                 ".endr",
 
                 "mov rdi, [rip + {gate}@GOTPCREL]",
-                "cmp qword ptr [rdi + {epoch}], 0",
-                "je .Lreturn{id}",
+                // The clock comes first, so that the loads after it overlap with its latency.
+                "cmp byte ptr [rdi + {fast_clock}], {rdpid}",
+                "jne .Lwithout_rdpid{id}",
+                "rdtsc",
+                "rdpid rcx",
+                // `edx:eax` is the time, `ecx` has the CPU, and `rdi` is the gate.
+                ".Lhave_time{id}:",
                 "mov rsi, [rdi + {state_offset}]",
                 "test rsi, rsi",
                 "jz .Lfind_state{id}",
                 "mov rsi, fs:[rsi]",
-                // `rsi` is the thread's state or null, and `rdi` is the gate.
+                // `rsi` is the thread's state, or null.
                 ".Lhave_state{id}:",
                 "test rsi, rsi",
                 "jz .Lcall_rust{id}",
@@ -95,16 +100,10 @@ macro_rules! trampoline {
                 "jne .Lcall_rust{id}",
                 "mov byte ptr [rsi + {busy}], 1",
                 // Only after `busy` is set; see `State`.
-                "mov rax, [rdi + {epoch}]",
-                "cmp rax, [rsi + {fast_epoch}]",
+                "mov rdi, [rdi + {epoch}]",
+                "cmp rdi, [rsi + {fast_epoch}]",
                 "jne .Lrelease_and_call_rust{id}",
 
-                "cmp byte ptr [rsi + {clock}], {rdpid}",
-                "jne .Lread_by_rdtscp{id}",
-                "rdtsc",
-                "rdpid rcx",
-                // `edx:eax` is the time, and `ecx` has the CPU.
-                ".Lhave_time{id}:",
                 "and ecx, {cpu_mask}",
                 "cmp cx, [rsi + {cpu}]",
                 "jne .Lrelease_and_call_rust{id}",
@@ -151,13 +150,24 @@ macro_rules! trampoline {
                 "ret 136",
                 ".cfi_restore_state",
 
-                // In a shared library, a thread-specific key leads to the state. `rdi` is the gate.
+                // In a shared library, a thread-specific key leads to the state.
                 ".Lfind_state{id}:",
                 "mov edi, [rdi + {key}]",
                 "call {find_state}",
-                "mov rsi, rax",
                 "mov rdi, [rip + {gate}@GOTPCREL]",
                 "jmp .Lhave_state{id}",
+
+                ".Lwithout_rdpid{id}:",
+                "cmp byte ptr [rdi + {fast_clock}], {rdtscp}",
+                "jne .Lwithout_clock{id}",
+                "rdtscp",
+                "jmp .Lhave_time{id}",
+
+                // Either nothing is listening, or only Rust can do what is needed.
+                ".Lwithout_clock{id}:",
+                "cmp qword ptr [rdi + {epoch}], 0",
+                "je .Lreturn{id}",
+                "jmp .Lcall_rust{id}",
 
                 // Nothing has been written yet, so Rust can do the whole record.
                 ".Lrelease_and_call_rust{id}:",
@@ -167,10 +177,6 @@ macro_rules! trampoline {
                 "mov rsi, [rip + {slow}@GOTPCREL]",
                 "call {call_preserving}",
                 "jmp .Lreturn{id}",
-
-                ".Lread_by_rdtscp{id}:",
-                "rdtscp",
-                "jmp .Lhave_time{id}",
 
                 $($aside,)*
                 ".cfi_endproc",
@@ -186,7 +192,8 @@ macro_rules! trampoline {
                 epoch = const offset_of!(Gate, wiped.epoch),
                 state_offset = const offset_of!(Gate, state_offset),
                 key = const offset_of!(Gate, state_key),
-                clock = const PRODUCER + offsets::CLOCK,
+                fast_clock = const offset_of!(Gate, wiped.fast_clock),
+                rdtscp = const ClockSource::Rdtscp as u8,
                 rdpid = const ClockSource::Rdpid as u8,
                 id = const (COPY as u64) << 1 | $action as u64,
                 busy = const offset_of!(State, busy),
