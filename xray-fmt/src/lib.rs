@@ -19,6 +19,7 @@ mod instr_map;
 mod legacy;
 mod note;
 mod pattern;
+mod readiness;
 mod record;
 mod units;
 
@@ -31,6 +32,7 @@ pub use framer::Framer;
 pub use header::{Format, Header};
 pub use instr_map::instr_map_ids;
 pub use legacy::AnyRecord;
-pub use note::{Cut, Loss, Moment, Note, NoteError};
+pub use note::{Cut, Loss, Moment, Note, NoteError, Usage};
+pub use readiness::Readiness;
 pub use record::{Action, FunctionId, Record};
 pub use units::{DurationError, SizeError, parse_duration, parse_size};

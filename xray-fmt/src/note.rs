@@ -78,6 +78,21 @@ pub struct Moment {
     pub unix_nanos: u64,
 }
 
+/// What a thread used in one stretch of time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Usage {
+    /// When the stretch began, in ticks.
+    pub since: u64,
+    /// Its time on a CPU.
+    pub cpu_nanos: u64,
+    /// The times that it went to sleep in the kernel.
+    pub sleeps: u64,
+    /// The times that it was taken off its CPU while it could run.
+    pub preemptions: u64,
+    /// Its page faults, without those in the tracer's buffers.
+    pub page_faults: u64,
+}
+
 /// Why a payload was not read as a note.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -142,6 +157,17 @@ pub enum Note<'a> {
     Renamed(&'a str),
     /// Another reading of both clocks.
     Clock(Moment),
+    /// Threads measured their use of the CPU at their first record after each period of this many
+    /// nanoseconds. A thread ran throughout any period that has no [`Note::Usage`].
+    Sampled(u64),
+    /// What the thread used, up to the note's time.
+    Usage(Usage),
+    /// At the time `ticks`, a watcher saw the thread asleep in the system call `call`. `detail` is
+    /// the call's file, the address of its futex, or empty. `call` is `running` if the thread was on
+    /// a CPU or waiting for one, and `fault` if it was asleep outside a system call.
+    Seen { ticks: u64, call: &'a str, detail: &'a str },
+    /// Between two times, the cgroup's CPU quota held its threads back for this many nanoseconds.
+    Throttled { from: u64, to: u64, nanos: u64 },
     /// An async call was waiting between polls when the log ended. `parent` is the start and the
     /// origin of the async call that first polled it. `arguments` has the [`Record::head`] of each
     /// logged argument in 32 hex digits, separated by spaces; [`Note::pending_arguments`] reads them.
@@ -198,6 +224,20 @@ impl<'a> Note<'a> {
             "short" => Self::Short { threshold: fields.parse()?, counts: fields.text() },
             "stall" => Self::Stall(fields.parse()?),
             "renamed" => Self::Renamed(fields.0),
+            "sampled" => Self::Sampled(fields.parse()?),
+            "usage" => Self::Usage(Usage {
+                since: fields.parse()?,
+                cpu_nanos: fields.parse()?,
+                sleeps: fields.parse()?,
+                preemptions: fields.parse()?,
+                page_faults: fields.parse()?,
+            }),
+            "seen" => Self::Seen { ticks: fields.parse()?, call: fields.text(), detail: fields.0 },
+            "throttled" => Self::Throttled {
+                from: fields.parse()?,
+                to: fields.parse()?,
+                nanos: fields.parse()?,
+            },
             "clock" => Self::Clock(fields.moment()?),
             "pending" => Self::Pending {
                 function: fields.function()?,
@@ -257,6 +297,12 @@ impl Display for Note<'_> {
             Self::Short { threshold, counts } => write!(f, "short\t{threshold}\t{counts}"),
             Self::Stall(ticks) => write!(f, "stall\t{ticks}"),
             Self::Renamed(name) => write!(f, "renamed\t{name}"),
+            Self::Sampled(period) => write!(f, "sampled\t{period}"),
+            Self::Usage(Usage { since, cpu_nanos, sleeps, preemptions, page_faults }) => {
+                write!(f, "usage\t{since}\t{cpu_nanos}\t{sleeps}\t{preemptions}\t{page_faults}")
+            }
+            Self::Seen { ticks, call, detail } => write!(f, "seen\t{ticks}\t{call}\t{detail}"),
+            Self::Throttled { from, to, nanos } => write!(f, "throttled\t{from}\t{to}\t{nanos}"),
             Self::Clock(Moment { ticks, unix_nanos }) => write!(f, "clock\t{ticks}\t{unix_nanos}"),
             Self::Pending { function, call, next_poll, parent, arguments } => {
                 let AsyncCall { started, origin, joined } = call;
