@@ -18,10 +18,11 @@ mod threads;
 pub(crate) mod yaml;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use xray_fmt::Loss;
+use xray_fmt::{Loss, Readiness};
 
 pub use self::clock::Clock;
 use self::clock::Rebase;
@@ -45,6 +46,8 @@ pub struct Log {
     sources: Vec<Source>,
     functions: Vec<Function>,
     threads: Vec<Thread>,
+    /// The threads by source, process, id and start.
+    threads_by_id: OnceLock<Vec<ThreadIndex>>,
     clock: Clock,
     called_functions: usize,
     pub(crate) progress: Arc<ReadProgress>,
@@ -92,7 +95,8 @@ impl Log {
         let functions = table.into_functions();
         let called_functions = functions.iter().filter(|function| function.is_called).count();
         let progress = Arc::clone(&options.progress);
-        Ok(Self { sources, functions, threads, clock, called_functions, progress })
+        let threads_by_id = OnceLock::new();
+        Ok(Self { sources, functions, threads, threads_by_id, clock, called_functions, progress })
     }
 
     /// The files that were read.
@@ -130,6 +134,39 @@ impl Log {
     #[inline]
     pub fn thread(&self, index: ThreadIndex) -> &Thread {
         &self.threads[index.get()]
+    }
+
+    /// The thread that made or woke a future that `poller` polled, if that thread has records.
+    pub fn thread_of(&self, readiness: Readiness, poller: ThreadIndex) -> Option<ThreadIndex> {
+        let key = |&index: &ThreadIndex| {
+            let &Thread { source, pid, id, .. } = self.thread(index);
+            (source, pid, id)
+        };
+        let sorted = self.threads_by_id.get_or_init(|| {
+            let mut sorted = Vec::from_iter(self.thread_indexes());
+            sorted.sort_by_key(key);
+            sorted
+        });
+        let (source, pid, _) = key(&poller);
+        let wanted = (source, pid, readiness.thread);
+        let same_id = &sorted[sorted.partition_point(|it| key(it) < wanted)..];
+        let same_id = &same_id[..same_id.partition_point(|it| key(it) == wanted)];
+        let begun = same_id.partition_point(|&it| self.thread(it).start <= readiness.ticks);
+        same_id.get(begun.saturating_sub(1)).copied()
+    }
+
+    /// Whether `thread` measured its use of the CPU. See [`crate::StateSpan`].
+    pub fn is_sampled(&self, thread: ThreadIndex) -> bool {
+        let recording = &self.sources[self.thread(thread).source].recording;
+        recording.as_ref().is_some_and(|it| it.sampling_period.is_some())
+    }
+
+    /// Whether the CPU quota of the cgroup of `thread` was throttling at some time in `during`.
+    pub fn was_throttled(&self, thread: ThreadIndex, during: &Range<u64>) -> bool {
+        let source = &self.sources[self.thread(thread).source];
+        let throttled = source.recording.as_ref().map_or(&[][..], |it| &it.throttled);
+        let over = throttled.partition_point(|it| source.shared_time(it.end) <= during.start);
+        throttled.get(over).is_some_and(|next| source.shared_time(next.start) < during.end)
     }
 
     /// The clock that all times are on.

@@ -1,6 +1,7 @@
 //! One file of a [`crate::Log`], and what it says about itself.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use xray_fmt::{Fault, Format, FunctionId, Header, Loss, Moment, Note};
@@ -49,6 +50,10 @@ pub struct Recording {
     pub losses: BTreeMap<Loss, u64>,
     /// The names of the types of typed events.
     pub event_types: BTreeMap<u16, String>,
+    /// How often threads measured their use of the CPU, in nanoseconds, if they did.
+    pub sampling_period: Option<u64>,
+    /// When the cgroup's CPU quota was throttling, in order, on the file's own clock.
+    pub throttled: Vec<Range<u64>>,
 }
 
 /// One file of a [`crate::Log`].
@@ -172,9 +177,19 @@ fn read_notes<'a>(
 ) -> Option<Recording> {
     let mut notes = payloads.filter_map(|payload| Note::parse(payload).ok());
     let Note::Log { start, host, program } = notes.next()? else { return None };
-    let (end, remarks, losses, event_types) = Default::default();
+    let (end, remarks, losses, event_types, sampling_period, throttled) = Default::default();
     let (host, program) = (host.to_owned(), program.to_owned());
-    let mut recording = Recording { host, program, start, end, remarks, losses, event_types };
+    let mut recording = Recording {
+        host,
+        program,
+        start,
+        end,
+        remarks,
+        losses,
+        event_types,
+        sampling_period,
+        throttled,
+    };
     for note in notes {
         match note {
             Note::Function { id, is_async, arguments, line, file, name } => {
@@ -191,8 +206,11 @@ fn read_notes<'a>(
                 *lost = lost.saturating_add(records);
             }
             Note::End(moment) => recording.end = Some(moment),
+            Note::Sampled(period) => recording.sampling_period = Some(period),
+            Note::Throttled { from, to, .. } => recording.throttled.push(from..to),
             _ => {}
         }
     }
+    recording.throttled.sort_by_key(|during| during.start);
     Some(recording)
 }

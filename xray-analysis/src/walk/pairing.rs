@@ -11,14 +11,15 @@
 
 use std::sync::Arc;
 
-use xray_fmt::{Action, Argument, Cut, Format, FunctionId, Note};
+use xray_fmt::{Action, Argument, Cut, Format, FunctionId, Readiness};
 
 use super::cursor::{Cursor, Step};
 use super::encoding::{Basic, Encoding, Fdr, FunctionRecord};
 use super::filter::Selection;
 use super::stack::{Frame, Stack};
+use super::states::StateNotes;
 use super::times::Times;
-use super::visitor::{Call, Callers, Cancellation, Event, ShortCalls, Visitor};
+use super::visitor::{Call, Callers, Event, Visitor};
 use crate::Error;
 use crate::limits::MAX_DEPTH;
 use crate::log::{FunctionIndex, Log, Source, ThreadIndex};
@@ -62,7 +63,7 @@ impl CallEnd {
 #[derive(Clone, Debug)]
 pub(crate) struct Walk<'log> {
     pub(super) log: &'log Log,
-    source: &'log Source,
+    pub(super) source: &'log Source,
     pub(super) thread: ThreadIndex,
     pub(super) cursor: Cursor<'log>,
     pub(super) stack: Stack,
@@ -72,15 +73,16 @@ pub(crate) struct Walk<'log> {
     /// The time of the latest entry, exit or event.
     pub(super) latest: u64,
     /// The next exits, this many, are cut for this cause.
-    cut: Option<(Cut, u32)>,
+    pub(super) cut: Option<(Cut, u32)>,
     /// The time since `latest` is unknown.
-    is_unknown: bool,
+    pub(super) is_unknown: bool,
     /// The true size of the next event.
-    payload_size: Option<u64>,
+    pub(super) payload_size: Option<u64>,
     /// How long the tracer has stalled the thread so far.
-    stalled: u64,
+    pub(super) stalled: u64,
     /// The time of the latest note that counted short calls.
-    short_since: u64,
+    pub(super) short_since: u64,
+    pub(super) states: StateNotes<'log>,
 }
 
 impl<'log> Walk<'log> {
@@ -100,6 +102,7 @@ impl<'log> Walk<'log> {
             payload_size: None,
             stalled: 0,
             short_since: log.thread(thread).start,
+            states: StateNotes::default(),
         }
     }
 
@@ -122,7 +125,7 @@ impl<'log> Walk<'log> {
             }
             let Some((action, id)) = self.other_steps(rules, visitor) else { break };
             let before = self.latest;
-            self.advance(self.cursor.time);
+            self.advance(self.cursor.time, visitor);
             if action.is_entry() {
                 self.enter(id, rules, visitor)?;
             } else {
@@ -186,7 +189,7 @@ impl<'log> Walk<'log> {
             match step {
                 Some(Step::Function(action, id)) => return Some((action, id)),
                 Some(Step::Event(event_type, payload, time)) => {
-                    self.advance(time);
+                    self.advance(time, visitor);
                     self.event(event_type, payload, rules, visitor);
                 }
                 Some(Step::Note(note)) => self.note(note, rules, visitor),
@@ -197,6 +200,11 @@ impl<'log> Walk<'log> {
                 }
                 None => {
                     let open = if self.ends_thread { usize::MAX } else { 0 };
+                    if self.ends_thread
+                        && (self.states.has_looks() || !self.stack.frames.is_empty())
+                    {
+                        self.unsampled_until(self.log.end_for(self.thread), visitor);
+                    }
                     self.close(open, CallEnd::inferred(self.latest, Some(Cut::End)), visitor);
                     break;
                 }
@@ -206,13 +214,14 @@ impl<'log> Walk<'log> {
     }
 
     #[inline(always)]
-    fn advance(&mut self, time: u64) {
+    pub(super) fn advance(&mut self, time: u64, visitor: &mut impl Visitor<'log>) {
         let now = self.source.shared_time(time);
-        if self.is_unknown
-            && let Some(innermost) = self.stack.frames.last_mut()
-        {
-            let unknown = now.saturating_sub(self.latest);
-            innermost.unknown_time = innermost.unknown_time.saturating_add(unknown);
+        if self.is_unknown {
+            self.unsampled_until(now, visitor);
+            if let Some(innermost) = self.stack.frames.last_mut() {
+                let unknown = now.saturating_sub(self.latest);
+                innermost.unknown_time = innermost.unknown_time.saturating_add(unknown);
+            }
         }
         self.latest = now;
     }
@@ -246,6 +255,11 @@ impl<'log> Walk<'log> {
         for _ in 0..MAX_ARGUMENTS {
             let Some((value, tag, rest)) = encoding.argument(bytes) else { break };
             bytes = rest;
+            if has_tags && let Some(readiness) = Readiness::from_fields(value, tag) {
+                let ticks = self.source.shared_time(readiness.ticks);
+                self.stack.add_readiness(self.calls_begun, Readiness { ticks, ..readiness });
+                continue;
+            }
             let argument = self.stack.arguments.push_mut(Argument::Unsigned(value));
             if has_tags {
                 *argument = Argument::from_fields(value, tag);
@@ -394,70 +408,5 @@ impl<'log> Walk<'log> {
         if selection.is_none_or(|selection| selection.shows_event(&event, call_is_shown)) {
             visitor.event(&event, Callers { stack, thread, depth: stack.frames.len() });
         }
-    }
-
-    fn note(&mut self, note: Note<'_>, rules: &Rules, visitor: &mut impl Visitor<'log>) {
-        match note {
-            Note::Unknown | Note::Known => {
-                self.advance(self.cursor.time);
-                self.is_unknown = note == Note::Unknown;
-            }
-            Note::Cut { cause, calls } => self.cut = (calls > 0).then_some((cause, calls)),
-            Note::PayloadSize(size) => self.payload_size = Some(size),
-            Note::Cancelled { function, mut call, next_poll } => {
-                self.advance(self.cursor.time);
-                call.started = self.source.shared_time(call.started);
-                let function = FunctionIndex(self.source.function_indexes.get(function));
-                let (thread, time) = (self.thread, self.latest);
-                let is_shown =
-                    self.stack.frames.last().map_or(rules.selection.is_none(), |it| it.is_shown);
-                let callers =
-                    Callers { stack: &self.stack, thread, depth: self.stack.frames.len() };
-                visitor.cancel(
-                    &Cancellation { function, thread, time, call, next_poll, is_shown },
-                    callers,
-                );
-            }
-            Note::Stall(ticks) => {
-                self.stalled = self.stalled.wrapping_add(self.shared_length(ticks))
-            }
-            Note::Short { threshold, counts } => {
-                self.short_calls(threshold, counts, rules, visitor)
-            }
-            _ => {}
-        }
-    }
-
-    fn short_calls(
-        &mut self,
-        threshold: u64,
-        counts: &str,
-        rules: &Rules,
-        visitor: &mut impl Visitor<'log>,
-    ) {
-        let (now, threshold) =
-            (self.source.shared_time(self.cursor.time), self.shared_length(threshold));
-        let during = std::mem::replace(&mut self.short_since, now)..=now;
-        for (id, calls) in Note::short_counts(counts) {
-            let function = FunctionIndex(self.source.function_indexes.get(id));
-            let selection = rules.selection.as_ref();
-            let are_shown =
-                selection.map_or(Some(true), |it| it.shows_short(function, threshold, &during));
-            let (thread, since) = (self.thread, *during.start());
-            visitor.short_calls(&ShortCalls {
-                function,
-                thread,
-                calls,
-                threshold,
-                since,
-                are_shown,
-            });
-        }
-    }
-
-    /// A duration of this file on the clock of the whole log.
-    fn shared_length(&self, ticks: u64) -> u64 {
-        let now = self.cursor.time;
-        self.source.shared_time(now.saturating_add(ticks)) - self.source.shared_time(now)
     }
 }

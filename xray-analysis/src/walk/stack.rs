@@ -1,7 +1,7 @@
 //! The open calls of a thread.
 
 use foldhash::HashMap;
-use xray_fmt::{Argument, FunctionId};
+use xray_fmt::{Argument, FunctionId, Readiness};
 
 use crate::log::FunctionIndex;
 
@@ -30,6 +30,9 @@ pub(super) struct Frame {
 pub(super) struct Stack {
     pub(super) frames: Vec<Frame>,
     pub(super) arguments: Vec<Argument>,
+    /// The depth and number of each poll that has a [`Readiness`], outermost first. Those that have
+    /// ended are dropped only when another is added, so that other calls pay nothing.
+    readiness: Vec<(usize, u64, Readiness)>,
     /// Where the thread runs now.
     pub(super) cpu: u16,
     /// The ids on the stack when [`Stack::holds`] was last asked, and how often each is among them.
@@ -49,6 +52,20 @@ impl Stack {
         let first = |frame: &Frame| frame.first_argument as usize;
         let end = self.frames.get(depth + 1).map_or(self.arguments.len(), first);
         &self.arguments[first(&self.frames[depth])..end]
+    }
+
+    /// Keeps the readiness of the call `number`, whose frame is about to be pushed.
+    pub(super) fn add_readiness(&mut self, number: u64, readiness: Readiness) {
+        let depth = self.frames.len();
+        while self.readiness.pop_if(|last| last.0 >= depth).is_some() {}
+        self.readiness.push((depth, number, readiness));
+    }
+
+    /// The readiness of the open call `number`.
+    #[inline]
+    pub(super) fn readiness(&self, number: u64) -> Option<Readiness> {
+        let index = self.readiness.binary_search_by_key(&number, |entry| entry.1).ok()?;
+        Some(self.readiness[index].2)
     }
 
     /// Whether a call of `id` is open. Each frame is counted once, and only when this is asked: so

@@ -1,8 +1,9 @@
 //! What a walk over a thread shows to a report.
 
-use xray_fmt::{Argument, AsyncCall, Cut};
+use xray_fmt::{Argument, AsyncCall, Cut, Readiness};
 
 use super::stack::{Frame, Stack};
+use super::states::StateSpan;
 use super::times::Times;
 use crate::log::{FunctionIndex, ThreadIndex};
 
@@ -37,6 +38,11 @@ pub trait Visitor<'log> {
     /// A threshold dropped some calls. No filter hides this.
     #[inline(always)]
     fn short_calls(&mut self, short: &ShortCalls) {}
+
+    /// The thread was off its CPU, had page faults, or is in an unknown state. This comes just before
+    /// the record that ends the span, while `callers` are still open. No filter hides this.
+    #[inline(always)]
+    fn state(&mut self, span: &StateSpan<'log>, callers: Callers<'_>) {}
 
     /// Asked after each record: whether the walk should pause, or stop.
     #[inline(always)]
@@ -79,6 +85,13 @@ impl<'a> Entry<'a> {
             &[Argument::Poll { call, number }, ..] => Some((call, number)),
             _ => None,
         }
+    }
+
+    /// When and by which thread the future of this poll was made or woken. Only the outermost traced
+    /// poll under a waker has this. [`crate::Log::thread_of`] finds the thread.
+    #[inline]
+    pub fn readiness(&self) -> Option<Readiness> {
+        self.stack.readiness(self.number)
     }
 
     /// Its arguments as the log has them, after the link of a poll.

@@ -3,7 +3,8 @@
 #![allow(dead_code, reason = "the tests of two crates share this, and each uses a part")]
 
 use xray_fmt::{
-    Action, Argument, AsyncCall, Cut, Framer, FunctionId, Header, Moment, Note, Record,
+    Action, Argument, AsyncCall, Cut, Framer, FunctionId, Header, Moment, Note, Readiness, Record,
+    Usage,
 };
 
 /// 2027-01-15T08:00:00Z, which is tick 0.
@@ -114,6 +115,38 @@ impl Builder {
     /// Begins poll `number` of the async call that began at `started`.
     pub fn poll(&mut self, time: u64, name: &str, started: u64, number: u16) -> &mut Self {
         self.enter_with(time, name, &[link(started, number)])
+    }
+
+    /// Says that the future of the poll just begun was made on `thread` at `ticks`.
+    pub fn made(&mut self, ticks: u64, thread: u32) -> &mut Self {
+        self.record(Readiness { is_new: true, ticks, thread }.to_record())
+    }
+
+    /// Says that the poll just begun follows a wake by `thread` at `ticks`.
+    pub fn woken(&mut self, ticks: u64, thread: u32) -> &mut Self {
+        self.record(Readiness { is_new: false, ticks, thread }.to_record())
+    }
+
+    /// Says that threads measured their use of the CPU. It goes before the first thread.
+    pub fn sampled(&mut self) -> &mut Self {
+        self.note(1, Note::Sampled(250_000))
+    }
+
+    /// The thread slept from `since` to `time`, but for `cpu_nanos`.
+    pub fn slept(&mut self, since: u64, time: u64, cpu_nanos: u64) -> &mut Self {
+        let usage = Usage { since, cpu_nanos, sleeps: 1, preemptions: 0, page_faults: 0 };
+        self.note(time, Note::Usage(usage))
+    }
+
+    /// The thread was preempted from `since` to `time`, but for `cpu_nanos`.
+    pub fn preempted(&mut self, since: u64, time: u64, cpu_nanos: u64) -> &mut Self {
+        let usage = Usage { since, cpu_nanos, sleeps: 0, preemptions: 1, page_faults: 0 };
+        self.note(time, Note::Usage(usage))
+    }
+
+    /// A watcher saw the thread in the system call `call` at `ticks`.
+    pub fn seen(&mut self, ticks: u64, call: &str, detail: &str) -> &mut Self {
+        self.note(self.time.max(ticks), Note::Seen { ticks, call, detail })
     }
 
     pub fn exit(&mut self, time: u64, name: &str) -> &mut Self {

@@ -13,6 +13,7 @@ mod pairing;
 mod properties;
 mod replay;
 mod slowest;
+mod states;
 
 use xray_analysis::render::stacks::{self, Weight};
 use xray_analysis::{Account, AccountRow, Log, StackTree, Times, View, ViewFilter};

@@ -33,6 +33,8 @@ struct OpenPoll {
     /// The latest callee that it left pending, and the innermost function that waits in that.
     pending_callee: Option<(AsyncCall, FunctionIndex)>,
     old_callee: Option<OldCallee>,
+    /// When it became ready, or else the nearest poll around it that has such a time.
+    ready_since: Option<u64>,
 }
 
 pub(super) struct Polls<'a> {
@@ -57,12 +59,14 @@ impl<'a> Polls<'a> {
     fn begin(&mut self, entry: &Entry<'_>, is_shown: bool) {
         if entry.poll().is_some() {
             let Entry { function, start, .. } = *entry;
+            let inherited = self.open.last().and_then(|outer| outer.ready_since);
             self.open.push(OpenPoll {
                 function,
                 start,
                 is_shown,
                 pending_callee: None,
                 old_callee: None,
+                ready_since: entry.readiness().map(|it| it.ticks).or(inherited),
             });
         }
     }
@@ -70,7 +74,7 @@ impl<'a> Polls<'a> {
     #[inline(always)]
     fn end(&mut self, call: &Call<'_>) {
         let Some((id, number)) = call.poll() else { return };
-        let Some(OpenPoll { function, start, is_shown, pending_callee, old_callee }) =
+        let Some(OpenPoll { function, start, is_shown, pending_callee, old_callee, ready_since }) =
             self.open.pop()
         else {
             return;
@@ -99,6 +103,8 @@ impl<'a> Polls<'a> {
                 outcome: if is_last { Outcome::Finished } else { Outcome::Unfinished },
                 is_shown,
                 old_callee,
+                ready_since,
+                made: call.readiness().filter(|it| it.is_new),
                 wait: match innermost {
                     _ if call.cut.is_some() => Wait::Unknown,
                     Some(_) => Wait::Callee(innermost),
@@ -184,6 +190,8 @@ impl Visitor<'_> for Polls<'_> {
                 outcome: Outcome::Cancelled,
                 is_shown: false,
                 old_callee: None,
+                ready_since: None,
+                made: None,
                 wait: Wait::Unknown,
                 position: self.position(function, callers),
                 caller_number: callers.innermost().map(|caller| caller.number),

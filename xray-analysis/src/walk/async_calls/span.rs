@@ -3,7 +3,7 @@
 //! Between two polls a call *waits*. The wait is its callee's time if a traced async callee is
 //! pending, and else its self time, as a sleep is that of a plain function.
 
-use xray_fmt::{Argument, AsyncCall, Cut};
+use xray_fmt::{Argument, AsyncCall, Cut, Readiness};
 
 use crate::log::{FunctionIndex, ThreadIndex};
 use crate::walk::times::Times;
@@ -51,6 +51,11 @@ pub struct AsyncSpan {
     /// The time between its polls, by the innermost async function that was pending, or `None` where
     /// that is unknown. Of several futures that are awaited together, it is the last to be polled.
     pub waits: Vec<(Option<FunctionIndex>, u64)>,
+    /// The part of each of `waits` in which the task had been woken and was not yet polled.
+    pub ready_waits: Vec<(Option<FunctionIndex>, u64)>,
+    /// When and on which thread its future was made, unless another traced poll first polled it.
+    /// From then until `start` it was ready, as a task in an executor's queue is.
+    pub made: Option<Readiness>,
     pub(crate) position: Position,
     /// The part of its waits during which one call of a plain function polled it, as `block_on` does.
     pub(crate) awaited_by_caller: u64,
@@ -72,6 +77,16 @@ impl AsyncSpan {
     /// Ticks from its start to its end, less those for which the tracer stalled its polls.
     pub fn elapsed(&self) -> u64 {
         self.times.total
+    }
+
+    /// Ticks between its polls in which it had been woken.
+    pub fn ready(&self) -> u64 {
+        self.ready_waits.iter().map(|wait| wait.1).sum()
+    }
+
+    /// Ticks from the making of its future to its first poll.
+    pub fn queued(&self) -> u64 {
+        self.made.map_or(0, |made| self.start.saturating_sub(made.ticks))
     }
 
     /// Which end of it the log lacks, if either. Its elapsed time is then a lower bound.
@@ -129,6 +144,9 @@ pub(super) struct AsyncStep {
     pub(super) outcome: Outcome,
     pub(super) is_shown: bool,
     pub(super) old_callee: Option<OldCallee>,
+    /// When the task of a poll was made or woken.
+    pub(super) ready_since: Option<u64>,
+    pub(super) made: Option<Readiness>,
     /// What the call waits in after this poll.
     pub(super) wait: Wait,
     pub(super) position: Position,
@@ -144,6 +162,8 @@ pub(super) struct OpenSpan {
     pub(super) is_in_view: bool,
     next_poll: u16,
     wait: Wait,
+    /// When the wait that is being added up turned from waiting to ready.
+    ready_since: Option<u64>,
     /// The call around its latest poll.
     caller: Option<(ThreadIndex, u64)>,
     /// Any polls that it lacks at its start were dropped by a threshold, and so were brief.
@@ -172,6 +192,8 @@ impl OpenSpan {
             outcome: Outcome::Unfinished,
             arguments: Vec::new(),
             waits: Vec::new(),
+            ready_waits: Vec::new(),
+            made: None,
             position,
             awaited_by_caller: 0,
             unfinished_by: Cut::End,
@@ -181,6 +203,7 @@ impl OpenSpan {
             is_in_view: false,
             next_poll: 0,
             wait: Wait::Itself,
+            ready_since: None,
             caller: None,
             lacks_only_young_polls,
         }
@@ -195,8 +218,11 @@ impl OpenSpan {
             self.span.awaited_by_caller += step.start.saturating_sub(self.span.end);
         }
         self.expect_poll(step.number, is_poll);
+        self.ready_since = step.ready_since;
         self.wait_until(step.start, step.old_callee);
+        self.ready_since = None;
         let span = &mut self.span;
+        span.made = span.made.or(step.made);
         span.thread.get_or_insert(step.thread);
         span.end = span.end.max(time);
         span.times += step.times;
@@ -270,9 +296,21 @@ impl OpenSpan {
         };
         span.times += Times { total, own, unknown };
         span.end = time;
-        match span.waits.iter_mut().find(|wait| wait.0 == function) {
-            Some(wait) => wait.1 += total,
-            None => span.waits.push((function, total)),
+        add_wait(&mut span.waits, function, total);
+        if let Some(since) = self.ready_since.filter(|&since| since < time) {
+            add_wait(&mut span.ready_waits, function, total.min(time - since));
         }
+    }
+}
+
+#[inline]
+fn add_wait(
+    waits: &mut Vec<(Option<FunctionIndex>, u64)>,
+    function: Option<FunctionIndex>,
+    time: u64,
+) {
+    match waits.iter_mut().find(|wait| wait.0 == function) {
+        Some(wait) => wait.1 += time,
+        None => waits.push((function, time)),
     }
 }
