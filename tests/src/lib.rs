@@ -8,6 +8,8 @@ mod confine;
 mod judge;
 mod rustc;
 mod sandbox;
+pub mod signals;
+pub mod snapshots;
 mod trace;
 mod waiting;
 pub mod workload;

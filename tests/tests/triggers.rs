@@ -1,16 +1,19 @@
 //! A flight recorder takes snapshots by itself.
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::ffi::c_void;
+use std::io::{Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::pin::pin;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
 use std::task::{Context, Waker};
 use std::time::Duration;
 
 use xray_fmt::Cut;
 use xray_rt::{Error, Recorder, Triggers, xray};
+use xray_tests::signals::*;
+use xray_tests::snapshots::*;
 use xray_tests::workload::*;
-use xray_tests::{Sandbox, Trace, faster_than, stderr, wait_until, wait_until_asleep};
+use xray_tests::{Sandbox, Trace, faster_than, wait_until_asleep};
 
 xray_tests::llvm_judges_every_log!();
 
@@ -18,43 +21,8 @@ const LIMIT: Duration = Duration::from_millis(200);
 /// A call that is open for this long is reported as one that has not returned.
 const OVERDUE: Duration = Duration::from_millis(700);
 
-static HEAP_IS_BROKEN: AtomicBool = AtomicBool::new(false);
-
-/// An allocator that ends the process with status 99 if it is called while `HEAP_IS_BROKEN`.
-struct Heap;
-
-// SAFETY: it passes everything on to the system's allocator.
-unsafe impl GlobalAlloc for Heap {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: `_exit` has no preconditions, and the caller's promises are passed on.
-        unsafe { if HEAP_IS_BROKEN.load(SeqCst) { libc::_exit(99) } else { System.alloc(layout) } }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
 #[global_allocator]
-static HEAP: Heap = Heap;
-
-fn armed(triggers: impl FnOnce(Triggers) -> Triggers) -> Recorder {
-    Recorder::flight().memory(4 << 20).triggers(triggers(Triggers::new("."))).start().unwrap()
-}
-
-fn wait_for_a_snapshot() {
-    wait_until("there is a snapshot", || std::fs::read_dir(".").unwrap().next().is_some());
-}
-
-#[track_caller]
-fn only_snapshot(sandbox: &Sandbox, reason: &str) -> Trace {
-    let mut traces = Vec::from_iter(sandbox.traces());
-    assert_eq!(traces.len(), 1);
-    let remarks = Vec::from_iter(traces[0].log.remarks()).join("\n");
-    assert!(remarks.contains(reason), "{remarks}");
-    traces.remove(0)
-}
+static HEAP: BreakableHeap = BreakableHeap;
 
 #[test]
 fn a_watched_function_is_patched_whatever_the_filter_says() {
@@ -96,7 +64,7 @@ fn a_call_that_never_returns_gets_one_snapshot() {
                 }
             })
         });
-        wait_for_a_snapshot();
+        wait_for_snapshots(1);
         // Several rounds of the watchdog, in which no second snapshot may come.
         sleep_ms(400);
     });
@@ -135,7 +103,7 @@ fn an_async_call_that_is_never_polled_again_gets_a_snapshot() {
         let _recorder = armed(|it| it.slow_call("two_polls", LIMIT));
         let mut call = Box::pin(two_polls());
         poll(call.as_mut());
-        wait_for_a_snapshot();
+        wait_for_snapshots(1);
         std::mem::forget(call);
     });
     assert!(
@@ -166,55 +134,13 @@ fn a_panic_is_snapshot_before_it_unwinds_and_the_earlier_hook_still_runs() {
 }
 
 #[test]
-fn a_crash_log_has_the_open_calls_needs_no_allocator_and_leaves_the_ending_as_it_was() {
-    let sandbox = Sandbox::new(|| {
-        let ending = std::env::var("ENDING").unwrap();
-        let _recorder = armed(Triggers::crash);
-        on_thread("ended", || leaves(50_000));
-        // A thread allocates while it starts.
-        wait_until_asleep(std::process::id(), "xray-triggers");
-        outer(|| {
-            HEAP_IS_BROKEN.store(ending != "overflow", SeqCst);
-            match ending.as_str() {
-                "abort" => std::process::abort(),
-                // SAFETY: these fault, and nothing runs after that.
-                "fault" => unsafe { std::arch::asm!("mov byte ptr [0], 0") },
-                // SAFETY: as above.
-                "illegal" => unsafe { std::arch::asm!("ud2") },
-                _ => recurse(usize::MAX, &mut || ()),
-            }
-        });
-    });
-    for (ending, signal, name) in [
-        ("abort", libc::SIGABRT, "SIGABRT"),
-        ("fault", libc::SIGSEGV, "SIGSEGV"),
-        ("illegal", libc::SIGILL, "SIGILL"),
-        ("overflow", libc::SIGABRT, "SIGSEGV"),
-    ] {
-        let sandbox = sandbox.anew();
-        let output = sandbox.command(&[]).env("ENDING", ending).output().unwrap();
-        assert_eq!(
-            output.status.signal(),
-            Some(signal),
-            "{ending}: {} {}",
-            output.status,
-            stderr(&output)
-        );
-        assert_eq!(stderr(&output).contains("has overflowed its stack"), ending == "overflow");
-        let trace = only_snapshot(&sandbox, name);
-        assert_eq!(trace.call("outer").cut, Some(Cut::End));
-        assert_eq!(trace.cuts("recurse").len() > 1_000, ending == "overflow");
-    }
-}
-
-#[test]
 fn a_forked_child_asks_record_for_its_log_without_the_allocator() {
     let sandbox = Sandbox::new(|| {
         let mut status = -1;
         // SAFETY: the child needs no other thread, and `status` is valid for writes.
         unsafe {
             if libc::fork() == 0 {
-                HEAP_IS_BROKEN.store(true, SeqCst);
+                break_heap();
                 leaves(5);
                 libc::_exit(0);
             }
@@ -234,8 +160,6 @@ fn a_chosen_signal_takes_a_snapshot_and_reaches_its_earlier_handler() {
         std::hint::black_box([0_u8; 100_000]);
         HANDLED.fetch_add(1, SeqCst);
     }
-    // SAFETY: `raise` takes no pointer.
-    let raise = |signal| unsafe { libc::raise(signal) };
     let sandbox = Sandbox::new(|| {
         // SAFETY: the handler only counts.
         unsafe { libc::signal(libc::SIGUSR1, count as *const () as usize) };
@@ -264,7 +188,7 @@ fn triggers_obey_min_interval_and_max_bytes_and_overwrite_nothing() {
             ["first", "too soon", "too soon"].map(|reason| recorder.trigger(reason).unwrap())
         });
         assert_eq!(too_soon, [None, None]);
-        std::thread::sleep(interval);
+        std::thread::sleep(2 * interval);
         recorder.trigger("second").unwrap().unwrap();
         drop(recorder);
 
@@ -279,4 +203,180 @@ fn triggers_obey_min_interval_and_max_bytes_and_overwrite_nothing() {
         Vec::from_iter(remarks),
         ["first", second, "third"].map(|it| format!("snapshot taken because {it}"))
     );
+}
+
+#[test]
+fn a_call_far_slower_than_the_last_one_saved_gets_past_min_interval() {
+    let sandbox = Sandbox::run(|| {
+        let limit = Duration::from_millis(10);
+        let _recorder = armed(|it| it.slow_call("outer", limit).min_interval(Duration::MAX));
+        faster_than(Duration::from_millis(100), || outer(|| sleep_ms(50)));
+        wait_for_snapshots(1);
+        faster_than(Duration::from_millis(140), || outer(|| sleep_ms(60)));
+        faster_than(Duration::from_millis(500), || outer(|| sleep_ms(310)));
+    });
+    let traces = Vec::from_iter(sandbox.traces());
+    assert_eq!(Vec::from_iter(traces.iter().map(|trace| trace.complete("outer")))[1..], [3]);
+    assert!(String::from_iter(traces[1].log.remarks()).contains("passed over 1 more"));
+}
+
+#[test]
+fn a_call_is_overdue_only_for_the_triggers_whose_own_limit_it_has_passed() {
+    Sandbox::run(|| {
+        let patient = Triggers::new("patient").slow_call("outer", Duration::from_secs(3600));
+        let patient = Recorder::flight().triggers(patient).start().unwrap();
+        let _strict = armed(|it| it.slow_call("outer", LIMIT));
+        outer(|| wait_for_snapshots(2));
+        drop(patient);
+        assert_eq!(std::fs::read_dir("patient").unwrap().count(), 0);
+    });
+}
+
+#[test]
+fn no_signal_or_slow_call_is_missed_while_other_triggers_come_and_go() {
+    Sandbox::run(|| {
+        let watching = |triggers: Triggers| {
+            let triggers = triggers.slow_call("outer", Duration::from_nanos(1));
+            triggers.signal(libc::SIGUSR1).min_interval(Duration::MAX)
+        };
+        let (recorder, provoked) = (armed(watching), AtomicUsize::new(0));
+        let provoke = || {
+            raise(libc::SIGUSR1);
+            outer(|| ());
+            provoked.fetch_add(2, SeqCst);
+        };
+        let others = || Recorder::flight().triggers(watching(Triggers::new("others"))).start();
+        while_busy(1, provoke, || (0..100).for_each(|_| drop(others().unwrap())));
+        recorder.trigger("this counts the rest").unwrap();
+        drop(recorder);
+
+        // Each has either got a snapshot or been counted in one.
+        let snapshots = std::fs::read_dir(".").unwrap().map(|entry| entry.unwrap().path());
+        let accounted_for = snapshots.filter(|path| path.is_file()).map(|path| {
+            let remarks = String::from_iter(Trace::without_program(&path).log.remarks());
+            let count = remarks.split_once("passed over ").and_then(|it| it.1.split_once(' '));
+            1 + count.map_or(0, |it| it.0.parse::<usize>().unwrap())
+        });
+        assert_eq!(accounted_for.sum::<usize>(), provoked.into_inner() + 1);
+    });
+}
+
+#[test]
+fn a_daemon_that_handles_a_trigger_signal_later_survives_it_and_can_arm_it_again() {
+    static FOUND: AtomicUsize = AtomicUsize::new(0);
+    static RELOADS: AtomicU32 = AtomicU32::new(0);
+    /// Calls the handler that it found, as tokio's does.
+    extern "C" fn reload(signal: i32, info: *mut libc::siginfo_t, context: *mut c_void) {
+        // SAFETY: the handler that was found is the trigger's, and has this type.
+        unsafe { std::mem::transmute::<usize, Handler>(FOUND.load(SeqCst))(signal, info, context) };
+        RELOADS.fetch_add(1, SeqCst);
+    }
+    extern "C" fn replace(_: i32, _: *mut libc::siginfo_t, _: *mut c_void) {}
+    let sandbox = Sandbox::run(|| {
+        let recorder = armed(|it| it.signal(libc::SIGHUP));
+        FOUND.store(set_handler(libc::SIGHUP, reload, 0, &[]).sa_sigaction, SeqCst);
+        drop(recorder);
+        raise(libc::SIGHUP);
+        assert_eq!(RELOADS.load(SeqCst), 1);
+
+        set_handler(libc::SIGHUP, replace, 0, &[]);
+        let _recorder = armed(|it| it.signal(libc::SIGHUP));
+        raise(libc::SIGHUP);
+    });
+    only_snapshot(&sandbox, "got SIGHUP");
+}
+
+#[test]
+fn a_handler_may_end_the_program_by_raising_a_trigger_signal_again() {
+    extern "C" fn shut_down(signal: i32, _: *mut libc::siginfo_t, _: *mut c_void) {
+        reset(signal);
+        raise(signal);
+    }
+    let sandbox = Sandbox::new(|| {
+        set_handler(libc::SIGTERM, shut_down, 0, &[]);
+        let _recorder = armed(|it| it.signal(libc::SIGTERM));
+        leaves(4);
+        raise(libc::SIGTERM);
+    });
+    assert_eq!(sandbox.command(&[]).output().unwrap().status.signal(), Some(libc::SIGTERM));
+    assert_eq!(only_snapshot(&sandbox, "got SIGTERM").complete("leaf"), 4);
+}
+
+#[test]
+fn the_workers_of_a_pre_fork_server_share_max_bytes_even_if_they_crash_together() {
+    const WORKERS: usize = 8;
+    let sandbox = Sandbox::new(|| {
+        let is_crash = std::env::var_os("CRASH").is_some();
+        let (mut ready, to_parent) = std::io::pipe().unwrap();
+        let (start, mut to_workers) = std::io::pipe().unwrap();
+        let _parents = armed(Triggers::crash);
+        let work = || {
+            let recorder = armed(|it| it.crash().max_bytes(1));
+            leaves(50_000);
+            (&to_parent).write_all(&[0]).and_then(|()| (&start).read_exact(&mut [0])).unwrap();
+            if is_crash {
+                std::process::abort();
+            }
+            let _ = recorder.trigger("all at once");
+        };
+        wait_for_trigger_threads();
+        let workers = [(); WORKERS].map(|()| fork(work));
+        ready
+            .read_exact(&mut [0; WORKERS])
+            .and_then(|()| to_workers.write_all(&[0; WORKERS]))
+            .unwrap();
+        for worker in workers {
+            // SAFETY: no status is asked for.
+            unsafe { libc::waitpid(worker, std::ptr::null_mut(), 0) };
+        }
+    });
+    for (variable, reason) in [("CRASH", "SIGABRT"), ("ASK", "all at once")] {
+        let sandbox = sandbox.anew();
+        sandbox.succeed(sandbox.command(&[]).env(variable, ""));
+        assert_eq!(only_snapshot(&sandbox, reason).complete("leaf"), 50_000);
+    }
+}
+
+#[test]
+fn max_bytes_counts_what_others_have_added_since_the_last_snapshot() {
+    Sandbox::run(|| {
+        let max_bytes = 1 << 20;
+        let recorder = armed(|it| it.min_interval(Duration::ZERO).max_bytes(max_bytes));
+        let others = recorder.trigger("first").unwrap().unwrap().with_extension("other.xray");
+        std::fs::File::create(others).unwrap().set_len(max_bytes).unwrap();
+        assert!(matches!(recorder.trigger("second"), Err(Error::SnapshotsFull { .. })));
+    });
+}
+
+#[test]
+fn a_slow_calls_snapshot_is_of_the_moment_that_it_ended_however_late_it_is_written() {
+    let sandbox = Sandbox::run(|| {
+        let _recorder = armed(|it| it.slow_call("outer", Duration::from_millis(1)));
+        // As another process does while it writes a snapshot.
+        let directory = std::fs::File::open(".").unwrap();
+        directory.lock().unwrap();
+        faster_than(Duration::from_millis(500), || outer(|| inner(|| sleep_ms(2))));
+        leaves(500_000);
+    });
+    let trace = only_snapshot(&sandbox, "outer` took");
+    assert_eq!(["outer", "inner", "leaf"].map(|name| trace.calls(name).len()), [1, 1, 0]);
+}
+
+#[test]
+fn a_slow_call_that_gets_no_snapshot_keeps_no_blocks() {
+    const HISTORY: usize = 8 << 20;
+    Sandbox::run(|| {
+        let triggers = Triggers::new(".").slow_call("outer", Duration::from_nanos(1)).max_bytes(0);
+        let _recorder = Recorder::flight().memory(2 * HISTORY).triggers(triggers).start().unwrap();
+        let overwrite_history = || leaves(HISTORY as u64 / 10);
+        overwrite_history();
+        let before = resident_bytes();
+        // The directory refuses the first, and the rate limit the others.
+        outer(|| sleep_ms(1));
+        (0..1_000).for_each(|_| outer(|| ()));
+        wait_until_asleep(std::process::id(), "xray-triggers");
+        overwrite_history();
+        // Others would have taken the place of pinned blocks.
+        assert!(resident_bytes() < before + HISTORY / 2);
+    });
 }

@@ -65,7 +65,7 @@ pub(crate) fn prefetch_for_write<T>(address: *const T) {
 ///
 /// The stack must be large enough and not in use, and `top` aligned to 16 bytes.
 #[unsafe(naked)]
-pub(crate) unsafe extern "C" fn call_on_stack(
+pub unsafe extern "C" fn call_on_stack(
     argument: *mut u8,
     function: extern "C" fn(*mut u8),
     top: *mut u8,

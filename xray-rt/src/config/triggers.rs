@@ -79,8 +79,12 @@ impl Triggers {
         Self { on_panic: true, ..self }
     }
 
-    /// On an abort, a stack overflow or any other fatal signal, before the handler that it has when
-    /// the recorder starts. The program then ends as it would have.
+    /// When an abort, a stack overflow or any other fatal signal ends the program, which then ends as
+    /// it would have.
+    ///
+    /// A handler that the signal has when the recorder starts gets it first, and a fault that the
+    /// handler survives is no crash. In case the handler ends the process itself, the first fault of
+    /// each kind waits for a snapshot, which is removed if the program goes on.
     pub fn crash(self) -> Self {
         Self { on_crash: true, ..self }
     }
@@ -105,7 +109,8 @@ impl Triggers {
     }
 
     /// The least time between two snapshots of the same kind of trigger: 10 s unless set. The next
-    /// snapshot says how many were passed over.
+    /// snapshot says how many were passed over. A crash does not wait, nor does a call that is over
+    /// three times as slow as the last one saved.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -121,8 +126,8 @@ impl Triggers {
         Self { min_interval, ..self }
     }
 
-    /// No snapshot is begun while this program's snapshots in the directory, from any run, take
-    /// this many bytes: 1 GiB unless set. None is ever removed or overwritten.
+    /// No snapshot is begun while this program's snapshots in the directory, from any process or run,
+    /// take this many bytes: 1 GiB unless set. None is ever removed or overwritten.
     ///
     /// ```
     /// # use std::time::Duration;

@@ -60,9 +60,14 @@ impl Claim {
         let full =
             Error::Limit { what: "the number of recorders", least: 1, most, found: most + 1 };
         let reader = join(self.arena.clone()).ok_or(full)?;
+        self.announce().map(|()| reader)
+    }
+
+    /// Begins a new epoch, so that each thread takes the slow path at its next record.
+    pub fn announce(&self) -> Result<(), Error> {
         with_controller(|controller| {
             controller.announce();
-            Ok(reader)
+            Ok(())
         })
     }
 

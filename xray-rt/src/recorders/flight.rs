@@ -38,8 +38,8 @@ impl Flight {
         let reader = Mutex::new(new_reader()?);
         // Triggers have their own reader, since the program can crash in the middle of a snapshot.
         let arm = |triggers| {
-            let files = SnapshotFiles::new(triggers, new_reader()?, claim.catalog.clone())?;
-            Armed::new(triggers, Box::new(files), &claim)
+            let files = SnapshotFiles::new(triggers, claim.catalog.clone())?;
+            Armed::new(triggers, new_reader()?, Box::new(files), &claim)
         };
         Ok(Self { triggers: triggers.as_ref().map(arm).transpose()?, reader, claim })
     }

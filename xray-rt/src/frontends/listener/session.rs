@@ -17,9 +17,8 @@ use super::client::{Client, Failure, Heard};
 use super::switch::{Switch, join_flight};
 use crate::config::{Function, Triggers};
 use crate::control::{self, Claim, Owner, with_controller};
-use crate::error::Error;
 use crate::probe::GATE;
-use crate::recorders::triggers::{Armed, Cause, Destination};
+use crate::recorders::triggers::{self, Armed, Destination};
 use crate::sync::lock;
 
 /// How soon the end of a triggered snapshot is noticed.
@@ -114,8 +113,8 @@ fn await_slow_call(
 ) -> Result<Reply, Failure> {
     let claim = Claim::matching(Owner::Client, [&filter.functions, patterns])?;
     let outcome = Arc::new(OnceLock::new());
+    let reader = join_flight(&claim, filter)?;
     let destination = FirstSnapshot {
-        reader: join_flight(&claim, filter)?,
         catalog: claim.catalog.clone(),
         socket: client.socket.try_clone()?,
         outcome: outcome.clone(),
@@ -124,7 +123,7 @@ fn await_slow_call(
     begin(client, &claim)?;
     // The destination decides where the snapshot goes, so there is no directory.
     let triggers = Triggers::new("").slow_call(patterns, limit);
-    let armed = Armed::new(&triggers, Box::new(destination), &claim)?;
+    let armed = Armed::new(&triggers, reader, Box::new(destination), &claim)?;
     while outcome.get().is_none() && client.wait(TRIGGER_POLL) != Heard::End {}
     drop(armed);
     Ok(outcome.get().cloned().unwrap_or(Ok(Reply::NoLog))?)
@@ -132,16 +131,19 @@ fn await_slow_call(
 
 /// Sends the client one snapshot.
 struct FirstSnapshot {
-    reader: FlightReader,
     catalog: Arc<Catalog>,
     socket: UnixStream,
     outcome: Arc<OnceLock<Result<Reply, String>>>,
 }
 
 impl Destination for FirstSnapshot {
-    fn take(&mut self, _: Cause, reason: &dyn Display) -> Result<Option<&Path>, Error> {
+    fn take(
+        &mut self,
+        reader: &mut FlightReader,
+        reason: &dyn Display,
+    ) -> Result<Option<&Path>, triggers::Failure<'_>> {
         self.outcome.get_or_init(|| {
-            send_snapshot(&mut self.reader, &self.catalog, Some(reason.to_string()), &self.socket)
+            send_snapshot(reader, &self.catalog, Some(reason.to_string()), &self.socket)
                 .map_err(|error| error.to_string())
         });
         Ok(None)

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::thread::JoinHandle;
 
+use xray_buffers::FlightReader;
 use xray_fmt::FunctionId;
 
-use super::signal_names::FATAL;
-use super::signals;
-use super::snapshots::{Cause, Destination};
-use super::watch::{self, Watch, each_watch, tighter};
+use super::destination::Destination;
+use super::watch::{WATCHES, Watch, offer};
+use super::writer::Cause;
+use super::{crashes, signal_stacks, signals};
 use crate::config::Triggers;
 use crate::control::{Claim, with_controller};
 use crate::error::Error;
@@ -22,12 +23,12 @@ use crate::sync::lock;
 pub struct Armed {
     watch: Arc<Watch>,
     thread: Option<JoinHandle<()>>,
-    signals: Vec<signals::Caught>,
 }
 
 impl Armed {
     pub fn new(
         triggers: &Triggers,
+        reader: FlightReader,
         destination: Box<dyn Destination>,
         claim: &Claim,
     ) -> Result<Self, Error> {
@@ -39,18 +40,17 @@ impl Armed {
             limits.resize(chosen.len(), 0);
             chosen.ones().for_each(|id| limits[id] = tighter(limits[id], ticks));
         }
-        let watch = Arc::new(Watch::new(triggers, limits, destination, claim));
-        let mut armed = Self { watch: watch.clone(), thread: None, signals: Vec::new() };
-        let thread =
-            armed.thread.insert(own_thread::spawn("xray-triggers", move || watch.serve())?);
-        armed.watch.served_by(thread.thread().clone());
-        watch::change_watches(&claim.arena, |watches| watches.push(armed.watch.clone()))?;
+        let (watch, errands) = Watch::new(triggers, limits, reader, destination, claim);
+        let mut armed = Self { watch: watch.clone(), thread: None };
+        let thread = own_thread::spawn("xray-triggers", move || watch.serve(&errands))?;
+        armed.watch.served_by(armed.thread.insert(thread).thread().clone());
         hooks::ON_SLOW_CALL.set(Some(on_slow_call));
-        HOOK.call_once(|| os::at_exit(wait_for_snapshots));
-
-        let fatal = FATAL.iter().filter(|_| triggers.on_crash);
-        for &signal in fatal.chain(&triggers.signals) {
-            armed.signals.push(signals::catch(signal)?);
+        HOOK.call_once(|| os::at_exit(at_exit));
+        armed.join_the_others()?;
+        if triggers.on_crash {
+            hooks::ON_THREAD_ENDS.set(Some(signal_stacks::reclaim));
+            hooks::ON_THREAD_RECORDS.set(Some(on_thread_records));
+            claim.announce()?;
         }
         if triggers.on_panic {
             hook_panics();
@@ -59,28 +59,69 @@ impl Armed {
     }
 
     pub fn fire(&self, reason: &str) -> Result<Option<PathBuf>, Error> {
-        self.watch.snapshot(Cause::Code, reason)
+        self.watch.snapshot_now(Cause::Code, reason)
+    }
+
+    /// The watch is listed for as long as its signals are caught, so each of those finds it.
+    fn join_the_others(&self) -> Result<(), Error> {
+        let mut watches = WATCHES.get()?.edit();
+        let others = watches.members();
+        watches.insert(self.watch.clone());
+        self.publish_limits(&watches.members());
+        self.watch.caught_signals().try_for_each(|it| signals::catch(it, any_catches(&others, it)))
+    }
+
+    fn leave_the_others(&self) {
+        let Some(mut watches) = WATCHES.existing().map(|it| it.edit()) else { return };
+        let mut others = watches.members();
+        others.retain(|it| !Arc::ptr_eq(it, &self.watch));
+        self.watch
+            .caught_signals()
+            .filter(|&it| !any_catches(&others, it))
+            .for_each(signals::release);
+        self.publish_limits(&others);
+        watches.remove(&self.watch);
+    }
+
+    /// Gives each function that this set watches the tightest limit that `watches` have for it.
+    fn publish_limits(&self, watches: &[Arc<Watch>]) {
+        for function in (0..self.watch.limits.len() as u32).filter_map(FunctionId::new) {
+            let limit = watches.iter().map(|it| it.limit(function)).fold(0, tighter);
+            self.watch.arena.set_limit(function, limit);
+        }
     }
 }
 
 impl Drop for Armed {
     fn drop(&mut self) {
-        self.signals.clear();
-        let leave = |watches: &mut Vec<_>| watches.retain(|it| !Arc::ptr_eq(it, &self.watch));
-        // This can fail only if adding it has.
-        let _ = watch::change_watches(&self.watch.arena, leave);
+        self.leave_the_others();
         self.watch.stop();
         self.thread.take().map(JoinHandle::join);
     }
 }
 
-/// At exit, waits for the snapshots that have been asked for.
-extern "C" fn wait_for_snapshots() {
-    each_watch(Watch::wait_until_served);
+fn any_catches(watches: &[Arc<Watch>], signal: i32) -> bool {
+    watches.iter().any(|watch| watch.caught_signals().any(|it| it == signal))
+}
+
+/// The lesser of two limits, of which 0 means none.
+fn tighter(a: u64, b: u64) -> u64 {
+    if a == 0 || b == 0 { a | b } else { a.min(b) }
+}
+
+extern "C" fn at_exit() {
+    crashes::at_exit();
+    signals::wait_for_snapshots();
+}
+
+fn on_thread_records() {
+    if offer(|watch| watch.on_crash) {
+        signal_stacks::provide();
+    }
 }
 
 fn on_slow_call(function: FunctionId, ticks: u64) {
-    each_watch(|watch| watch.on_slow_call(function, ticks));
+    offer(|watch| watch.on_slow_call(function, ticks));
 }
 
 /// The hook stays, because others may have been chained to it. It does nothing once disarmed.
@@ -93,7 +134,7 @@ fn hook_panics() {
         *hook = Arc::downgrade(&alive);
         std::panic::set_hook(Box::new(move |panic| {
             let _ = &alive;
-            each_watch(|watch| watch.on_panic(panic));
+            offer(|watch| watch.on_panic(panic));
             previous(panic);
         }));
     }

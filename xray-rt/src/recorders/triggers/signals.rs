@@ -1,125 +1,154 @@
-//! Catches signals for the triggers, and passes them on to whatever had them before.
+//! Catches signals for the triggers, and passes them on to the actions that they had.
+//!
+//! A handler of the program's runs as the kernel would have run it. It may leave by `siglongjmp`, so
+//! nothing is held across its call.
 
 use std::ffi::{c_int, c_void};
-use std::io;
-use std::sync::Mutex;
-use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Acquire, Release};
 
-use libc::{SIG_DFL, SIG_IGN, SIGABRT, SIGBUS, SIGSEGV, sigaction, siginfo_t};
+use libc::siginfo_t;
 
+use super::action::{Action, Wrappers};
+use super::crashes::{self, Crashes, Kinds};
+use super::delivery::Delivery;
 use super::signal_names::FATAL;
-use super::watch::each_watch;
+use super::watch::offer;
 use crate::error::Error;
-use crate::os::keeping_errno;
-use crate::sync::lock;
+use crate::os::{keeping_errno, module};
 
-const SIGNALS: usize = 65;
+const LAST_SIGNAL: u64 = 64;
+/// The different actions that a process can have wrapped.
+const WRAPPER_COUNT: usize = 32;
 
-/// By signal, the action before ours. One that is replaced is leaked: a handler may be reading it.
-static PREVIOUS: [AtomicPtr<sigaction>; SIGNALS] =
-    [const { AtomicPtr::new(std::ptr::null_mut()) }; SIGNALS];
-/// By signal, the number of [`Caught`], plus one for ever if another handler has chained to ours.
-static CATCHERS: Mutex<[u32; SIGNALS]> = Mutex::new([0; SIGNALS]);
-
-/// The last to be dropped puts the previous action back.
-pub struct Caught(c_int);
-
-pub fn catch(signal: c_int) -> Result<Caught, Error> {
-    Error::check_limit("a signal's number", signal as u64, 1..=SIGNALS as u64 - 1)?;
-    let catchers = &mut lock(&CATCHERS)[signal as usize];
-    if *catchers == 0 {
-        let install = || {
-            let before = exchange(signal, None)?;
-            if previous(signal).is_none_or(|it| {
-                (it.sa_sigaction, it.sa_flags) != (before.sa_sigaction, before.sa_flags)
-            }) {
-                PREVIOUS[signal as usize].store(Box::into_raw(Box::new(before)), Release);
-            }
-            exchange(signal, Some(&ours(signal, before)))
-        };
-        install().map_err(Error::system("catch the signal", "choose another, such as SIGUSR1"))?;
-    }
-    *catchers += 1;
-    Ok(Caught(signal))
+macro_rules! wrappers {
+    ($($index:literal)*) => { Wrappers::new([$(wrapper::<$index>),*]) };
 }
 
-impl Drop for Caught {
-    fn drop(&mut self) {
-        let catchers = &mut lock(&CATCHERS)[self.0 as usize];
-        if *catchers > 1 || is_ours(self.0) && exchange(self.0, previous(self.0)).is_ok() {
-            *catchers -= 1;
+static WRAPPERS: Wrappers<WRAPPER_COUNT> = wrappers!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+/// By wrapper.
+static SEEN: [Kinds; WRAPPER_COUNT] = [const { Kinds::new() }; _];
+
+/// Wraps the action of `signal`, which other triggers have done before if it `is_caught`.
+pub fn catch(signal: c_int, is_caught: bool) -> Result<(), Error> {
+    Error::check_limit("a signal's number", signal as u64, 1..=LAST_SIGNAL)?;
+    let wrap = |current| {
+        if WRAPPERS.behind(&current).is_some() {
+            return Ok(());
+        } else if is_caught {
+            // The handler that has replaced our wrapper may go on calling it.
+            module::keep_loaded();
         }
-    }
-}
-
-/// A handler from `before` keeps its mask and its stack. After an overflow there is only the other
-/// stack, which Rust sets up.
-fn ours(signal: c_int, before: sigaction) -> sigaction {
-    let is_handled = ![SIG_DFL, SIG_IGN].contains(&before.sa_sigaction);
-    let kept = if is_handled {
-        before.sa_flags & (libc::SA_RESTART | libc::SA_ONSTACK)
-    } else {
-        libc::SA_RESTART
+        WRAPPERS.wrap(signal, &current)
     };
-    let stack =
-        if !is_handled && [SIGSEGV, SIGBUS].contains(&signal) { libc::SA_ONSTACK } else { 0 };
-    sigaction {
-        sa_sigaction: handle as *const () as usize,
-        sa_flags: libc::SA_SIGINFO | kept | stack,
-        ..before
+    let failed = Error::system("catch the signal", "choose another, such as SIGUSR1");
+    Action::of(signal).and_then(wrap).map_err(failed)
+}
+
+/// Gives `signal` its own action back, unless the program has set another since.
+pub fn release(signal: c_int) {
+    let Ok(current) = Action::of(signal) else { return };
+    match WRAPPERS.behind(&current) {
+        Some(original) => _ = original.install(signal),
+        // That handler may go on calling our wrapper.
+        None if current.has_handler() => module::keep_loaded(),
+        None => {}
     }
 }
 
-fn is_ours(signal: c_int) -> bool {
-    exchange(signal, None).is_ok_and(|it| it.sa_sigaction == handle as *const () as usize)
-}
-
-fn previous(signal: c_int) -> Option<&'static sigaction> {
-    // SAFETY: the pointer is null or from `Box::into_raw`, and is never freed.
-    unsafe { PREVIOUS[signal as usize].load(Acquire).as_ref() }
-}
-
-fn exchange(signal: c_int, new: Option<&sigaction>) -> io::Result<sigaction> {
-    // SAFETY: zeroes are a valid action, and a new one is ours or one that was in place before.
-    unsafe {
-        let mut old = std::mem::zeroed();
-        let result =
-            libc::sigaction(signal, new.map_or(std::ptr::null(), std::ptr::from_ref), &mut old);
-        if result == 0 { Ok(old) } else { Err(io::Error::last_os_error()) }
+/// A signal stack can be small, and has to hold a second signal if the program's handler aborts. So
+/// this frame stays small, and the work is in functions that have returned by then.
+unsafe extern "C-unwind" fn wrapper<const INDEX: usize>(
+    signal: c_int,
+    info: *mut siginfo_t,
+    context: *mut c_void,
+) {
+    let delivery = Delivery { signal, info, context };
+    let Some(original) = WRAPPERS.wrapped(INDEX) else { return };
+    if original.has_handler() {
+        let is_undecided = before_handler(&delivery, original, &SEEN[INDEX]);
+        // SAFETY: the action has a handler, and was this signal's until it was wrapped.
+        unsafe { original.call(signal, info, context) };
+        after_handler(&delivery, original, is_undecided);
+    } else {
+        without_handler(&delivery, original, &SEEN[INDEX]);
     }
 }
 
-extern "C" fn handle(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
-    let mut is_trigger = false;
-    keeping_errno(|| each_watch(|watch| is_trigger |= watch.on_signal(signal)));
-    let Some(before) = previous(signal) else { return };
-    let is_fatal = FATAL.contains(&signal);
-    if ![SIG_DFL, SIG_IGN].contains(&before.sa_sigaction) {
-        // Rust aborts from its handler after a stack overflow, and the stack that this is on has
-        // no room for another signal.
-        let steps_aside = is_fatal && signal != SIGABRT && is_ours(SIGABRT);
-        let our_abort = steps_aside.then(|| exchange(SIGABRT, previous(SIGABRT)).ok()).flatten();
-        call(signal, before, info, context);
-        our_abort.map(|ours| exchange(SIGABRT, Some(&ours)));
-    } else if is_fatal || !is_trigger {
-        let _ = exchange(signal, Some(before));
-        // SAFETY: this takes no pointer. The signal is blocked until the handler returns.
-        unsafe { libc::raise(signal) };
-    }
-}
-
-fn call(signal: c_int, action: &sigaction, info: *mut siginfo_t, context: *mut c_void) {
-    if action.sa_flags & libc::SA_RESETHAND != 0 {
-        let _ = exchange(signal, Some(&sigaction { sa_sigaction: SIG_DFL, ..*action }));
-    }
-    // SAFETY: the action had a handler, whose type its flags give, for this very signal.
-    unsafe {
-        if action.sa_flags & libc::SA_SIGINFO == 0 {
-            std::mem::transmute::<usize, extern "C" fn(c_int)>(action.sa_sigaction)(signal);
-        } else {
-            type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
-            std::mem::transmute::<usize, Handler>(action.sa_sigaction)(signal, info, context);
+/// Returns whether the signal is undecided.
+#[inline(never)]
+fn before_handler(delivery: &Delivery, original: &Action, seen: &Kinds) -> bool {
+    let (signal, mut is_undecided) = (delivery.signal, false);
+    keeping_errno(|| {
+        offer(|watch| watch.on_signal(signal));
+        if original.is_one_shot() {
+            wrap_again(signal, original);
         }
+        if FATAL.contains(&signal) && !crashes::is_routine(delivery, seen) {
+            crashes::with_state(|crashes| is_undecided = crashes.before_handler(delivery, seen));
+        }
+    });
+    is_undecided
+}
+
+#[inline(never)]
+fn after_handler(delivery: &Delivery, original: &Action, is_undecided: bool) {
+    keeping_errno(|| {
+        let has_kept_action = wrap_again(delivery.signal, original);
+        if is_undecided {
+            crashes::with_state(|crashes| crashes.after_handler(delivery, has_kept_action));
+        }
+    });
+}
+
+/// Keeps a signal caught after `original`, its handler, has set the action. Returns whether the
+/// signal still goes to that handler.
+///
+/// A handler gives up on a fault by restoring the default action, and then returns or raises the
+/// signal. Either way the signal comes again, to the new wrapper, as a crash.
+fn wrap_again(signal: c_int, original: &Action) -> bool {
+    let Ok(current) = Action::of(signal) else { return false };
+    if let Some(wrapped) = WRAPPERS.behind(&current) {
+        return wrapped.address() == original.address();
     }
+    let is_same = current.address() == original.address();
+    if is_same || !current.has_handler() && FATAL.contains(&signal) {
+        if offer(|watch| watch.caught_signals().any(|it| it == signal)) {
+            let _ = WRAPPERS.wrap(signal, &current);
+        }
+    } else if !current.has_handler() {
+        // It may have raised the signal to end the process, which a trigger must not prevent.
+        wait_for_snapshots();
+    }
+    is_same
+}
+
+#[inline(never)]
+fn without_handler(delivery: &Delivery, original: &Action, seen: &Kinds) {
+    crashes::with_state(|crashes| act_as_kernel(delivery, original, seen, crashes));
+}
+
+/// Deals with a signal that was ignored or had its default action.
+fn act_as_kernel(delivery: &Delivery, original: &Action, seen: &Kinds, crashes: &mut Crashes) {
+    let (signal, is_fatal) = (delivery.signal, FATAL.contains(&delivery.signal));
+    let is_trigger = offer(|watch| watch.on_signal(signal));
+    // A later handler that calls the one it found would have found none.
+    let is_chained =
+        || Action::of(signal).is_ok_and(|it| it.has_handler() && WRAPPERS.behind(&it).is_none());
+    let is_harmless = || original.is_ignored() || is_trigger && !is_fatal || is_chained();
+    if is_fatal && delivery.is_fault() || !is_harmless() {
+        if is_fatal {
+            crashes.on_crash(delivery);
+        }
+        let _ = original.to_default().install(signal);
+        delivery.repeat();
+    } else if delivery.may_be_abort() && crashes.before_handler(delivery, seen) {
+        crashes.after_handler(delivery, false);
+    }
+}
+
+/// Waits for the snapshots that have been asked for.
+pub fn wait_for_snapshots() {
+    offer(|watch| {
+        watch.wait_until_served();
+        true
+    });
 }
