@@ -4,6 +4,7 @@
 //! otherwise write one thread after another.
 
 mod basic;
+mod levels;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod perfetto;

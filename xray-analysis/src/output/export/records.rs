@@ -11,6 +11,9 @@ use crate::output::buffer::OutBuffer;
 use crate::output::pipeline::Pipe;
 use crate::walk::{ItemKind, TimelineItem, View};
 
+/// Linux gives no process or thread an id from here on.
+pub(super) const FIRST_SPARE_ID: u32 = 1 << 22;
+
 /// Each function's name, or its id as `llvm-xray` has it if there is none, passed through `quote`.
 pub(super) fn quoted_names(log: &Log, quote: impl Fn(&str) -> Vec<u8>) -> Vec<Vec<u8>> {
     let name = |function: &Function| match function.is_named() {
@@ -59,10 +62,9 @@ pub(super) fn header(log: &Log) -> xray_fmt::Header {
 /// For each thread, the pid to show a viewer. The processes of two logs can have the same one, as
 /// those of containers do; the later then gets one that Linux never gives out.
 pub(super) fn viewer_pids(log: &Log) -> Vec<u32> {
-    const FIRST_SPARE_PID: u32 = 1 << 22;
     let (mut given, mut taken) = (HashMap::default(), HashSet::default());
     let pid = |thread: &Thread| {
-        let spare = FIRST_SPARE_PID + given.len() as u32;
+        let spare = FIRST_SPARE_ID + given.len() as u32;
         // llvm-xray has 1 for a process that the log does not name.
         let own = thread.pid.max(1);
         *given

@@ -1,13 +1,15 @@
 //! Chrome's trace event JSON, laid out as `llvm-xray` does, with what that leaves out: thread
 //! names, arguments, events and the marks of cuts.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use xray_fmt::Argument;
 
-use super::records::{quoted_names, viewer_pids};
+use super::levels::{Levels, deep_track_name};
+use super::records::{FIRST_SPARE_ID, quoted_names, viewer_pids};
 use crate::Error;
-use crate::log::{Clock, Log, Thread};
+use crate::log::{Clock, Log};
 use crate::output::buffer::OutBuffer;
 use crate::output::json;
 use crate::output::pipeline::Pipe;
@@ -20,6 +22,8 @@ struct Element<'log> {
     time: u64,
     /// Its index in `stackFrames`, unless it is an event.
     frame: Option<u32>,
+    /// The made-up thread that it goes on if it is too deep for its own, or else 0.
+    spare_thread: u32,
     item: TimelineItem<'log>,
 }
 
@@ -27,20 +31,20 @@ struct Element<'log> {
 pub fn trace_event(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), Error> {
     let log = view.log();
     let names = quoted_names(log, json::string);
-    // llvm-xray quotes these, and Perfetto then takes them for names.
-    let ids = |(thread, pid): (&Thread, u32)| format!(r#""tid" : {}, "pid" : {pid}"#, thread.id);
-    let ids: Vec<_> = log.threads().iter().zip(viewer_pids(log)).map(ids).collect();
+    let pids = viewer_pids(log);
+    let threads = log.threads().iter().zip(&pids);
+    let ids: Vec<_> = threads.map(|(thread, &pid)| ids_of(thread.id, pid)).collect();
 
     let (mut text, mut is_first) = (OutBuffer::default(), true);
     text.put("{\n  \"traceEvents\": [");
     for &thread in view.threads().iter().filter(|&&thread| !log.thread(thread).name.is_empty()) {
-        begin(&mut text, std::mem::take(&mut is_first)).put(r#""thread_name", "ph" : "M", "#);
-        text.put(&ids[thread.get()]).put(r#", "args" : { "name" : "#);
-        text.put(json::string(&log.thread(thread).name)).put(" } }");
+        let is_first = std::mem::take(&mut is_first);
+        name_thread(&mut text, is_first, &ids[thread.get()], &log.thread(thread).name);
     }
     text.drain_into(out)?;
 
     let (mut frames, mut open) = (GrowingTree::default(), vec![Vec::new(); ids.len()]);
+    let (mut levels, mut spare_threads) = (vec![Levels::default(); ids.len()], BTreeMap::new());
     let produce = |pipe: &mut Pipe<'_, _, _>| {
         view.timeline(by_time, |time, item| {
             let (open, payload) = (&mut open[item.thread.get()], item.kind.payload());
@@ -51,15 +55,36 @@ pub fn trace_event(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Resul
                 ItemKind::Exit { .. } => open.pop(),
                 ItemKind::Event(_) => None,
             };
+            let spare_thread = match levels[item.thread.get()].track_for(&item.kind) {
+                0 => 0,
+                track => {
+                    let next = FIRST_SPARE_ID + spare_threads.len() as u32;
+                    *spare_threads.entry((item.thread, track)).or_insert(next)
+                }
+            };
             let is_first = std::mem::take(&mut is_first);
-            pipe.push(Element { is_first, time, frame, item }, payload)
+            pipe.push(Element { is_first, time, frame, spare_thread, item }, payload)
         })
     };
-    view.write_each(out, produce, |out, element| element.write(out, log, &names, &ids))?;
+    view.write_each(out, produce, |out, element| element.write(out, log, &names, &ids, &pids))?;
+    for ((thread, track), id) in spare_threads {
+        let name = deep_track_name(log.thread(thread), track);
+        name_thread(&mut text, false, &ids_of(id, pids[thread.get()]), &name);
+    }
 
     text.put("\n  ],\n  \"displayTimeUnit\": \"ns\",\n  \"stackFrames\": {");
     stack_frames(out, &mut text, &frames.finish(), &names)?;
     Ok(text.put("\n  }\n}\n").drain_into(out)?)
+}
+
+/// llvm-xray quotes these, and Perfetto then takes them for names.
+fn ids_of(thread: u32, pid: u32) -> String {
+    format!(r#""tid" : {thread}, "pid" : {pid}"#)
+}
+
+fn name_thread(out: &mut OutBuffer, is_first: bool, ids: &str, name: &str) {
+    begin(out, is_first).put(r#""thread_name", "ph" : "M", "#).put(ids);
+    out.put(r#", "args" : { "name" : "#).put(json::string(name)).put(" } }");
 }
 
 #[inline(always)]
@@ -71,9 +96,16 @@ fn begin(out: &mut OutBuffer, is_first: bool) -> &mut OutBuffer {
 }
 
 impl Element<'_> {
-    /// `names` are by function, and `ids` by thread.
+    /// `names` are by function, and `ids` and `pids` by thread.
     #[inline]
-    fn write(&self, out: &mut OutBuffer, log: &Log, names: &[Vec<u8>], ids: &[String]) {
+    fn write(
+        &self,
+        out: &mut OutBuffer,
+        log: &Log,
+        names: &[Vec<u8>],
+        ids: &[String],
+        pids: &[u32],
+    ) {
         let TimelineItem { thread, ref kind, .. } = self.item;
         begin(out, self.is_first);
         match *kind {
@@ -88,7 +120,11 @@ impl Element<'_> {
                 out.json(&label).put(r#", "ph" : "i", "s" : "t", "#)
             }
         };
-        out.put(&ids[thread.get()]).put(r#", "ts" : ""#);
+        match self.spare_thread {
+            0 => out.put(&ids[thread.get()]),
+            spare => out.put(ids_of(spare, pids[thread.get()])),
+        };
+        out.put(r#", "ts" : ""#);
         microseconds(out, log.clock(), self.time);
         if let Some(frame) = self.frame {
             out.put(r#"", "sf" : ""#).number(frame);

@@ -14,9 +14,10 @@ use foldhash::HashMap;
 
 use self::messages::*;
 use self::packets::{Content, Item};
+use super::levels::{Levels, deep_track_name};
 use super::records::viewer_pids;
 use crate::Error;
-use crate::log::{FunctionIndex, Log};
+use crate::log::{FunctionIndex, Log, ThreadIndex};
 use crate::output::buffer::OutBuffer;
 use crate::output::pipeline::Pipe;
 use crate::walk::{AsyncSpan, ItemKind, View};
@@ -33,7 +34,11 @@ pub fn perfetto(out: &mut dyn Write, view: &View<'_>) -> Result<(), Error> {
 }
 
 struct ThreadTracks {
-    own: u64,
+    /// Its own track, and then those for its deep calls.
+    by_depth: Vec<u64>,
+    levels: Levels,
+    /// The time of its latest packet.
+    latest: u64,
     process: u64,
 }
 
@@ -49,14 +54,16 @@ impl<'log> Tracks<'_, '_, 'log> {
     fn add(&mut self, view: &View<'log>) -> Result<(), Error> {
         let sequence_flags = SEQ_INCREMENTAL_STATE_CLEARED;
         self.packet(TracePacket { sequence_flags, ..TracePacket::default() })?;
-        let tracks = self.thread_tracks()?;
-
-        // A time that steps back would be sorted out of its order.
-        let mut latest = vec![0; tracks.len()];
+        let mut tracks = self.thread_tracks()?;
         view.timeline(false, |time, item| {
-            let thread = item.thread.get();
-            latest[thread] = time.max(latest[thread]);
-            self.happened(tracks[thread].own, latest[thread], item.kind)
+            let thread = &mut tracks[item.thread.get()];
+            let track = thread.levels.track_for(&item.kind);
+            if track == thread.by_depth.len() {
+                thread.by_depth.push(self.deep_track(item.thread, track, thread.process)?);
+            }
+            // A time that steps back would be sorted out of its order.
+            thread.latest = time.max(thread.latest);
+            self.happened(thread.by_depth[track], thread.latest, item.kind)
         })?;
 
         let mut lanes = HashMap::<_, BTreeSet<_>>::default();
@@ -99,11 +106,26 @@ impl<'log> Tracks<'_, '_, 'log> {
                 thread_name: thread.name.clone(),
             });
             tracks.push(ThreadTracks {
-                own: self.track(TrackDescriptor { thread, ..TrackDescriptor::default() })?,
+                by_depth: vec![
+                    self.track(TrackDescriptor { thread, ..TrackDescriptor::default() })?,
+                ],
+                levels: Levels::default(),
+                latest: 0,
                 process,
             });
         }
         Ok(tracks)
+    }
+
+    #[cold]
+    fn deep_track(
+        &mut self,
+        thread: ThreadIndex,
+        number: usize,
+        parent_uuid: u64,
+    ) -> Result<u64, Error> {
+        let name = deep_track_name(self.log.thread(thread), number);
+        self.track(TrackDescriptor { name, parent_uuid, ..TrackDescriptor::default() })
     }
 
     #[inline]
