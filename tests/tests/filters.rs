@@ -206,3 +206,38 @@ fn a_recorder_without_a_filter_keeps_every_call_beside_a_filtered_recorder() {
         (10, 10)
     );
 }
+
+#[test]
+fn each_name_that_a_report_shows_records_just_its_function() {
+    #[xray_rt::xray(name = "load, then save")]
+    fn both() {}
+    #[xray_rt::xray]
+    fn r#type() {}
+
+    let sandbox = Sandbox::new(|| {
+        {
+            #[xray_rt::xray]
+            fn helper() {}
+            helper();
+        }
+        {
+            #[xray_rt::xray]
+            fn helper() {}
+            helper();
+        }
+        both();
+        r#type();
+    });
+    let called = |options: &[&str]| {
+        sandbox.succeed(&mut sandbox.record(options));
+        let log = sandbox.trace("run.xray").log;
+        let called = log.functions().iter().filter(|function| function.is_called);
+        std::collections::BTreeSet::from_iter(called.map(|function| function.name.clone()))
+    };
+    let names = called(&[]);
+    assert_eq!(names.len(), 4, "{names:?}");
+    for name in names {
+        assert_eq!(called(&["-F", &name]), [name].into());
+    }
+    assert_eq!(called(&["-F", "r#type", "-F", "load, then save"]).len(), 2);
+}

@@ -71,7 +71,7 @@ fn a_log_names_its_functions_threads_and_start() {
     assert_eq!((function.file.as_str(), function.line), (file!(), LINE + 4));
     let threads: Vec<_> = trace.calls("get").into_iter().map(|call| call.thread).collect();
     assert_eq!(threads, ["größe-größe"; 2]);
-    let start = trace.log.clock().anchor.unwrap().unix_nanos;
+    let start = trace.log.clock().unix_nanos(trace.log.clock().start).unwrap();
     assert!((before..before + 60_000_000_000).contains(&start));
 }
 

@@ -12,6 +12,9 @@ pub enum Error {
     /// A file cannot be read.
     #[error("cannot read `{file}`")]
     Read { file: String, source: io::Error },
+    /// The folder of a log that `xray record` wrote cannot be listed.
+    #[error("cannot look for the other logs of the run in `{folder}`")]
+    FolderOfRun { folder: String, source: io::Error },
     /// A file is not in any format of log.
     #[error("`{file}` is not an XRay log: {reason}")]
     NotALog { file: String, reason: String },

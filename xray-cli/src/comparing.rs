@@ -1,4 +1,4 @@
-//! Opens the two logs that a subcommand compares.
+//! Opens the two runs that a subcommand compares.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -8,8 +8,9 @@ use xray_analysis::render::Palette;
 use xray_analysis::{Log, View};
 
 use crate::filter::FilterArgs;
+use crate::inputs::{Inputs, MapFile};
 use crate::output::{OutputArgs, tell};
-use crate::reading::{ReadArgs, map, open, pass_on_notices};
+use crate::reading::{ReadArgs, pass_on_notices};
 
 /// The flags of a subcommand that compares two logs.
 #[derive(clap::Args)]
@@ -24,10 +25,10 @@ pub struct ComparisonArgs {
     read: ReadArgs,
     /// The map for the first log only
     #[arg(long, alias = "m1", value_name = "FILE")]
-    instr_map_1: Option<PathBuf>,
+    instr_map_1: Vec<MapFile>,
     /// The map for the second log only
     #[arg(long, alias = "m2", value_name = "FILE")]
-    instr_map_2: Option<PathBuf>,
+    instr_map_2: Vec<MapFile>,
     #[arg(long, alias = "d1", hide = true)]
     deduce_sibling_calls_1: bool,
     #[arg(long, alias = "d2", hide = true)]
@@ -45,15 +46,14 @@ impl ComparisonArgs {
         &self,
         write: impl FnOnce(&mut dyn Write, [&View<'_>; 2], &Palette) -> Result<T>,
     ) -> Result<T> {
-        let maps = [&self.instr_map_1, &self.instr_map_2]
-            .map(|own| own.as_ref().or(self.read.map.as_ref()));
-        let inputs = [&self.before, &self.after].into_iter().chain(maps.into_iter().flatten());
-        self.output.write(inputs, |out, palette| {
-            let read = |log: &PathBuf, map_path: Option<&PathBuf>| {
-                let map = map_path.map(|path| map(path, true)).transpose()?;
-                open(std::slice::from_ref(log), map.as_ref())
-            };
-            let logs = [read(&self.before, maps[0])?, read(&self.after, maps[1])?];
+        let open = |log, own_maps: &[MapFile]| {
+            let maps = if own_maps.is_empty() { &self.read.maps } else { own_maps };
+            Inputs::open(std::slice::from_ref(log), maps)
+        };
+        let (before, after) =
+            (open(&self.before, &self.instr_map_1)?, open(&self.after, &self.instr_map_2)?);
+        self.output.write(&[before.files(), after.files()].concat(), |out, palette| {
+            let logs = [before.read(true)?, after.read(true)?];
             let filter = |deduces| self.filter.filter(deduces || self.read.deduce_sibling_calls);
             let before = logs[0].filter(&filter(self.deduce_sibling_calls_1))?;
             let after = logs[1].filter(&filter(self.deduce_sibling_calls_2))?;

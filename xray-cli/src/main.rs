@@ -1,8 +1,10 @@
 //! The `xray` command. Each subcommand turns its flags into a call of `xray-analysis`.
 
+mod changed_files;
 mod commands;
 mod comparing;
 mod filter;
+mod inputs;
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod live;
 mod llvm_flags;

@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result, bail};
 use atomic_write_file::OpenOptions;
+use xray_analysis::Input;
 use xray_analysis::render::Palette;
 
+use crate::changed_files::unless_changed;
 use crate::progress;
 
 const BUFFER_SIZE: usize = 1 << 16;
@@ -50,12 +52,15 @@ impl OutputArgs {
     }
 
     /// Gives `write` the output, which must be none of `inputs`. A file is replaced only once
-    /// `write` has succeeded.
-    pub fn write<'a, T>(
+    /// `write` has succeeded, and only if the inputs did not change meanwhile.
+    pub fn write<T>(
         &self,
-        inputs: impl IntoIterator<Item = &'a PathBuf>,
+        inputs: &[Input],
         write: impl FnOnce(&mut (dyn Write + Send), &Palette) -> Result<T>,
     ) -> Result<T> {
+        let write = |out: &mut (dyn Write + Send), palette: &Palette| {
+            unless_changed(inputs, || write(out, palette))
+        };
         let Some(path) = self.file() else {
             let has_color = AutoStream::choice(&io::stdout()) != ColorChoice::Never;
             let palette = if has_color { Palette::COLOR } else { Palette::default() };
@@ -65,10 +70,9 @@ impl OutputArgs {
         if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
             return buffered(File::create(path).with_context(failed)?, &Palette::default(), write);
         }
-        let is_output = |input: &PathBuf| {
-            input.is_file() && same_file::is_same_file(input, path).unwrap_or(false)
-        };
-        if inputs.into_iter().any(is_output) {
+        let is_output =
+            |input: &Path| input.is_file() && same_file::is_same_file(input, path).unwrap_or(false);
+        if inputs.iter().filter_map(Input::path).any(is_output) {
             bail!("`{}` is an input; choose another file for the output", path.display());
         }
         let target =

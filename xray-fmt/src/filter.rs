@@ -1,11 +1,12 @@
 //! How users say which calls they want. The API, the environment and all commands come here.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::fmt;
 use std::time::Duration;
 
-use crate::FunctionId;
-use crate::pattern::NamePattern;
+use crate::pattern::{NamePattern, Pattern, normalized};
+use crate::qualifier::Identity;
 
 /// Names that [`NoMatch`] offers.
 const NEAREST: usize = 3;
@@ -46,52 +47,44 @@ impl fmt::Display for NoMatch {
 /// goes by `app::Cache::drop` and `Drop::drop`. A number is also an id. A pattern that begins with
 /// `!` excludes, and if there is no other kind, all the rest are chosen.
 ///
+/// Any name that a report shows is a pattern for its function: text that spells a name stands for
+/// itself, commas and all, and may end with one of the [`crate::qualifiers`].
+///
 /// # Errors
 ///
 /// Fails if a pattern that does not exclude matches nothing.
 pub fn choose_functions<'a, 'b>(
     lists: impl IntoIterator<Item = &'a str>,
-    functions: impl IntoIterator<Item = (FunctionId, &'b str)>,
+    functions: impl IntoIterator<Item = Identity<'b>>,
 ) -> Result<Vec<bool>, NoMatch> {
-    choose(Vec::from_iter(lists), &Vec::from_iter(functions))
+    choose(Vec::from_iter(lists.into_iter().map(normalized)), &Vec::from_iter(functions))
 }
 
-fn choose(lists: Vec<&str>, functions: &[(FunctionId, &str)]) -> Result<Vec<bool>, NoMatch> {
-    let patterns = lists.into_iter().flat_map(split).map(str::trim).filter(|it| !it.is_empty());
-    let (excluding, including): (Vec<_>, Vec<_>) = patterns.partition(|it| it.starts_with('!'));
+fn choose(lists: Vec<Cow<'_, str>>, functions: &[Identity<'_>]) -> Result<Vec<bool>, NoMatch> {
+    if lists.iter().all(|list| list.is_empty()) {
+        return Ok(vec![true; functions.len()]);
+    }
+    let names = Vec::from_iter(functions.iter().map(|function| normalized(function.name)));
+    let patterns = lists.iter().flat_map(|list| Pattern::list(list, &names));
+    let (excluding, including): (Vec<_>, Vec<_>) = patterns.partition(|it| it.excludes);
     let mut chosen = vec![including.is_empty(); functions.len()];
-    for written in including.into_iter().chain(excluding) {
-        let excluded = written.strip_prefix('!').map(str::trim_start);
-        let text = excluded.unwrap_or(written);
-        let (pattern, number) = (NamePattern::new(text), text.trim_start_matches('#').parse().ok());
-        let mut is_mistyped = excluded.is_none();
-        for (&(id, name), chosen) in functions.iter().zip(&mut chosen) {
-            if number == Some(id.get()) || pattern.matches(name) {
-                (*chosen, is_mistyped) = (excluded.is_none(), false);
+    for pattern in including.into_iter().chain(excluding) {
+        let mut is_mistyped = !pattern.excludes;
+        for ((function, name), chosen) in functions.iter().zip(&names).zip(&mut chosen) {
+            if pattern.matches(function, name) {
+                (*chosen, is_mistyped) = (!pattern.excludes, false);
             }
         }
         if is_mistyped {
-            return Err(NoMatch { pattern: text.into(), nearest: nearest(text, functions) });
+            let nearest = nearest(pattern.text, functions);
+            return Err(NoMatch { pattern: pattern.text.into(), nearest });
         }
     }
     Ok(chosen)
 }
 
-/// Splits at the commas that are not between generic arguments or parameters.
-fn split(patterns: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0_usize;
-    patterns.split(move |character| {
-        match character {
-            '<' | '(' => depth += 1,
-            '>' | ')' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        character == ',' && depth == 0
-    })
-}
-
 /// Each word of the pattern counts by the word of the name that is most like it.
-fn nearest(pattern: &str, functions: &[(FunctionId, &str)]) -> Vec<String> {
+fn nearest(pattern: &str, functions: &[Identity<'_>]) -> Vec<String> {
     let wanted = pattern.to_ascii_lowercase();
     let likeness = |name: &str| {
         let name = name.to_ascii_lowercase();
@@ -102,10 +95,12 @@ fn nearest(pattern: &str, functions: &[(FunctionId, &str)]) -> Vec<String> {
         NamePattern::words(&wanted).map(best).sum::<f64>().to_bits()
     };
     let mut best = Vec::new();
-    for &(_, name) in functions {
+    for &Identity { name, .. } in functions {
         let key = (Reverse(likeness(name)), name.len(), name);
-        best.insert(best.partition_point(|it| *it < key), key);
-        best.truncate(NEAREST);
+        if let Err(place) = best.binary_search(&key) {
+            best.insert(place, key);
+            best.truncate(NEAREST);
+        }
     }
     best.into_iter().map(|(.., name)| name.to_owned()).collect()
 }
@@ -113,11 +108,82 @@ fn nearest(pattern: &str, functions: &[(FunctionId, &str)]) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{FunctionId, qualifiers};
 
     const NAMES: [&str; 4] = ["app::get", "app::Map<_, _>::get", "forget(int, int)", "db::open"];
 
+    fn named<'a>(names: &[&'a str]) -> Vec<Identity<'a>> {
+        let ids = (1..).filter_map(FunctionId::new);
+        ids.zip(names).map(|(id, name)| Identity { id, name, file: "", line: 0 }).collect()
+    }
+
     fn choose(patterns: &str) -> Result<Vec<bool>, NoMatch> {
-        choose_functions([patterns], (1..).filter_map(FunctionId::new).zip(NAMES))
+        choose_functions([patterns], named(&NAMES))
+    }
+
+    fn chosen_indexes(patterns: &str, functions: &[Identity<'_>]) -> Vec<usize> {
+        let chosen = choose_functions([patterns], functions.iter().copied()).unwrap();
+        (0..chosen.len()).filter(|&index| chosen[index]).collect()
+    }
+
+    #[test]
+    fn a_name_as_it_is_written_or_shown_chooses_just_its_function_anywhere_in_a_list() {
+        let spellings = [
+            ("first", "first"),
+            ("load", "load"),
+            ("app::run::load, then save", "load, then save"),
+            ("app::r#type", "type"),
+            ("app::match", "r#match"),
+            ("app::fetch", "app::fetch (polls)"),
+            ("!important", "!important"),
+            ("2", "2"),
+            ("#1", "#1"),
+            ("GET /*", "GET /*"),
+            ("GET /items", "GET /items"),
+            ("operator<(A, B)", "operator<(A, B)"),
+            ("Map<fn() -> u8, _>::get", "Map<fn() -> u8, _>::get"),
+            ("<[u8; 4] as Hash>::hash", "<[u8, 4] as Hash>::hash"),
+            ("a :( b", "a :( b"),
+            (" two\nlines\u{202e}", r" two\nlines\u{202e}"),
+            ("mail@host:25", "mail@host:25"),
+        ];
+        let functions = named(&spellings.map(|(name, _)| name));
+        for (index, (name, shown)) in spellings.into_iter().enumerate().skip(1) {
+            for name in [name, shown] {
+                assert_eq!(chosen_indexes(name, &functions), [index], "{name}");
+                let list = format!("first,{name} , first");
+                assert_eq!(chosen_indexes(&list, &functions), [0, index], "{name}");
+                let others = Vec::from_iter((0..functions.len()).filter(|&it| it != index));
+                assert_eq!(chosen_indexes(&format!("!{name}"), &functions), others, "{name}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_qualifier_is_short_and_chooses_one_of_the_functions_of_a_name() {
+        let places = [
+            ("src/main.rs", 10, "@main.rs:10"),
+            ("src/main.rs", 20, "@main.rs:20"),
+            ("/crates/db-1.0/src/lib.rs", 5, "@db-1.0/src/lib.rs:5"),
+            ("/crates/db-2.0/src/lib.rs", 5, "@db-2.0/src/lib.rs:5"),
+            ("src/lib.rs", 5, "#5"),
+            ("src/macro.rs", 1, "#6"),
+            ("src/macro.rs", 1, "#7"),
+            ("a, b.rs", 1, "#8"),
+            ("", 0, "#9"),
+        ];
+        for name in ["app::helper", "load, then save"] {
+            let mut functions = named(&[name; 9]);
+            for (function, (file, line, _)) in functions.iter_mut().zip(places) {
+                (function.file, function.line) = (file, line);
+            }
+            assert_eq!(qualifiers(&functions), places.map(|place| place.2));
+            for (index, (.., qualifier)) in places.into_iter().enumerate() {
+                assert_eq!(chosen_indexes(&format!("{name}{qualifier},"), &functions), [index]);
+            }
+            assert_eq!(chosen_indexes(name, &functions).len(), places.len());
+            assert_eq!(chosen_indexes("*@main.rs:20", &functions), [1]);
+        }
     }
 
     #[test]

@@ -19,6 +19,7 @@ mod instr_map;
 mod legacy;
 mod note;
 mod pattern;
+mod qualifier;
 mod record;
 mod units;
 
@@ -32,5 +33,6 @@ pub use header::{Format, Header};
 pub use instr_map::instr_map_ids;
 pub use legacy::AnyRecord;
 pub use note::{Cut, Loss, Moment, Note, NoteError};
+pub use qualifier::{Identity, POLLS_SUFFIX, qualifiers};
 pub use record::{Action, FunctionId, Record};
 pub use units::{DurationError, SizeError, parse_duration, parse_size};

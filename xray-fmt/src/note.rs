@@ -213,6 +213,11 @@ impl<'a> Note<'a> {
         })
     }
 
+    /// Whether `payload` has the keyword of a [`Note::Function`]. This is much quicker than parsing.
+    pub fn names_function(payload: &[u8]) -> bool {
+        payload.starts_with(b"function\t")
+    }
+
     /// The functions and their numbers of calls in the `counts` of a [`Note::Short`], passing over
     /// any that is malformed.
     pub fn short_counts(counts: &str) -> impl Iterator<Item = (FunctionId, u64)> {

@@ -1,9 +1,132 @@
-//! Matches one pattern against the names of functions; [`crate::choose_functions`] has the rules.
+//! Reads patterns, and matches them against functions; [`crate::choose_functions`] has the rules.
+
+use std::borrow::Cow;
+use std::iter;
 
 use wildmatch::WildMatch;
 
+use crate::qualifier::{Identity, POLLS_SUFFIX, Qualifier};
+
+/// One pattern of a list.
+pub(crate) struct Pattern<'a> {
+    /// Without the `!` that makes it exclude.
+    pub text: &'a str,
+    pub excludes: bool,
+    name: NamePattern<'a>,
+    id: Option<u32>,
+    qualifier: Option<Qualifier<'a>>,
+}
+
+impl<'a> Pattern<'a> {
+    /// The patterns in `list`. Both it and the `names` of the functions are [`normalized`].
+    pub fn list(mut list: &'a str, names: &[Cow<'_, str>]) -> Vec<Self> {
+        let mut patterns = Vec::new();
+        loop {
+            list = list.trim_start_matches(|it: char| it == ',' || it.is_whitespace());
+            if list.is_empty() {
+                return patterns;
+            }
+            let mut pattern = Self::spelled_name(list, names);
+            let excluded = list.strip_prefix('!').filter(|_| pattern.is_none());
+            if let Some(excluded) = excluded {
+                list = excluded.trim_start();
+                pattern = Self::spelled_name(list, names);
+            }
+            let pattern = pattern.unwrap_or_else(|| Self::glob(before_comma(list).trim_end()));
+            list = &list[pattern.text.len()..];
+            patterns.push(Self { excludes: excluded.is_some(), ..pattern });
+        }
+    }
+
+    /// The first pattern of `list`, if it is one of `names` or its end, with or without a qualifier.
+    fn spelled_name(list: &'a str, names: &[Cow<'_, str>]) -> Option<Self> {
+        let with_qualifier = |length: usize| {
+            let after = list[length..].split(',').next()?.trim_end();
+            let written = after.strip_suffix(POLLS_SUFFIX).unwrap_or(after);
+            let qualifier = match Qualifier::split_off(written) {
+                Some(("", qualifier)) => Some(qualifier),
+                _ if written.is_empty() => None,
+                _ => return None,
+            };
+            Some((length, length + after.len(), qualifier))
+        };
+        // Looking for a word is much quicker than taking each name apart.
+        let word = NamePattern::words(list).next().filter(|word| list.starts_with(word));
+        let spelled = names.iter().filter(|name| word.is_none_or(|word| name.contains(word)));
+        let spelled = spelled.flat_map(|name| ends(name));
+        let spelled = spelled.filter(|end| !end.is_empty() && list.starts_with(end));
+        let (length, end, qualifier) =
+            spelled.filter_map(|end| with_qualifier(end.len())).max_by_key(|it| it.0)?;
+        let name = NamePattern::literal(&list[..length]);
+        Some(Self { text: &list[..end], excludes: false, name, id: None, qualifier })
+    }
+
+    fn glob(text: &'a str) -> Self {
+        let id = text.trim_start_matches('#').parse().ok();
+        let (name, qualifier) = Qualifier::split_off(text).unzip();
+        Self { text, excludes: false, name: NamePattern::new(name.unwrap_or(text)), id, qualifier }
+    }
+
+    /// `name` is that of `function`, [`normalized`].
+    pub fn matches(&self, function: &Identity<'_>, name: &str) -> bool {
+        self.id == Some(function.id.get())
+            || self.qualifier.is_none_or(|it| it.matches(function)) && self.name.matches(name)
+    }
+}
+
+/// The text up to the first comma that is not between generic arguments or parameters.
+fn before_comma(list: &str) -> &str {
+    let mut depth = 0_usize;
+    let comma = list.find(|character| {
+        match character {
+            '<' | '(' => depth += 1,
+            '>' | ')' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        character == ',' && depth == 0
+    });
+    &list[..comma.unwrap_or(list.len())]
+}
+
+/// `name`, and what follows each `::` in it.
+fn ends(name: &str) -> impl Iterator<Item = &str> {
+    iter::successors(Some(name), |name| Some(name.split_once("::")?.1))
+}
+
+/// One spelling for a name however the source writes it and reports show it. They escape the
+/// characters that cannot be printed, and folded stacks have `,` for `;`.
+pub(crate) fn normalized(text: &str) -> Cow<'_, str> {
+    let is_plain = |byte| matches!(byte, b' '..=b'~') && !b"#;\\".contains(&byte);
+    if text.bytes().all(is_plain) {
+        return text.trim().into();
+    }
+    let (mut normal, mut rest) = (String::with_capacity(text.len()), text.chars());
+    while let Some(character) = rest.next() {
+        let after = rest.as_str();
+        let starts_raw_identifier = || {
+            let name = after.strip_prefix('#').unwrap_or_default();
+            name.starts_with(|it: char| it.is_alphabetic()) && !normal.ends_with(is_in_word)
+        };
+        match character {
+            'r' if starts_raw_identifier() => drop(rest.next()),
+            '\\' if after.starts_with(['t', 'n', 'r']) => {
+                rest.next();
+                normal.push(' ');
+            }
+            '\t' | '\n' | '\r' => normal.push(' '),
+            ';' => normal.push(','),
+            ' '..='~' => normal.push(character),
+            _ if character.escape_debug().len() > 1 => normal.extend(character.escape_default()),
+            _ => normal.push(character),
+        }
+    }
+    normal.trim().to_owned().into()
+}
+
 pub(crate) struct NamePattern<'a> {
     globs: [WildMatch; 3],
+    /// The text that a name must end with, if its `*` and `?` are no wildcards.
+    literal: Option<&'a str>,
     /// A name that matches in any of its forms has them all, and looking for them is quick.
     words: Vec<&'a str>,
 }
@@ -12,7 +135,11 @@ impl<'a> NamePattern<'a> {
     pub fn new(pattern: &'a str) -> Self {
         // A space comes before the name of a C++ function that has its return type.
         let globs = ["", "*::", "* "].map(|prefix| WildMatch::new(&format!("{prefix}{pattern}")));
-        Self { globs, words: Self::words(pattern).collect() }
+        Self { globs, literal: None, words: Self::words(pattern).collect() }
+    }
+
+    fn literal(name: &'a str) -> Self {
+        Self { literal: Some(name), ..Self::new(name) }
     }
 
     /// The identifiers in a name or a pattern.
@@ -21,7 +148,10 @@ impl<'a> NamePattern<'a> {
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        let matches = |name: &str| self.globs.iter().any(|glob| glob.matches(name));
+        let matches = |name: &str| {
+            self.literal.is_none_or(|literal| name.ends_with(literal))
+                && self.globs.iter().any(|glob| glob.matches(name))
+        };
         let by_other_names = |bare: String| {
             matches(&bare)
                 || by_type_and_trait(&bare).is_some_and(|it| it.iter().any(|it| matches(it)))

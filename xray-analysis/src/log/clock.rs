@@ -2,21 +2,23 @@
 
 use std::time::Duration;
 
-use xray_fmt::Moment;
-
-const NANOS_PER_SECOND: u64 = 1_000_000_000;
+use super::rate::{NANOS_PER_SECOND, Rate, scale, shift};
+use super::wall_clock::WallClock;
 
 /// The clock of a [`crate::Log`]. All times and durations in this crate are in its ticks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Clock {
     /// Ticks in a second, or 0 if the log does not say.
     pub frequency: u64,
-    /// When the log begins. Relative times count from here.
+    /// When recording began. Relative times count from here.
     pub start: u64,
-    /// When it ends.
+    /// From when the log has the records of all threads. It is later than `start` once a flight
+    /// recorder has overwritten some.
+    pub covered_from: u64,
+    /// When the log ends.
     pub end: u64,
-    /// Ties the ticks to the wall clock. Only xray's own logs have it.
-    pub anchor: Option<Moment>,
+    /// Only xray's own logs are tied to the wall clock.
+    pub(super) wall: Option<WallClock>,
 }
 
 impl Clock {
@@ -28,19 +30,19 @@ impl Clock {
     /// `ticks` to the nearest nanosecond. Without a frequency, a tick counts as one.
     #[inline]
     pub fn nanos(&self, ticks: u64) -> u64 {
-        let halves = u128::from(ticks) * u128::from(2 * NANOS_PER_SECOND) / u128::from(self.rate());
-        halves.div_ceil(2).try_into().unwrap_or(u64::MAX)
+        self.rate().nanos(ticks)
     }
 
     /// The same, rounded down, in two parts that cannot overflow.
     #[inline]
     pub(crate) fn seconds_and_nanos(&self, ticks: u64) -> (u64, u32) {
-        (ticks / self.rate(), scale(ticks % self.rate(), NANOS_PER_SECOND, self.rate()) as u32)
+        let rate = self.rate().get();
+        (ticks / rate, scale(ticks % rate, NANOS_PER_SECOND, rate) as u32)
     }
 
     /// `nanos` in ticks, rounded down. Without a frequency, a tick counts as one.
     pub fn ticks(&self, nanos: u64) -> u64 {
-        scale(nanos, self.rate(), NANOS_PER_SECOND)
+        self.rate().ticks(nanos)
     }
 
     /// The same for a `Duration`.
@@ -54,21 +56,36 @@ impl Clock {
         time.saturating_sub(self.start)
     }
 
-    /// Nanoseconds from 1970 to `time`, if the log is tied to the wall clock.
-    pub fn unix_nanos(&self, time: u64) -> Option<u64> {
-        let Moment { ticks, unix_nanos } = self.anchor?;
-        Some(shift(unix_nanos, ticks, time, |ticks| self.nanos(ticks)))
+    /// Ticks for which the log has the records of all threads.
+    pub fn covered(&self) -> u64 {
+        self.end.saturating_sub(self.covered_from)
     }
 
-    /// The time at `unix_nanos` from 1970, if the log is tied to the wall clock.
+    /// What the wall clock read at `time`, in nanoseconds from 1970, if the log is tied to it.
+    pub fn unix_nanos(&self, time: u64) -> Option<u64> {
+        Some(self.wall.as_ref()?.unix_nanos(time))
+    }
+
+    /// The same by the wall clock as it was last read, for timelines: it never goes back, and
+    /// keeps durations as they are.
+    #[inline]
+    pub(crate) fn steady_unix_nanos(&self, time: u64) -> Option<u64> {
+        Some(self.rate().unix_nanos(self.wall.as_ref()?.last(), time))
+    }
+
+    /// The first time at which the wall clock reached `unix_nanos`, if the log is tied to it.
     pub fn time_at(&self, unix_nanos: u64) -> Option<u64> {
-        let anchor = self.anchor?;
-        Some(shift(anchor.ticks, anchor.unix_nanos, unix_nanos, |nanos| self.ticks(nanos)))
+        Some(self.wall.as_ref()?.first_time_at(unix_nanos))
+    }
+
+    /// The last time at which it had not passed that. The two differ after a step back.
+    pub fn last_time_at(&self, unix_nanos: u64) -> Option<u64> {
+        Some(self.wall.as_ref()?.last_time_at(unix_nanos))
     }
 
     #[inline]
-    fn rate(&self) -> u64 {
-        if self.frequency == 0 { NANOS_PER_SECOND } else { self.frequency }
+    fn rate(&self) -> Rate {
+        Rate::new(self.frequency)
     }
 }
 
@@ -87,11 +104,9 @@ impl Rebase {
     /// `None` if the times can stay as they are. Logs that are not tied to the wall clock are
     /// taken to count from the same moment, as those of one machine do.
     pub(crate) fn between(old: &Clock, new: &Clock) -> Option<Self> {
-        let (from, to) = old
-            .anchor
-            .and_then(|anchor| Some((anchor.ticks, new.time_at(anchor.unix_nanos)?)))
-            .unwrap_or((0, 0));
-        let ratio = scale(1 << Self::FRACTION_BITS, new.rate(), old.rate());
+        let to = old.unix_nanos(old.covered_from).and_then(|unix_nanos| new.time_at(unix_nanos));
+        let (from, to) = to.map_or((0, 0), |to| (old.covered_from, to));
+        let ratio = scale(1 << Self::FRACTION_BITS, new.rate().get(), old.rate().get());
         (from != to || old.rate() != new.rate()).then_some(Self { from, to, ratio })
     }
 
@@ -99,17 +114,4 @@ impl Rebase {
     pub(crate) fn apply(&self, time: u64) -> u64 {
         shift(self.to, self.from, time, |ticks| scale(ticks, self.ratio, 1 << Self::FRACTION_BITS))
     }
-}
-
-/// `base`, moved by the converted distance from `from` to `to`.
-#[inline]
-fn shift(base: u64, from: u64, to: u64, convert: impl Fn(u64) -> u64) -> u64 {
-    let distance = convert(to.abs_diff(from));
-    if to >= from { base.saturating_add(distance) } else { base.saturating_sub(distance) }
-}
-
-#[inline]
-fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
-    let scaled = u128::from(value) * u128::from(numerator) / u128::from(denominator);
-    scaled.try_into().unwrap_or(u64::MAX)
 }

@@ -1,8 +1,6 @@
 //! The functions of a log, numbered densely so that reports can keep them in plain vectors.
 
-use crate::sparse::SparseTable;
-use foldhash::HashMap;
-use xray_fmt::FunctionId;
+use xray_fmt::{FunctionId, Identity, Note};
 
 /// A function's index in [`crate::Log::functions`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,7 +20,8 @@ impl FunctionIndex {
 pub struct Function {
     /// Its id in the log. Where several logs disagree, it is one that no other function has.
     pub id: FunctionId,
-    /// Its qualified name, or `#id` if nothing names it.
+    /// Its path, or `#id` if nothing names it. Where several functions have one path, a qualifier
+    /// such as `@main.rs:12` follows it.
     pub name: String,
     /// Its source file, or nothing.
     pub file: String,
@@ -36,63 +35,58 @@ pub struct Function {
     pub argument_names: Vec<String>,
     /// The log has a call of it, or counts some that a threshold dropped.
     pub is_called: bool,
+    /// The bytes of the qualifier in `name`.
+    qualifier_length: usize,
+    /// How many functions of the same path come before it in the source.
+    rank: usize,
 }
 
 impl Function {
     pub(crate) fn unnamed(id: FunctionId) -> Self {
         let (file, line, column, is_async, argument_names, is_called) = Default::default();
-        Self { id, name: format!("#{id}"), file, line, column, is_async, argument_names, is_called }
+        let (name, qualifier_length, rank) = (format!("#{id}"), 0, 0);
+        Self {
+            id,
+            name,
+            file,
+            line,
+            column,
+            is_async,
+            argument_names,
+            is_called,
+            qualifier_length,
+            rank,
+        }
+    }
+
+    /// The function that `note` names, if it names one.
+    pub(super) fn noted(note: Note<'_>) -> Option<Self> {
+        let Note::Function { id, is_async, arguments, line, file, name } = note else {
+            return None;
+        };
+        let (name, file) = (name.to_owned(), file.to_owned());
+        let argument_names = arguments.split_terminator(',').map(str::to_owned).collect();
+        Some(Self { name, file, line, is_async, argument_names, ..Self::unnamed(id) })
+    }
+
+    pub(super) fn qualify(&mut self, qualifier: &str, rank: usize) {
+        self.name += qualifier;
+        (self.qualifier_length, self.rank) = (qualifier.len(), rank);
+    }
+
+    /// What patterns know it by.
+    pub(crate) fn identity(&self) -> Identity<'_> {
+        let name = &self.name[..self.name.len() - self.qualifier_length];
+        Identity { id: self.id, name, file: &self.file, line: self.line }
+    }
+
+    /// What it has in common with the same function of another build, whose line may differ.
+    pub(crate) fn match_key(&self) -> (&str, usize) {
+        (self.identity().name, self.rank)
     }
 
     /// Whether the log or a map gave it a name.
     pub fn is_named(&self) -> bool {
         !self.name.starts_with('#')
-    }
-}
-
-/// Joins the functions of several logs by name and file, since each build has its own ids.
-#[derive(Debug, Default)]
-pub(crate) struct FunctionTable {
-    functions: Vec<Function>,
-    id_is_taken: SparseTable<bool>,
-    last_spare_id: u32,
-}
-
-impl FunctionTable {
-    /// Adds the functions of one log, and returns the index for each of its ids.
-    pub(crate) fn add(&mut self, functions: Vec<Function>) -> SparseTable<u32> {
-        let key = |function: &Function| (function.name.clone(), function.file.clone());
-        // Functions of one name, such as C++ constructors, are matched in the order of their ids.
-        let mut earlier = HashMap::<_, Vec<usize>>::default();
-        for (index, function) in self.functions.iter().enumerate().rev() {
-            earlier.entry(key(function)).or_default().push(index);
-        }
-        let mut indexes = SparseTable::default();
-        for mut function in functions {
-            let id = function.id;
-            let same = if earlier.is_empty() { None } else { earlier.get_mut(&key(&function)) };
-            let index = same.and_then(Vec::pop).unwrap_or(self.functions.len());
-            if let Some(same) = self.functions.get_mut(index) {
-                same.is_called |= function.is_called;
-            } else {
-                while self.id_is_taken.get(function.id) {
-                    self.last_spare_id += 1;
-                    function.id = FunctionId::new(self.last_spare_id)
-                        .expect("there are more ids than MAX_FUNCTIONS");
-                }
-                self.id_is_taken.set(function.id, true);
-                self.functions.push(function);
-            }
-            indexes.set(id, index as u32);
-        }
-        indexes
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.functions.len()
-    }
-
-    pub(crate) fn into_functions(self) -> Vec<Function> {
-        self.functions
     }
 }

@@ -1,43 +1,54 @@
 //! Opens logs: finds their functions, threads and damage, and puts them on one clock.
 
 mod clock;
+mod function_table;
 mod functions;
 mod input;
+mod joined;
 mod map;
 mod naming;
 mod overhead;
 mod pending;
 mod progress;
+mod rate;
 mod recognize;
+mod recording;
 pub(crate) mod resync;
+mod run;
 mod scan;
 mod scan_basic;
 mod scan_fdr;
+mod shared_clock;
 mod source;
 mod threads;
+mod wall_clock;
 pub(crate) mod yaml;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use xray_fmt::Loss;
 
 pub use self::clock::Clock;
-use self::clock::Rebase;
-use self::functions::FunctionTable;
+use self::function_table::FunctionTable;
 pub use self::functions::{Function, FunctionIndex};
 pub use self::input::Input;
+pub(crate) use self::map::LIBRARY_COMMENT;
 pub use self::map::{InstrumentationMap, MapSled, SledKind};
-pub use self::naming::MapMismatch;
+pub use self::naming::{MapMismatch, NamingProblem};
 pub use self::progress::ReadProgress;
+pub use self::recording::Recording;
+use self::run::Member;
 pub use self::scan::Damage;
-pub use self::source::{ReadOptions, Recording, Source};
+use self::shared_clock::share_clock;
+pub use self::source::{ReadOptions, Source};
 pub(crate) use self::threads::Piece;
 pub use self::threads::{Thread, ThreadIndex};
+pub use self::wall_clock::ClockStep;
 pub use self::yaml::YamlOrigin;
 use crate::Error;
-use crate::limits::MAX_FUNCTIONS;
 
 /// One log, or several read as one. Its records stay in the files until a [`crate::View`] walks them.
 #[derive(Debug)]
@@ -51,7 +62,7 @@ pub struct Log {
 }
 
 impl Log {
-    /// Opens the log at `path`.
+    /// Opens the log at `path`, and no other. [`Input::whole_runs`] finds the rest of its run.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         Self::read([Input::open(path)?])
     }
@@ -73,21 +84,27 @@ impl Log {
         options: &ReadOptions<'_>,
     ) -> Result<Self, Error> {
         let (mut sources, mut threads) = (Vec::new(), Vec::new());
-        let mut table = FunctionTable::default();
+        let (mut table, mut members) = (FunctionTable::default(), HashSet::default());
+        let inputs = Vec::from_iter(inputs);
+        options.progress.begin_pass(inputs.iter().map(|input| input.len() as u64).sum());
         for input in inputs {
-            let (mut source, functions, own_threads) = Source::read(input, sources.len(), options)?;
-            source.function_indexes = table.add(functions);
-            if table.len() > MAX_FUNCTIONS {
-                return Err(Error::TooManyFunctions { file: source.name().to_owned() });
+            let mut rest = Some(input);
+            while let Some(input) = rest {
+                let opened = Source::read(input, sources.len(), options, &mut table)?;
+                // A file of joined logs can have one that is also read from its own file.
+                if Member::of(&opened.source.input).is_none_or(|member| members.insert(member)) {
+                    sources.push(opened.source);
+                    threads.extend(opened.threads);
+                }
+                rest = opened.next_log;
             }
-            sources.push(source);
-            threads.extend(own_threads);
         }
         let clock = share_clock(&mut sources);
         for thread in &mut threads {
             let source = &sources[thread.source];
-            (thread.start, thread.end) =
-                (source.shared_time(thread.start), source.shared_time(thread.end));
+            for time in [&mut thread.start, &mut thread.covered_from, &mut thread.end] {
+                *time = source.shared_time(*time);
+            }
         }
         let functions = table.into_functions();
         let called_functions = functions.iter().filter(|function| function.is_called).count();
@@ -95,7 +112,7 @@ impl Log {
         Ok(Self { sources, functions, threads, clock, called_functions, progress })
     }
 
-    /// The files that were read.
+    /// The logs that were read. A file that `cat` has made of several is several.
     pub fn sources(&self) -> &[Source] {
         &self.sources
     }
@@ -167,19 +184,4 @@ impl Log {
     fn recordings(&self) -> impl Iterator<Item = &Recording> {
         self.sources.iter().filter_map(|source| source.recording.as_ref())
     }
-}
-
-fn share_clock(sources: &mut [Source]) -> Clock {
-    let clocks = sources.iter().map(|source| source.clock);
-    let Some(mut shared) =
-        clocks.min_by_key(|clock| clock.unix_nanos(clock.start).unwrap_or(u64::MAX))
-    else {
-        return Clock { frequency: 0, start: 0, end: 0, anchor: None };
-    };
-    for source in sources {
-        source.rebase = Rebase::between(&source.clock, &shared);
-        shared.start = shared.start.min(source.shared_time(source.clock.start));
-        shared.end = shared.end.max(source.shared_time(source.clock.end));
-    }
-    shared
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use xray_fmt::{Fault, Format, FunctionId, Header, Note};
+use xray_fmt::{Fault, Format, FunctionId, Header, Note, NoteError};
 
 use super::input::Input;
 use super::scan_fdr;
@@ -24,9 +24,12 @@ pub(super) fn recognize(input: Input) -> Result<Recognized, Error> {
     let file = input.name().to_owned();
     let fault = match Header::decode_any(&input) {
         Ok((format, header)) => {
-            let is_ours = format == (Format::Fdr { version: 5 })
-                && scan_fdr::opens_with_note(&input, &header)
-                    .map_err(|source| Error::Notes { file, source })?;
+            let is_ours = match scan_fdr::opening_notes(&input).and_then(|(_, mut it)| it.next()) {
+                Some(Err(source @ NoteError::Version(_))) => {
+                    return Err(Error::Notes { file, source });
+                }
+                first => matches!(first, Some(Ok(Note::Log { .. }))),
+            };
             let note_type = is_ours.then_some(Note::EVENT_TYPE);
             let (yaml, names) = Default::default();
             return Ok(Recognized { input, format, header, note_type, yaml, names });

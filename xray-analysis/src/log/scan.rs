@@ -34,6 +34,10 @@ pub(super) struct Run<'a> {
     pub(super) renamed: Option<&'a str>,
     /// The times of its first and last entry, exit or event.
     pub(super) span: Option<(u64, u64)>,
+    /// Records are missing before its first entry, exit or event.
+    pub(super) opens_with_gap: bool,
+    /// The time at which the first gap in it ends.
+    pub(super) first_gap_end: Option<u64>,
     pub(super) function_records: u64,
     pub(super) events: u64,
 }
@@ -48,6 +52,8 @@ impl Run<'_> {
 
 #[derive(Debug, Default)]
 pub(super) struct Scan<'a> {
+    /// The offset at which another log begins, and this one ends.
+    pub(super) next_log: Option<usize>,
     /// Those of each thread are in the order in which they were recorded.
     pub(super) runs: Vec<Run<'a>>,
     /// For each function, the set of its [`action_bit`]s.
@@ -75,6 +81,10 @@ impl Scan<'_> {
         if known | actions != known {
             self.actions.set(function, known | actions);
         }
+    }
+
+    pub(super) fn note_next_log(&mut self, offset: Option<usize>) {
+        self.next_log = self.next_log.into_iter().chain(offset).min();
     }
 
     /// The functions that have a record.
@@ -117,6 +127,10 @@ impl Scan<'_> {
             if let Some(name) = run.renamed {
                 thread.name = name.to_owned();
             }
+            if run.opens.is_some() && run.opens_with_gap {
+                (thread.opens_with_gap, thread.covered_from) =
+                    (true, run.first_gap_end.unwrap_or(0));
+            }
             thread.function_records += run.function_records;
             thread.events += run.events;
             if let Some(before) = thread.pieces.last_mut() {
@@ -128,6 +142,7 @@ impl Scan<'_> {
             thread.pieces.push(run.piece.clone());
         }
         threads.retain(|thread| thread.start <= thread.end);
+        threads.iter_mut().for_each(|it| it.covered_from = it.covered_from.max(it.start));
         threads.sort_by_key(|thread| (thread.start, thread.id));
         threads
     }

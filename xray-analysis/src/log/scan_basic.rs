@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use xray_fmt::{BasicRecord, ByteOrder, Header};
 
+use super::joined;
 use super::progress::ReadProgress;
 use super::scan::{Run, Scan};
 use super::threads::Piece;
@@ -22,6 +23,11 @@ pub(super) fn scan<'a>(
         let record = match BasicRecord::decode(&log[start..end], version, order) {
             Ok(record) => record,
             Err(fault) => {
+                if let next_log @ Some(length) = joined::next_log(log, start..end) {
+                    let first =
+                        self::scan(&log[..length], version, order, &ReadProgress::default());
+                    return Scan { next_log, ..first };
+                }
                 scan.skip(start..end, fault);
                 continue;
             }

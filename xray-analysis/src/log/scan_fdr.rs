@@ -4,14 +4,15 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::ops::Range;
 
 use xray_fmt::{
-    Action, AnyRecord, Buffer, Buffers, Fault, Framer, Header, Note, NoteError, Record, Stretch,
+    Action, AnyRecord, Buffer, Buffers, Fault, Format, Framer, Header, Note, NoteError, Record,
+    Stretch,
 };
 
 use super::overhead::Overhead;
 use super::progress::ReadProgress;
-use super::resync;
 use super::scan::{Run, Scan};
 use super::threads::Piece;
+use super::{joined, resync};
 use crate::parallel;
 
 /// Scans `log`, in which typed events of `note_type` are notes.
@@ -33,7 +34,14 @@ pub(super) fn scan<'a>(
     };
     let mut whole = Scan::default();
     let mut buffers = Vec::new();
+    let up_to = |length| Scan {
+        next_log: Some(length),
+        ..scan(&log[..length], version, header, note_type, progress)
+    };
     for stretch in framing {
+        if let Some(length) = joined::next_log_in(log, &stretch) {
+            return up_to(length);
+        }
         match stretch {
             Stretch::Buffer(buffer) => buffers.push(buffer),
             Stretch::Skipped(bytes, fault) => whole.skip(bytes, fault),
@@ -54,6 +62,7 @@ pub(super) fn scan<'a>(
     });
     for part in parts {
         part.called().for_each(|id| whole.note_actions(id, part.actions.get(id)));
+        whole.note_next_log(part.next_log);
         whole.runs.extend(part.runs);
         whole.damage.extend(part.damage);
         whole.notes.extend(part.notes);
@@ -64,30 +73,32 @@ pub(super) fn scan<'a>(
         whole.whole_from = whole.whole_from.max(part.whole_from);
     }
     whole.damage.sort_by_key(|damage| damage.bytes.start);
-    whole
+    whole.next_log.map_or(whole, up_to)
 }
 
-/// Whether a log of version 5 is one of ours.
-pub(super) fn opens_with_note(log: &[u8], header: &Header) -> Result<bool, NoteError> {
-    let mut framing = Buffers::new(log, 5, header);
-    let Some(Stretch::Buffer(Buffer { thread: Note::LOG_THREAD, body, .. })) = framing.next()
+/// The pid and the notes of a log's first buffer, if that is one of notes about the whole log.
+pub(super) fn opening_notes(
+    log: &[u8],
+) -> Option<(u32, impl Iterator<Item = Result<Note<'_>, NoteError>>)> {
+    let Ok((Format::Fdr { version: 5 }, header)) = Header::decode_any(log) else { return None };
+    let Stretch::Buffer(Buffer { thread: Note::LOG_THREAD, pid, body, .. }) =
+        Buffers::new(log, 5, &header).next()?
     else {
-        return Ok(false);
+        return None;
     };
     let mut rest = &log[body];
-    while let Ok(record) = Record::decode(rest) {
+    let next_note = move || loop {
+        let record = Record::decode(rest).ok()?;
+        rest = &rest[record.size()..];
         match record {
-            Record::NewCpu { .. } | Record::TscWrap { .. } => rest = &rest[record.size()..],
+            Record::NewCpu { .. } | Record::TscWrap { .. } => {}
             Record::TypedEvent { event_type: Note::EVENT_TYPE, payload, .. } => {
-                return match Note::parse(payload) {
-                    Err(error @ NoteError::Version(_)) => Err(error),
-                    note => Ok(matches!(note, Ok(Note::Log { .. }))),
-                };
+                return Some(Note::parse(payload));
             }
-            _ => break,
+            _ => return None,
         }
-    }
-    Ok(false)
+    };
+    Some((pid, std::iter::from_fn(next_note)))
 }
 
 /// clang writes a wrapped ring in the order of its slots, and can write a buffer twice. Returns
@@ -125,7 +136,12 @@ enum Stop<'a> {
 
 impl<'a> Scanner<'a> {
     fn buffer(&self, buffer: &Buffer, scan: &mut Scan<'a>) {
+        let damage_before = scan.damage.len();
         let mut swallowed = self.body(buffer, scan);
+        // The size of a buffer that was cut short can lead exactly to a buffer of the next log.
+        if swallowed.is_some() || scan.damage.len() > damage_before {
+            scan.note_next_log(joined::next_log(self.log, buffer.body.clone()));
+        }
         // A size that is too large can lead exactly to a later buffer, and so pass for right.
         while let Some(range) = swallowed.take() {
             for stretch in self.framing.within(range.clone()) {
@@ -232,15 +248,15 @@ impl<'a> Scanner<'a> {
                     let after = record.advance(*time);
                     match record {
                         Record::TypedEvent { event_type, payload, .. }
+                            if Some(event_type) == self.note_type
+                                && run.thread == Note::LOG_THREAD =>
+                        {
+                            scan.notes.push(payload);
+                        }
+                        Record::TypedEvent { event_type, payload, .. }
                             if Some(event_type) == self.note_type =>
                         {
                             match Note::parse(payload) {
-                                note if run.thread == Note::LOG_THREAD => {
-                                    if let Ok(Note::Pending { function, .. }) = note {
-                                        scan.note_action(function, Action::Entry);
-                                    }
-                                    scan.notes.push(payload);
-                                }
                                 Ok(Note::Thread(_)) if offset == start && run.opens.is_some() => {}
                                 Ok(Note::Thread(name)) => break Stop::NewThread(name),
                                 Ok(note) => thread_note(note, after, run, scan),
@@ -274,7 +290,11 @@ fn thread_note<'a>(note: Note<'a>, time: u64, run: &mut Run<'a>, scan: &mut Scan
     run.cover(time);
     match note {
         Note::Cancelled { function, .. } => scan.note_action(function, Action::Exit),
-        Note::Known => scan.whole_from = scan.whole_from.max(time),
+        Note::Unknown => run.opens_with_gap |= run.function_records + run.events == 0,
+        Note::Known => {
+            run.first_gap_end.get_or_insert(time);
+            scan.whole_from = scan.whole_from.max(time);
+        }
         Note::Renamed(name) => run.renamed = Some(name),
         Note::Stall(stalled) => scan.overhead.add(Overhead { stalled, ..Overhead::default() }),
         Note::Short { threshold, counts } => {

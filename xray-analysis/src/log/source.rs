@@ -1,21 +1,24 @@
 //! One file of a [`crate::Log`], and what it says about itself.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use xray_fmt::{Fault, Format, FunctionId, Header, Loss, Moment, Note};
+use xray_fmt::{Action, Fault, Format, Header, Note};
 
 use super::clock::{Clock, Rebase};
+use super::function_table::FunctionTable;
 use super::functions::Function;
 use super::input::Input;
 use super::map::InstrumentationMap;
-use super::naming::{MapMismatch, name_from_map};
+use super::naming::{NamingProblem, name_from_maps};
 use super::overhead::Overhead;
 use super::pending::{PendingCall, pending_calls};
 use super::progress::ReadProgress;
+use super::rate::Rate;
 use super::recognize::{Recognized, recognize};
+use super::recording::Recording;
 use super::scan::Damage;
 use super::threads::Thread;
+use super::wall_clock::{ClockStep, Readings, WallClock};
 use super::yaml::YamlOrigin;
 use super::{scan_basic, scan_fdr};
 use crate::Error;
@@ -25,30 +28,10 @@ use crate::sparse::SparseTable;
 /// How to read a [`crate::Log`].
 #[derive(Clone, Debug, Default)]
 pub struct ReadOptions<'a> {
-    /// Names the functions that the logs do not name themselves.
-    pub map: Option<&'a InstrumentationMap>,
+    /// The maps of a program and its libraries, for the functions that the logs do not name.
+    pub maps: &'a [InstrumentationMap],
     /// Follows the reading, and every later pass over the log.
     pub progress: Arc<ReadProgress>,
-}
-
-/// What only xray's own logs say about themselves.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Recording {
-    /// The machine that it was made on.
-    pub host: String,
-    /// The traced program.
-    pub program: String,
-    /// When recording began, on the file's own clock.
-    pub start: Moment,
-    /// When it ended, unless the log was cut short.
-    pub end: Option<Moment>,
-    /// What the recorder wants each report to pass on.
-    pub remarks: Vec<String>,
-    /// How many entries, exits and events are missing, by cause.
-    pub losses: BTreeMap<Loss, u64>,
-    /// The names of the types of typed events.
-    pub event_types: BTreeMap<u16, String>,
 }
 
 /// One file of a [`crate::Log`].
@@ -63,8 +46,10 @@ pub struct Source {
     pub recording: Option<Recording>,
     /// What its header says, if it is a YAML trace. That is read as an FDR log.
     pub yaml: Option<YamlOrigin>,
-    /// Why the map that named its functions seems to be of another build.
-    pub map_mismatch: Option<MapMismatch>,
+    /// Why the maps did not name all of its functions for certain.
+    pub naming_problems: Vec<NamingProblem>,
+    /// The jumps of the wall clock while it was recorded.
+    pub clock_steps: Vec<ClockStep>,
     /// What was skipped, in file order.
     pub damage: Vec<Damage>,
     /// Buffers that were dropped as exact copies of others.
@@ -88,23 +73,31 @@ pub struct Source {
     pub(crate) rebase: Option<Rebase>,
 }
 
+/// What [`Source::read`] finds.
+pub(super) struct Opened {
+    pub(super) source: Source,
+    pub(super) threads: Vec<Thread>,
+    /// The rest of the file, if another log follows.
+    pub(super) next_log: Option<Input>,
+}
+
 impl Source {
     /// The file's path or name.
     pub fn name(&self) -> &str {
         self.input.name()
     }
 
-    /// Reads `input`, which is the log's source number `index`, with its functions and threads.
+    /// Reads the first log in `input` as source number `index`, and adds its functions to `table`.
     pub(super) fn read(
         input: Input,
         index: usize,
         options: &ReadOptions<'_>,
-    ) -> Result<(Self, Vec<Function>, Vec<Thread>), Error> {
+        table: &mut FunctionTable,
+    ) -> Result<Opened, Error> {
         let file = input.name().to_owned();
-        let Recognized { input, format, header, note_type, yaml, names } = recognize(input)?;
+        let Recognized { input, format, header, note_type, yaml, mut names } = recognize(input)?;
         let progress = &options.progress;
-        progress.begin_pass(input.len() as u64);
-        let scan = match format {
+        let mut scan = match format {
             Format::Basic { version, order } => scan_basic::scan(&input, version, order, progress),
             Format::Fdr { version } => {
                 scan_fdr::scan(&input, version, &header, note_type, progress)
@@ -115,47 +108,56 @@ impl Source {
         let threads =
             scan.threads(index, &lost.map(|damage| damage.bytes.start).collect::<Vec<_>>());
 
-        let mut functions = BTreeMap::new();
-        let recording = read_notes(scan.notes.iter().copied(), &mut functions);
-        for id in scan.called() {
-            functions.entry(id).or_insert_with(|| Function::unnamed(id)).is_called = true;
-            if functions.len() > MAX_FUNCTIONS {
-                return Err(Error::TooManyFunctions { file });
+        let (function_notes, other_notes): (Vec<_>, Vec<_>) =
+            scan.notes.iter().partition(|payload| Note::names_function(payload));
+        let recording = Recording::from_notes(&other_notes);
+        let pending = pending_calls(&other_notes);
+        pending.iter().for_each(|call| scan.note_action(call.function, Action::Entry));
+        let catalog = table.add_catalog(&function_notes);
+        let mut unlisted = Vec::from_iter(scan.called().filter(|&id| !catalog.has.get(id)));
+        if unlisted.len() > MAX_FUNCTIONS {
+            return Err(Error::TooManyFunctions { file });
+        }
+        unlisted.sort_unstable();
+        let mut unlisted = Vec::from_iter(unlisted.into_iter().map(Function::unnamed));
+        for function in &mut unlisted {
+            if let Some(name) = names.remove(&function.id) {
+                function.name = name;
             }
         }
-        for (id, name) in names {
-            functions.entry(id).and_modify(|function| function.name = name);
+        let naming_problems = name_from_maps(&mut unlisted, &scan.actions, options.maps);
+        let mut function_indexes = catalog.indexes.clone();
+        table.add(unlisted, &mut function_indexes);
+        if table.len() > MAX_FUNCTIONS {
+            return Err(Error::TooManyFunctions { file });
         }
-        let map_mismatch =
-            options.map.and_then(|map| name_from_map(&mut functions, &scan.actions, map));
+        scan.called().for_each(|id| table.mark_called(function_indexes.get(id)));
 
-        let anchor = recording.as_ref().map(|recording| recording.start);
-        let noted_end = recording.as_ref().and_then(|recording| recording.end);
-        let starts = threads.iter().map(|thread| thread.start).chain(anchor.map(|at| at.ticks));
-        let start = starts.min().unwrap_or(0);
-        let ends = threads.iter().map(|thread| thread.end).chain(noted_end.map(|at| at.ticks));
-        let end = ends.fold(start, u64::max);
-        let source = Self {
+        let (clock, clock_steps) = clock(header.frequency, recording.as_ref(), &threads);
+        let length = scan.next_log;
+        let mut source = Self {
             format,
             header,
             recording,
             yaml,
-            map_mismatch,
+            naming_problems,
+            clock_steps,
             note_type,
             repeated_buffers: scan.repeated_buffers,
             short_buffers: scan.short_buffers,
             steps_back: scan.steps_back,
             whole_from: scan.whole_from,
             overhead: scan.overhead,
-            pending: pending_calls(&scan.notes),
+            pending,
             entries_with_arguments: scan.entries_with_arguments,
             damage: scan.damage,
-            clock: Clock { frequency: header.frequency, start, end, anchor },
+            clock,
             input,
-            function_indexes: SparseTable::default(),
+            function_indexes,
             rebase: None,
         };
-        Ok((source, functions.into_values().collect(), threads))
+        let next_log = length.map(|length| source.input.split_off(length));
+        Ok(Opened { source, threads, next_log })
     }
 
     /// A time of this file on the clock of the whole log.
@@ -165,34 +167,29 @@ impl Source {
     }
 }
 
-/// Notes that do not parse are passed over, so that a later version can add keywords.
-fn read_notes<'a>(
-    payloads: impl Iterator<Item = &'a [u8]>,
-    functions: &mut BTreeMap<FunctionId, Function>,
-) -> Option<Recording> {
-    let mut notes = payloads.filter_map(|payload| Note::parse(payload).ok());
-    let Note::Log { start, host, program } = notes.next()? else { return None };
-    let (end, remarks, losses, event_types) = Default::default();
-    let (host, program) = (host.to_owned(), program.to_owned());
-    let mut recording = Recording { host, program, start, end, remarks, losses, event_types };
-    for note in notes {
-        match note {
-            Note::Function { id, is_async, arguments, line, file, name } => {
-                let (name, file) = (name.to_owned(), file.to_owned());
-                let argument_names = arguments.split_terminator(',').map(str::to_owned).collect();
-                let unnamed = Function::unnamed(id);
-                functions
-                    .insert(id, Function { name, file, line, is_async, argument_names, ..unnamed });
-            }
-            Note::EventType { id, name } => drop(recording.event_types.insert(id, name.to_owned())),
-            Note::Remark(text) => recording.remarks.push(text.to_owned()),
-            Note::Loss { cause, records } => {
-                let lost = recording.losses.entry(cause).or_default();
-                *lost = lost.saturating_add(records);
-            }
-            Note::End(moment) => recording.end = Some(moment),
-            _ => {}
-        }
+/// The clock of one log, and the steps of the wall clock against it.
+fn clock(
+    frequency: u64,
+    recording: Option<&Recording>,
+    threads: &[Thread],
+) -> (Clock, Vec<ClockStep>) {
+    let starts = threads.iter().map(|thread| thread.start);
+    let start = starts.clone().chain(recording.map(|it| it.start.ticks)).min().unwrap_or(0);
+    let noted_end = recording.and_then(|recording| recording.end).map(|end| end.ticks);
+    let end = threads.iter().map(|thread| thread.end).chain(noted_end).fold(start, u64::max);
+    let mut clock = Clock { frequency, start, covered_from: start, end, wall: None };
+    let Some(recording) = recording else { return (clock, Vec::new()) };
+    if recording.is_overwritten() {
+        let gap_ends = threads.iter().filter(|it| it.opens_with_gap).map(|it| it.covered_from);
+        clock.covered_from = gap_ends.max().or(starts.min()).unwrap_or(end);
     }
-    Some(recording)
+    let readings = Readings {
+        start: recording.start,
+        between: &recording.readings,
+        end: recording.end,
+        kept_from: if recording.is_overwritten() { clock.covered_from } else { 0 },
+    };
+    let (wall, steps) = WallClock::new(readings, Rate::new(frequency));
+    clock.wall = Some(wall);
+    (clock, steps)
 }

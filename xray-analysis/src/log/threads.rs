@@ -22,18 +22,23 @@ pub struct Thread {
     pub id: u32,
     /// Its process, or 0 if the log does not say.
     pub pid: u32,
-    /// Its name, or nothing.
+    /// Its last name, or nothing.
     pub name: String,
     /// The index of its log in [`crate::Log::sources`].
     pub source: usize,
     /// The time of its first record.
     pub start: u64,
+    /// From when the log has its records. Where the first are missing, as in a snapshot, only the
+    /// entries of the calls that were still open are earlier.
+    pub covered_from: u64,
     /// The time of its last record.
     pub end: u64,
     /// Its entries and exits.
     pub function_records: u64,
     /// Its events, not counting notes.
     pub events: u64,
+    /// Its first records are missing.
+    pub(super) opens_with_gap: bool,
     pub(crate) pieces: Vec<Piece>,
 }
 

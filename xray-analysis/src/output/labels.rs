@@ -141,7 +141,7 @@ pub(crate) fn argument_label(argument: Argument) -> String {
 
 /// What follows the name of a function, if its figures are those of polls.
 pub(crate) fn polls_mark(is_polls: bool) -> &'static str {
-    if is_polls { " (polls)" } else { "" }
+    if is_polls { xray_fmt::POLLS_SUFFIX } else { "" }
 }
 
 pub(crate) fn cut_label(cut: Cut) -> &'static str {

@@ -8,6 +8,7 @@ pub mod export;
 mod json;
 mod labels;
 mod notice;
+mod notices_of_logs;
 mod pipeline;
 pub mod render;
 mod table;

@@ -4,13 +4,16 @@ use std::fmt;
 
 use xray_fmt::Loss;
 
+use super::labels::wall_clock_label;
 use super::text::{Count, Text, readable_nanos};
 use crate::Error;
-use crate::log::{Damage, Log, MapMismatch, Source};
+use crate::log::{ClockStep, Damage, Log, MapMismatch, NamingProblem, Source};
 use crate::walk::View;
 
 /// Stretches of damage that get a notice each.
 const LISTED_DAMAGE: usize = 5;
+/// Steps of the wall clock that do.
+const LISTED_STEPS: usize = 3;
 /// Stalls get a notice if they take this many nanoseconds, and a hundredth of the log.
 const LEAST_STALLS: u64 = 10_000_000;
 
@@ -44,6 +47,14 @@ pub enum Notice<'log> {
     NoFrequency,
     /// The map seems to be of another build.
     OtherBuild(&'log MapMismatch),
+    /// See [`NamingProblem::NoMap`].
+    NoMap(u32),
+    /// See [`NamingProblem::WhichMap`].
+    WhichMap(u32, &'log [String]),
+    /// The wall clock jumped.
+    ClockStep(ClockStep),
+    /// It did so this many more times.
+    MoreClockSteps(usize),
 }
 
 impl Source {
@@ -66,7 +77,14 @@ impl Source {
             notices.extend(losses.map(|(&cause, &records)| Notice::Loss(cause, records)));
             notices.extend(recording.end.is_none().then_some(Notice::Unfinished));
         }
-        notices.extend(self.map_mismatch.as_ref().map(Notice::OtherBuild));
+        notices.extend(self.naming_problems.iter().map(|problem| match problem {
+            NamingProblem::OtherBuild(mismatch) => Notice::OtherBuild(mismatch),
+            NamingProblem::NoMap(object) => Notice::NoMap(*object),
+            NamingProblem::WhichMap(object, maps) => Notice::WhichMap(*object, maps),
+        }));
+        notices.extend(self.clock_steps.iter().take(LISTED_STEPS).copied().map(Notice::ClockStep));
+        let more_steps = self.clock_steps.len().saturating_sub(LISTED_STEPS);
+        notices.extend((more_steps > 0).then_some(Notice::MoreClockSteps(more_steps)));
         notices
             .extend(self.yaml_damage().map(|(offset, fault)| Notice::YamlDamage(*offset, fault)));
         let (listed, more) = self.damage.split_at(self.damage.len().min(LISTED_DAMAGE));
@@ -188,6 +206,41 @@ impl fmt::Display for Notice<'_> {
                 "`{}` seems to be from another build, so names may be wrong: function {function} \
                  {problem}; give -m the very binary that wrote the log",
                 Text(map),
+            ),
+            Self::NoMap(0) => f.write_str(
+                "the program's own functions have no names; give the program with another -m",
+            ),
+            Self::NoMap(library) => write!(
+                f,
+                "the functions of shared library {library} have no names; give the library with another -m"
+            ),
+            Self::WhichMap(object, maps) => write!(
+                f,
+                "the functions of object {object} have no names, since the log does not show which of `{}` it is, \
+                 if any; say so with -m {object}=FILE (the program is 0, and its libraries count from 1 in \
+                 the order of their initialisation, which LD_DEBUG=files shows)",
+                Text(&maps.join("`, `")),
+            ),
+            Self::ClockStep(ClockStep { nanos, unix_nanos }) => {
+                let size = readable_nanos(nanos.unsigned_abs() as f64);
+                match nanos {
+                    ..0 => write!(f, "the wall clock was stepped back by {size}")?,
+                    _ => write!(
+                        f,
+                        "the wall clock was stepped forward by {size}, or the machine slept"
+                    )?,
+                }
+                match unix_nanos.and_then(wall_clock_label) {
+                    Some(time) => write!(f, ", just before {time}; durations are not affected"),
+                    None => f.write_str(
+                        ", at an unknown time; wall-clock times go by the clock as it was at the log's end",
+                    ),
+                }
+            }
+            Self::MoreClockSteps(steps) => write!(
+                f,
+                "the wall clock jumped {}; `xray info -f json` lists them",
+                Count(steps as u64, "more time"),
             ),
             Self::NoFrequency => {
                 f.write_str("the log does not give its clock's frequency, so times are in ticks")

@@ -65,16 +65,12 @@ pub enum Verdict {
     Undecided,
 }
 
-/// What a function is matched by: its name, and how many of that name have lower indexes.
+/// What a function is matched by: its name, and how many of that name come before it.
 pub(crate) type MatchKey<'log> = (&'log str, usize);
 
 /// The keys of a log's functions.
 pub(crate) fn match_keys(log: &Log) -> Vec<MatchKey<'_>> {
-    let mut seen = foldhash::HashMap::<&str, usize>::default();
-    let names = log.functions().iter().map(|function| function.name.as_str());
-    names
-        .map(|name| (name, *seen.entry(name).and_modify(|earlier| *earlier += 1).or_default()))
-        .collect()
+    log.functions().iter().map(crate::log::Function::match_key).collect()
 }
 
 impl Diff {

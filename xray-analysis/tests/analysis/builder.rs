@@ -13,6 +13,8 @@ pub struct Builder {
     /// The names of the functions, whose ids count from 1.
     names: Vec<String>,
     has_notes: bool,
+    start: Moment,
+    pid: u32,
     pub header: Header,
     /// The records of each buffer, without its extents, so that a test can damage them.
     pub buffers: Vec<Vec<u8>>,
@@ -29,6 +31,8 @@ impl Builder {
         Self {
             names,
             has_notes: false,
+            start: Moment { ticks: 0, unix_nanos: UNIX_NANOS },
+            pid: 77,
             header,
             buffers: Vec::new(),
             framer: Framer::default(),
@@ -43,9 +47,21 @@ impl Builder {
     }
 
     pub fn ours_from(start: Moment, functions: &[&str]) -> Self {
-        let mut log = Self { has_notes: true, ..Self::foreign(&[]) };
+        Self { start, ..Self::foreign(&[]) }.with_notes(None, functions)
+    }
+
+    /// The log of one process under `xray record`.
+    pub fn of_run(run: &str, pid: u32, functions: &[&str]) -> Self {
+        Self { pid, ..Self::foreign(&[]) }.with_notes(Some(run), functions)
+    }
+
+    fn with_notes(self, run: Option<&str>, functions: &[&str]) -> Self {
+        let (start, mut log) = (self.start, Self { has_notes: true, ..self });
         log.buffer(Note::LOG_THREAD, 1)
             .note(1, Note::Log { start, host: "host", program: "program" });
+        if let Some(run) = run {
+            log.note(1, Note::Run(run));
+        }
         for (line, function) in (1..).zip(functions) {
             let plain = function.strip_prefix("async ");
             let (name, arguments) = plain
@@ -77,7 +93,7 @@ impl Builder {
     /// Opens a buffer of `thread`, whose time is then `ticks`.
     pub fn buffer(&mut self, thread: u32, ticks: u64) -> &mut Self {
         self.framer.clear();
-        self.framer.set_pid(77);
+        self.framer.set_pid(self.pid);
         self.framer.begin_buffer(thread, 0, ticks);
         self.buffers.push(self.framer.finish()[Record::METADATA_SIZE..].to_vec());
         (self.time, self.end) = (ticks, self.end.max(ticks));
@@ -190,11 +206,16 @@ impl Builder {
     }
 
     pub fn bytes(&mut self) -> Vec<u8> {
-        if self.has_notes {
-            let end = Moment { ticks: self.end, unix_nanos: UNIX_NANOS + self.end };
-            self.buffer(Note::LOG_THREAD, 1).note(1, Note::End(end));
+        if !self.has_notes {
+            return self.unfinished();
         }
-        self.unfinished()
+        let elapsed = u128::from(self.end.saturating_sub(self.start.ticks)) * 1_000_000_000;
+        let elapsed = (elapsed / u128::from(self.header.frequency.max(1))) as u64;
+        self.ending_at(Moment { ticks: self.end, unix_nanos: self.start.unix_nanos + elapsed })
+    }
+
+    pub fn ending_at(&mut self, end: Moment) -> Vec<u8> {
+        self.buffer(Note::LOG_THREAD, 1).note(1, Note::End(end)).unfinished()
     }
 }
 

@@ -171,7 +171,7 @@ fn with_map(log: &mut Builder, names: &[&str]) -> Log {
     };
     let text: String = (1..).zip(names).map(sled).collect();
     let map = InstrumentationMap::read(Input::from_bytes("map.yaml", text)).unwrap();
-    let options = ReadOptions { map: Some(&map), ..ReadOptions::default() };
+    let options = ReadOptions { maps: &[map], ..ReadOptions::default() };
     Log::read_with([Input::from_bytes("log", log.bytes())], &options).unwrap()
 }
 

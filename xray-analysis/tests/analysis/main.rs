@@ -8,11 +8,13 @@ mod exports;
 mod filters;
 mod formats;
 mod model;
+mod naming;
 mod overhead;
 mod pairing;
 mod properties;
 mod replay;
 mod slowest;
+mod wall_clock;
 
 use xray_analysis::render::stacks::{self, Weight};
 use xray_analysis::{Account, AccountRow, Log, StackTree, Times, View, ViewFilter};

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use xray_analysis::export;
 
+use crate::inputs;
 use crate::output::OutputArgs;
-use crate::reading;
 
 /// A program's instrumentation map, as YAML
 #[derive(clap::Args)]
@@ -36,8 +36,9 @@ pub struct NameArgs {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        self.output.write([&self.program], |out, _| {
-            let map = reading::map(&self.program, !self.names.no_demangle)?;
+        let program = inputs::input(&self.program)?;
+        self.output.write(std::slice::from_ref(&program), |out, _| {
+            let map = inputs::map(program.clone(), !self.names.no_demangle)?;
             Ok(export::yaml_map(out, &map, self.symbolize)?)
         })
     }

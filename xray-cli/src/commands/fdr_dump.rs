@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use xray_analysis::render::dump;
+use xray_analysis::Source;
+use xray_analysis::render::{Text, dump};
 
+use crate::inputs::Inputs;
 use crate::output::{OutputArgs, unless_closed_pipe};
 use crate::reading;
 
@@ -26,13 +28,21 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let log = reading::open(std::slice::from_ref(&self.log), None)?;
-        reading::pass_on_notices(&log.view(), false)?;
-        let source = &log.sources()[0];
-        unless_closed_pipe(
-            self.output.write([&self.log], |out, _| Ok(dump::text(out, source, self.verify)?)),
-        )?;
-        ensure!(!self.verify || source.is_intact(), "the log is not intact; see the notes above");
+        let inputs = Inputs::open(std::slice::from_ref(&self.log), &[])?;
+        let mut is_intact = false;
+        unless_closed_pipe(self.output.write(&inputs.files(), |out, _| {
+            let log = inputs.read(true)?;
+            reading::pass_on_notices(&log.view(), false)?;
+            is_intact = log.sources().iter().all(Source::is_intact);
+            for source in log.sources() {
+                if log.sources().len() > 1 {
+                    writeln!(out, "<Log: {}>", Text(source.name()))?;
+                }
+                dump::text(out, source, self.verify)?;
+            }
+            Ok(())
+        }))?;
+        ensure!(!self.verify || is_intact, "the log is not intact; see the notes above");
         Ok(())
     }
 }

@@ -24,6 +24,10 @@ impl Folder {
     /// Runs the workload, and leaves its log in `log`.
     fn record(&self, mode: &str, options: &str, arguments: &str) {
         self.output("./workload", &format!("xray-{mode} {EVERY_CALL}:{options} {arguments}"));
+        self.rename_log();
+    }
+
+    fn rename_log(&self) {
         let mut paths = fs::read_dir(self.path("")).unwrap().map(|entry| entry.unwrap().path());
         let log = paths.find(|path| path.to_string_lossy().contains("xray-log.")).unwrap();
         fs::rename(log, self.path("log")).unwrap();
@@ -153,4 +157,46 @@ fn the_binary_of_another_build_is_noticed() {
             .stderr
             .contains("`other` seems to be from another build")
     );
+}
+
+#[test]
+#[ignore = "needs clang-22 and libclang-rt-22-dev"]
+fn a_program_and_its_shared_library_each_get_their_own_names() {
+    let folder = Folder::new();
+    folder.write("lib.cc", "[[clang::xray_always_instrument]] void in_library() {}");
+    folder.write(
+        "main.cc",
+        "void in_library();
+         [[clang::xray_always_instrument]] void in_program() { in_library(); in_library(); }
+         [[clang::xray_never_instrument]] int main() { in_program(); }",
+    );
+    folder
+        .output("clang++-22", "-fxray-instrument -fxray-shared -fPIC -shared lib.cc -o libwork.so");
+    folder.output("clang++-22", "-fxray-instrument -fxray-shared main.cc ./libwork.so -o app");
+    let mut app = folder.command("./app", "");
+    app.env("XRAY_OPTIONS", "patch_premain=true xray_mode=xray-basic");
+    assert!(
+        app.env("XRAY_BASIC_OPTIONS", "func_duration_threshold_us=0")
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    folder.rename_log();
+    folder.xray("extract -s libwork.so -o libwork.yaml");
+
+    for (maps, program, library) in [
+        ("-m libwork.so", "#1", "in_library()"),
+        ("-m app", "in_program()", "#16777217"),
+        ("-m libwork.so -m app", "in_program()", "in_library()"),
+        ("-m app -m libwork.yaml", "in_program()", "in_library()"),
+        ("-m 0=app -m 1=libwork.so", "in_program()", "in_library()"),
+    ] {
+        let account = folder.json(&format!("account log -f json -s count {maps}"));
+        let rows = account["functions"].as_array().unwrap().iter();
+        let rows = rows.map(|row| {
+            (row["complete_ns"]["count"].as_u64().unwrap(), row["name"].as_str().unwrap())
+        });
+        assert_eq!(BTreeMap::from_iter(rows), [(1, program), (2, library)].into(), "{maps}");
+    }
 }

@@ -6,10 +6,12 @@ mod builder;
 mod model;
 
 mod behaviour;
+mod changed_files;
 mod clang;
 mod hostile_text;
 mod llvm;
 mod reports;
+mod runs;
 mod viewers;
 
 use std::fs;

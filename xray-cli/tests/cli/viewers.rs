@@ -195,6 +195,46 @@ fn perfetto_has_overlapping_async_calls_on_tracks_of_their_own_with_sources_and_
 }
 
 #[test]
+#[ignore = "needs XRAY_PERFETTO_SQL"]
+fn perfetto_has_every_call_of_a_deep_recursion_at_its_true_length() {
+    const DEPTH: u64 = 1200;
+    let mut log = Builder::ours(&["f"]);
+    log.thread(1, "deep");
+    for level in 1..=DEPTH {
+        log.enter(10 * level, "f").event(10 * level + 1, "event");
+    }
+    for level in (1..=DEPTH).rev() {
+        log.exit(100_000 - 10 * level, "f");
+    }
+    let folder = Folder::with_log(log.bytes());
+    let query = "select coalesce(track.name, thread.name), count(*), max(depth), \
+        sum(dur = 99980 - 2 * (ts - (select min(ts) from slice))) \
+        from slice join track on track_id = track.id left join thread_track on track_id = thread_track.id \
+        left join thread using (utid) where slice.name = 'f' group by track_id order by min(ts)";
+    for trace in ["trace.pftrace", "trace.json"] {
+        folder.xray(&format!("convert log -o {trace}"));
+        let tracks = [
+            "deep,500,499,500",
+            "\"deep 1, levels 501 to 1000\",500,499,500",
+            "\"deep 1, levels 1001 to 1500\",200,199,200",
+        ];
+        assert_eq!(folder.perfetto(trace, query), tracks, "{trace}");
+    }
+}
+
+#[test]
+#[ignore = "needs XRAY_PERFETTO_SQL"]
+fn perfetto_keeps_the_length_of_a_call_during_which_the_wall_clock_was_set_back() {
+    let mut log = Builder::ours(&["f"]);
+    let stepped = |ticks| Moment { ticks, unix_nanos: UNIX_NANOS + ticks - 1_000_000_000 };
+    log.note(1, xray_fmt::Note::Clock(stepped(500))).thread(1, "").call(100, 900, "f");
+    let folder = Folder::with_log(log.ending_at(stepped(1000)));
+    folder.xray("convert log -o trace.pftrace");
+    let slice = format!("{},800", stepped(100).unix_nanos);
+    assert_eq!(folder.perfetto("trace.pftrace", "select ts, dur from slice"), [slice]);
+}
+
+#[test]
 #[cfg(feature = "parquet")]
 #[ignore = "needs python3 with duckdb"]
 fn duckdb_reads_each_call_with_its_parent_and_runs_the_manuals_query() {

@@ -1,7 +1,7 @@
 //! The sleds, functions and types of event of this executable or library, whatever made them.
 
 use xray_buffers::{Catalog, MAX_FUNCTIONS};
-use xray_fmt::{FunctionId, Note, choose_functions};
+use xray_fmt::{FunctionId, Identity, Note, choose_functions};
 
 use crate::arch::Edge;
 use crate::config::Function;
@@ -105,7 +105,13 @@ impl Table {
     }
 
     pub fn matching(&self, patterns: &str) -> Result<FunctionSet, Error> {
-        let names = self.functions.iter().map(|function| (function.id, &*function.name));
+        let names =
+            self.functions.iter().map(|&FunctionEntry { id, ref name, file, line, .. }| Identity {
+                id,
+                name,
+                file,
+                line,
+            });
         let mut set = self.no_functions();
         for (function, chosen) in self.functions.iter().zip(choose_functions([patterns], names)?) {
             set.set(function.id.get() as usize, chosen);

@@ -20,6 +20,15 @@ pub(crate) fn is_elf(bytes: &[u8]) -> bool {
     bytes.starts_with(&object::elf::ELFMAG)
 }
 
+/// A position-independent program has the same type of file as a library, but it has an entry point.
+/// Older linkers give libraries one too, so the function by which clang's register is looked for.
+pub(super) fn is_library(bytes: &[u8]) -> bool {
+    let Ok(file) = object::File::parse(bytes) else { return false };
+    let mut imports = file.dynamic_symbols().filter(|symbol| symbol.is_undefined());
+    file.kind() == object::ObjectKind::Dynamic
+        && (file.entry() == 0 || imports.any(|symbol| symbol.name() == Ok("__xray_register_dso")))
+}
+
 pub(super) fn sleds(bytes: &[u8]) -> Result<Vec<MapSled>, String> {
     let file = object::File::parse(bytes).map_err(|error| error.to_string())?;
     if file.kind() == object::ObjectKind::Relocatable {

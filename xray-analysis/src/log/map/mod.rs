@@ -13,12 +13,17 @@ use super::input::Input;
 use crate::Error;
 use crate::log::yaml;
 
+/// The first line of a library's map in YAML, which is otherwise like that of a program.
+pub(crate) const LIBRARY_COMMENT: &str = "# The map of a shared library";
+
 /// The `xray_instr_map` section of an ELF file, or a YAML file made from one.
 #[derive(Debug)]
 pub struct InstrumentationMap {
     input: Input,
     sleds: Vec<MapSled>,
     demangles: bool,
+    is_library: bool,
+    object: Option<u32>,
 }
 
 impl InstrumentationMap {
@@ -30,10 +35,11 @@ impl InstrumentationMap {
         } else {
             yaml::parse(&input).map_err(as_yaml)
         };
+        let is_library = elf::is_library(&input) || input.starts_with(LIBRARY_COMMENT.as_bytes());
         match sleds
             .and_then(|it| if it.is_empty() { Err("it has no sleds".into()) } else { Ok(it) })
         {
-            Ok(sleds) => Ok(Self { input, sleds, demangles: true }),
+            Ok(sleds) => Ok(Self { input, sleds, demangles: true, is_library, object: None }),
             Err(reason) => Err(Error::NotAMap { file: input.name().to_owned(), reason }),
         }
     }
@@ -41,6 +47,22 @@ impl InstrumentationMap {
     /// Leaves names as the linker sees them.
     pub fn mangled(self) -> Self {
         Self { demangles: false, ..self }
+    }
+
+    /// Makes it the map of the object that has this number in the logs: 0 for the program, and
+    /// from 1 on for the libraries that were built with `-fxray-shared`, in the order of their
+    /// initialisation. Without this, a log's ids must show which object is the map's.
+    pub fn of_object(self, number: u32) -> Self {
+        Self { object: Some(number), ..self }
+    }
+
+    pub(super) fn object(&self) -> Option<u32> {
+        self.object
+    }
+
+    /// Whether it is that of a shared library, and not of a program.
+    pub fn is_library(&self) -> bool {
+        self.is_library
     }
 
     /// The file's path or name.

@@ -8,7 +8,7 @@ use xray_fmt::{Action, Format, FunctionId};
 use super::records::{function_record, header, quoted_names, raw_value};
 use crate::Error;
 use crate::log::yaml::CUT_PREFIX;
-use crate::log::{InstrumentationMap, MapSled, SledKind};
+use crate::log::{InstrumentationMap, LIBRARY_COMMENT, MapSled, SledKind};
 use crate::output::json;
 use crate::output::text::is_unsafe;
 use crate::walk::{ItemKind, View};
@@ -89,6 +89,9 @@ pub fn yaml(out: &mut dyn Write, view: &View<'_>, by_time: bool) -> Result<(), E
 /// Writes a map as YAML. Its functions have their names if `symbolize` is set.
 pub fn yaml_map(out: &mut dyn Write, map: &InstrumentationMap, symbolize: bool) -> io::Result<()> {
     let symbols = map.symbols(|_| symbolize);
+    if map.is_library() {
+        writeln!(out, "{LIBRARY_COMMENT}")?;
+    }
     writeln!(out, "---")?;
     for sled in map.sleds() {
         let (_, kind) = SledKind::ALL[sled.kind as usize];

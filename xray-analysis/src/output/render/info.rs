@@ -15,6 +15,26 @@ fn format(source: &Source) -> String {
     if source.yaml.is_some() { "YAML trace".to_owned() } else { source.format.to_string() }
 }
 
+/// The time for which the log has all threads, and where that lies if it is not the whole recording.
+fn covered(log: &Log) -> String {
+    let clock = log.clock();
+    let length = clock.readable(clock.covered());
+    if clock.covered_from <= clock.start {
+        return length;
+    }
+    let recorded = clock.readable(clock.since_start(clock.end));
+    let from = log.wall_clock_label(clock.covered_from).unwrap_or_default();
+    let mut text = format!("the last {length} of the {recorded} recorded, from {from}");
+    let earliest = log.threads().iter().map(|thread| thread.covered_from).min();
+    if let Some(earliest) = earliest.filter(|&earliest| earliest < clock.covered_from) {
+        text += &format!(
+            "; some threads go back up to {}",
+            clock.readable(clock.end.saturating_sub(earliest))
+        );
+    }
+    text
+}
+
 /// Writes the facts of each file, the sums over all, and a table of the threads.
 pub fn text(
     out: &mut dyn Write,
@@ -29,13 +49,14 @@ pub fn text(
         fact("log", format!("{}, {}", Text(source.name()), format(source)))?;
         if let Some(recording) = &source.recording {
             fact("program", format!("{} on {}", Text(&recording.program), Text(&recording.host)))?;
+            recording.run.iter().try_for_each(|run| fact("run", Text(run).to_string()))?;
             fact("began", wall_clock_label(recording.start.unix_nanos).unwrap_or_default())?;
         }
         fact("clock", format!("{} a second", Count(source.header.frequency, "tick")))?;
         source.notices().iter().try_for_each(|notice| fact("note", notice.to_string()))?;
     }
     let total = coverage.total();
-    fact("covers", clock.readable(clock.since_start(clock.end)))?;
+    fact("covers", covered(log))?;
     let called = count(log.called_functions() as u64);
     fact("functions", format!("{called} called, of {}", count(log.functions().len() as u64)))?;
     fact("calls", format!("{} complete, {} deep", count(total.calls), count(total.depth as u64)))?;
@@ -58,7 +79,7 @@ pub fn text(
         let thread = log.thread(index);
         table.row([
             unless_zero(thread.pid.into(), |pid| pid.to_string()),
-            log.time_label(thread.start),
+            log.time_label(thread.covered_from),
             log.time_label(thread.end),
             count(counts.calls),
             unless_zero(counts.cut.values().sum(), count),
@@ -86,14 +107,16 @@ pub fn json(out: &mut dyn Write, log: &Log, coverage: &Coverage) -> io::Result<(
     };
     let threads = coverage.threads.iter().map(|(&index, coverage)| {
         let mut object = json::thread(log, index);
-        object["from_ns"] = json::time(log, log.thread(index).start).into();
+        object["from_ns"] = json::time(log, log.thread(index).covered_from).into();
         object["to_ns"] = json::time(log, log.thread(index).end).into();
         object["counts"] = counts(coverage);
         object
     });
     let info = json!({
         "logs": log.sources().iter().map(source).collect::<Value>(),
-        "duration_ns": json::time(log, clock.end),
+        "duration_ns": clock.nanos(clock.covered()),
+        "from_ns": json::time(log, clock.covered_from),
+        "to_ns": json::time(log, clock.end),
         "functions": log.functions().len(),
         "called_functions": log.called_functions(),
         "counts": counts(&coverage.total()),
@@ -108,12 +131,17 @@ fn source(source: &Source) -> Value {
     let damage = source.damage.iter().map(|damage| {
         json!({ "offset": damage.bytes.start, "bytes": damage.bytes.len(), "fault": damage.fault.to_string() })
     });
+    let clock_steps = source.clock_steps.iter().map(
+        |step| json!({ "ns": step.nanos, "before": step.unix_nanos.and_then(wall_clock_label) }),
+    );
     json!({
         "file": source.name(),
         "format": format(source),
         "frequency": source.header.frequency,
         "program": recording.map(|recording| &recording.program),
         "host": recording.map(|recording| &recording.host),
+        "run": recording.and_then(|recording| recording.run.as_ref()),
+        "clock_steps": clock_steps.collect::<Value>(),
         "began": recording.and_then(|recording| wall_clock_label(recording.start.unix_nanos)),
         "losses": losses.map(|(cause, &records)| (cause.to_string(), records)).collect::<Value>(),
         "damage": damage.collect::<Value>(),

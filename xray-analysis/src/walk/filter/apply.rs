@@ -25,7 +25,7 @@ impl Log {
             functions: pattern::functions(self, &filter.functions)?,
             within: pattern::functions(self, &filter.within)?,
             from: filter.from.map_or(Ok(0), |when| when.time(clock))?,
-            to: filter.to.map_or(Ok(u64::MAX), |when| when.time(clock))?,
+            to: filter.to.map_or(Ok(u64::MAX), |when| when.last_time(clock))?,
             min_duration: filter.min_duration.map_or(0, |least| clock.ticks_in(least)),
             depth: filter.depth.unwrap_or(usize::MAX),
             recursive_only: filter.recursive_only,

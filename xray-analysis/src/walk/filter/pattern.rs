@@ -4,11 +4,11 @@ use wildmatch::WildMatch;
 use xray_fmt::choose_functions;
 
 use crate::Error;
-use crate::log::{Log, ThreadIndex};
+use crate::log::{Function, Log, ThreadIndex};
 
 /// For each function, whether `patterns` choose it; or `None` if there are no patterns.
 pub(super) fn functions(log: &Log, patterns: &[String]) -> Result<Option<Vec<bool>>, Error> {
-    let functions = log.functions().iter().map(|function| (function.id, function.name.as_str()));
+    let functions = log.functions().iter().map(Function::identity);
     let choose = || choose_functions(patterns.iter().map(String::as_str), functions);
     Ok((!patterns.is_empty()).then(choose).transpose()?)
 }

@@ -48,6 +48,12 @@ impl FromStr for When {
 }
 
 impl When {
+    /// The same as [`When::time`], but the later time where the wall clock has read this one twice.
+    pub(super) fn last_time(self, clock: &Clock) -> Result<u64, Error> {
+        let Self::WallClock(nanos) = self else { return self.time(clock) };
+        clock.last_time_at(nanos).ok_or(Error::NoWallClock)
+    }
+
     pub(super) fn time(self, clock: &Clock) -> Result<u64, Error> {
         match self {
             Self::AfterStart(offset) => Ok(clock.start.saturating_add(clock.ticks_in(offset))),

@@ -58,7 +58,7 @@ impl Sample {
         };
         Ok(Self {
             program: recording.program.clone(),
-            clock: *log.clock(),
+            clock: log.clock().clone(),
             length,
             kept,
             notices: source.notices().iter().map(ToString::to_string).collect(),

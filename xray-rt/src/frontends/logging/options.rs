@@ -100,7 +100,8 @@ fn split_value(text: &str) -> (&str, &str) {
                 .is_some_and(|it| it.contains('='))
         };
         match c {
-            ':' => !before.ends_with(':') && !after.starts_with(':'),
+            // A pattern can have `::`, and a line number.
+            ':' => !before.ends_with(':') && !after.starts_with(|c| matches!(c, ':' | '0'..='9')),
             ',' => next_is_option(),
             _ => c.is_whitespace() && !before.trim_end().ends_with(','),
         }
@@ -120,6 +121,7 @@ mod tests {
             ("a=1,b=2, c=3", "a:1|b:2|c:3"),
             ("a = 1\tb= c", "a:1|b:|c:"),
             ("f=app::*,!db::ping:a=1", "f:app::*,!db::ping|a:1"),
+            ("f=get@main.rs:12:a=1", "f:get@main.rs:12|a:1"),
             ("f=get, put a=1", "f:get, put|a:1"),
             ("p='my logs/a:b' q=\"é", "p:my logs/a:b|q:é"),
             ("", ""),

@@ -33,7 +33,7 @@ impl Item<'_> {
                 let clock = log.clock();
                 let since_start = || clock.nanos(clock.since_start(time));
                 encode(&TracePacket {
-                    timestamp: Some(clock.unix_nanos(time).unwrap_or_else(since_start)),
+                    timestamp: Some(clock.steady_unix_nanos(time).unwrap_or_else(since_start)),
                     track_event: Some(TrackEvent { track_uuid: track, ..content.event(log) }),
                     sequence_flags: SEQ_NEEDS_INCREMENTAL_STATE,
                     ..TracePacket::default()

@@ -111,8 +111,8 @@ fn facts(view: &View<'_>, calls: u64, functions: usize) -> Vec<String> {
         ),
         several => vec![Count(several.len() as u64, "log").to_string()],
     };
-    facts.extend(log.wall_clock_label(clock.start));
-    facts.push(clock.readable(clock.since_start(clock.end)));
+    facts.extend(log.wall_clock_label(clock.covered_from));
+    facts.push(clock.readable(clock.covered()));
     let counts =
         [(calls, "call"), (functions as u64, "function"), (view.threads().len() as u64, "thread")];
     facts.extend(counts.map(|(count, noun)| Count(count, noun).to_string()));
@@ -120,9 +120,9 @@ fn facts(view: &View<'_>, calls: u64, functions: usize) -> Vec<String> {
 }
 
 fn notes(view: &View<'_>) -> Result<Vec<String>, Error> {
-    let notices = view.log().sources().iter().flat_map(|source| source.notices());
+    let notices = view.log().notices(false).into_iter();
     let mut notes: Vec<_> =
-        notices.take(MOST_NOTES).map(|notice| clip(notice.to_string(), LONGEST_TEXT)).collect();
+        notices.take(MOST_NOTES).map(|notice| clip(notice, LONGEST_TEXT)).collect();
     notes.extend(
         view.is_filtered().then(|| "Filters limit this report to a part of the log.".to_owned()),
     );
