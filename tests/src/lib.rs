@@ -16,7 +16,7 @@ pub mod workload;
 
 pub use confine::without_system_calls;
 pub use judge::rerun_with_llvm_as_judge;
-pub use rustc::{Workshop, build_cache, source};
+pub use rustc::{Workshop, build_cache, runtime_flags, source};
 pub use sandbox::{Sandbox, built, cargo, faster_than, stderr, succeed, xray_command};
 pub use trace::{Call, Trace};
 pub use waiting::{threads_named, time_asleep, wait_until, wait_until_asleep};

@@ -30,6 +30,12 @@ fn runtime() -> &'static Path {
     &DIRECTORY
 }
 
+/// The flags that give rustc that `xray-rt`.
+pub fn runtime_flags() -> [String; 2] {
+    let runtime = runtime().display();
+    [format!("--extern=xray_rt={runtime}/libxray_rt.rlib"), format!("-Ldependency={runtime}/deps")]
+}
+
 /// A directory to build and run programs in.
 pub struct Workshop(TempDir);
 
@@ -61,8 +67,7 @@ impl Workshop {
         if !flags.contains("--edition") {
             command.args(["--edition", edition]);
         }
-        command.arg(format!("--extern=xray_rt={}/libxray_rt.rlib", runtime().display()));
-        command.arg(format!("-Ldependency={}/deps", runtime().display()));
+        command.args(runtime_flags());
         command
     }
 
