@@ -47,7 +47,7 @@ pub(crate) fn judge_if_asked(path: &Path, program: &Path, log: &Log) {
             ours.remove(&row[0].parse().unwrap()).expect("only LLVM has a call");
         assert_eq!(row[1].parse(), Ok(count), "calls of {}", function.name);
         // LLVM demangles Rust's symbols only in part, so only the last path segment is compared.
-        let last_part = function.name.rsplit("::").next().unwrap();
+        let last_part = function.identity().name.rsplit("::").next().unwrap();
         let last_part = last_part.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_lowercase();
         assert!(
             row[9].to_lowercase().contains(&format!("::{last_part}")),

@@ -122,7 +122,7 @@ impl Trace {
     /// The names of the functions that were called, sorted.
     pub fn called(&self) -> Vec<&str> {
         let called = self.log.functions().iter().filter(|function| function.is_called);
-        let mut names = Vec::from_iter(called.map(|function| function.name.as_str()));
+        let mut names = Vec::from_iter(called.map(|function| function.identity().name));
         names.sort_unstable();
         names
     }
@@ -193,5 +193,9 @@ impl Trace {
 }
 
 fn is_named(function: &Function, name: &str) -> bool {
-    function.name.strip_suffix(name).is_some_and(|path| path.is_empty() || path.ends_with("::"))
+    function
+        .identity()
+        .name
+        .strip_suffix(name)
+        .is_some_and(|path| path.is_empty() || path.ends_with("::"))
 }

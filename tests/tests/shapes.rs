@@ -24,7 +24,7 @@ fn every_shape_passes(flags: &str) {
         let trace = workshop.trace("shape");
         assert_eq!(trace.log.why_no_calls(), None, "{shape:?}");
         let check = |call: &xray_analysis::Call<'_>| {
-            let name = &trace.log.function(call.function).name;
+            let name = trace.log.function(call.function).identity().name;
             let exits_process = name.ends_with("::finish") || name.ends_with("::halt");
             assert_eq!(call.cut, exits_process.then_some(Cut::End), "{name}");
         };

@@ -39,5 +39,6 @@ pub use output::{Notice, export, render};
 pub use reports::*;
 pub use walk::*;
 pub use xray_fmt::{
-    Argument, AsyncCall, Cut, Fault, Format, FunctionId, Header, Loss, Moment, NoMatch, NoteError,
+    Argument, AsyncCall, Cut, Fault, Format, FunctionId, Header, Identity, Loss, Moment, NoMatch,
+    NoteError,
 };

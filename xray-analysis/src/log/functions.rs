@@ -74,8 +74,8 @@ impl Function {
         (self.qualifier_length, self.rank) = (qualifier.len(), rank);
     }
 
-    /// What patterns know it by.
-    pub(crate) fn identity(&self) -> Identity<'_> {
+    /// What patterns know it by, which has its name without a qualifier.
+    pub fn identity(&self) -> Identity<'_> {
         let name = &self.name[..self.name.len() - self.qualifier_length];
         Identity { id: self.id, name, file: &self.file, line: self.line }
     }
