@@ -24,7 +24,10 @@ fn program() {
 /// Checks a log of `program` that was recorded with the threshold and without `recurse`.
 #[track_caller]
 fn assert_filtered(trace: &Trace) {
-    assert_eq!(trace.called(), ["xray_tests::workload::inner"]);
+    assert_eq!(
+        ["inner", "outer", "leaf", "recurse"].map(|name| trace.calls(name).len()),
+        [1, 0, 0, 0]
+    );
     assert!(trace.call("inner").duration > THRESHOLD && trace.losses().is_empty());
     let remarks = Vec::from_iter(trace.log.remarks()).join("\n");
     assert!(
