@@ -8,12 +8,14 @@ mod exports;
 mod filters;
 mod formats;
 mod model;
+mod naming;
 mod overhead;
 mod pairing;
 mod properties;
 mod replay;
 mod slowest;
 mod states;
+mod wall_clock;
 
 use xray_analysis::render::stacks::{self, Weight};
 use xray_analysis::{Account, AccountRow, Log, StackTree, Times, View, ViewFilter};
