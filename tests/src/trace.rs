@@ -157,6 +157,16 @@ impl Trace {
         })
     }
 
+    /// The notes among those records.
+    pub fn notes(&self) -> impl Iterator<Item = Note<'_>> {
+        self.records().filter_map(|record| match record {
+            Record::TypedEvent { event_type: Note::EVENT_TYPE, payload, .. } => {
+                Note::parse(payload).ok()
+            }
+            _ => None,
+        })
+    }
+
     /// `xray-analysis` repairs unbalanced logs, so this checks the raw records: each exit ends the
     /// innermost call, all calls end, and no thread's time goes back.
     fn assert_balanced(&self) {

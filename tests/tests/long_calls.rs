@@ -43,17 +43,8 @@ fn small_flight() -> Recorder {
     Recorder::flight().memory(512 << 10).start().unwrap()
 }
 
-fn notes(trace: &Trace) -> impl Iterator<Item = Note<'_>> {
-    trace.records().filter_map(|record| match record {
-        Record::TypedEvent { event_type: Note::EVENT_TYPE, payload, .. } => {
-            Note::parse(payload).ok()
-        }
-        _ => None,
-    })
-}
-
 fn name_of(trace: &Trace, function: FunctionId) -> &str {
-    let name = notes(trace).find_map(|note| match note {
+    let name = trace.notes().find_map(|note| match note {
         Note::Function { id, name, .. } if id == function => name.rsplit(':').next(),
         _ => None,
     });
@@ -62,7 +53,7 @@ fn name_of(trace: &Trace, function: FunctionId) -> &str {
 
 fn short_calls(trace: &Trace) -> Vec<(&str, u64)> {
     let mut counts = BTreeMap::new();
-    for note in notes(trace) {
+    for note in trace.notes() {
         if let Note::Short { counts: pairs, .. } = note {
             for (function, count) in Note::short_counts(pairs) {
                 *counts.entry(name_of(trace, function)).or_default() += count;
@@ -101,7 +92,7 @@ fn a_waiting_async_call_is_listed_with_its_arguments_and_its_callee_until_it_end
         recorder.snapshot("ended.xray").unwrap();
     });
     let [stuck, ended] = ["stuck.xray", "ended.xray"].map(|log| sandbox.trace(log));
-    let waiting = notes(&stuck).filter_map(|note| match note {
+    let waiting = stuck.notes().filter_map(|note| match note {
         Note::Pending { function, call, parent, arguments, .. } => {
             let arguments = Vec::from_iter(Note::pending_arguments(arguments));
             Some((name_of(&stuck, function), ((call.started, call.origin), parent, arguments)))
@@ -114,7 +105,7 @@ fn a_waiting_async_call_is_listed_with_its_arguments_and_its_callee_until_it_end
     };
     assert_eq!((&arguments[..], *parent), (&[Argument::Unsigned(777)][..], Some(*handle)));
 
-    assert!(!notes(&ended).any(|note| matches!(note, Note::Pending { .. })));
+    assert!(!ended.notes().any(|note| matches!(note, Note::Pending { .. })));
     let id = Argument::Unsigned(777).to_record();
     assert!(ended.records().any(|record| record == id));
 }
@@ -129,7 +120,7 @@ fn a_call_that_was_unpatched_while_it_waited_is_not_listed() {
         xray_rt::patch().unwrap();
         recorder.snapshot("run.xray").unwrap();
     });
-    assert!(!notes(&sandbox.trace("run.xray")).any(|note| matches!(note, Note::Pending { .. })));
+    assert!(!sandbox.trace("run.xray").notes().any(|note| matches!(note, Note::Pending { .. })));
 }
 
 #[test]
@@ -152,7 +143,7 @@ fn a_threshold_drops_a_quick_async_call_with_all_its_polls_and_counts_it_once() 
     });
     let trace = sandbox.trace("run.xray");
     assert_eq!(short_calls(&trace), [("handle", 10_000), ("query", 10_000)]);
-    assert_eq!(notes(&trace).filter(|note| matches!(note, Note::Pending { .. })).count(), 1);
+    assert_eq!(trace.notes().filter(|note| matches!(note, Note::Pending { .. })).count(), 1);
 }
 
 #[test]
@@ -224,8 +215,8 @@ fn page_faults_in_the_buffers_are_noted_and_fall_in_no_leaf() {
             _ => {}
         }
     }
-    // The calls fill 100 pages.
-    assert!((100..120).contains(&stalls), "{stalls}");
+    // The calls fill 100 pages, and each sample of the CPU use is a stall too.
+    assert!(stalls >= 100, "{stalls}");
 }
 
 #[test]
@@ -236,7 +227,7 @@ fn a_thread_that_renames_itself_is_noted_whether_it_ends_waits_or_exits() {
         unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
     }
     let renamed = |trace: &Trace| {
-        let names = notes(trace).filter_map(|note| match note {
+        let names = trace.notes().filter_map(|note| match note {
             Note::Renamed(name) => Some(name.to_owned()),
             _ => None,
         });

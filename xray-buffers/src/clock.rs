@@ -70,6 +70,12 @@ impl Clock {
         self.stamp().ticks
     }
 
+    /// The time on a clock that [`Clock::is_counter`] or not, for a caller that has no `Clock`.
+    #[inline]
+    pub fn now_on(is_counter: bool) -> u64 {
+        if is_counter { arch::counter() } else { monotonic_nanos() }
+    }
+
     pub(crate) fn moment(self) -> Moment {
         let since_1970 = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let (ticks, unix_nanos) = self.beside(&|| since_1970().as_nanos() as u64, 2);

@@ -24,6 +24,8 @@ mod arena;
 
 mod write;
 
+mod watch;
+
 mod output;
 
 mod read;
@@ -42,4 +44,5 @@ pub use os::{Descriptor, FileIdentity, MAX_PAYLOAD, Text, page_size};
 pub use os::{with_signals_blocked, without_write_signals};
 pub use output::{ClosedLogFile, LogFile, Sink, empty_log};
 pub use read::{FlightReader, Freezer, LogCounts, StreamLog, StreamReader};
+pub use watch::{WATCH_PERIOD, watch};
 pub use write::{AsyncProgress, Ended, Producer, offsets};

@@ -3,6 +3,8 @@
 /// The largest page size that Linux uses on any such CPU.
 pub const MAX_PAGE_SIZE: usize = 64 << 10;
 
+pub(crate) const OWN_SYSTEM_CALLS: &[(i64, &str)] = &[];
+
 /// How the time is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -17,6 +19,10 @@ pub(crate) fn counters() -> impl Iterator<Item = ClockSource> {
 
 pub(crate) unsafe fn read_counter(_: ClockSource) -> Option<(u64, u16)> {
     None
+}
+
+pub(crate) fn counter() -> u64 {
+    0
 }
 
 pub(crate) fn prefetch_for_write<T>(_: *const T) {}

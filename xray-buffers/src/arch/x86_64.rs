@@ -8,6 +8,15 @@ pub const MAX_PAGE_SIZE: usize = 4096;
 /// Linux keeps the CPU's number in these bits of `TSC_AUX`, and the NUMA node above them.
 pub const CPU_MASK: u32 = 0xFFF;
 
+/// The system calls in which threads sleep, and that other CPUs lack.
+pub(crate) const OWN_SYSTEM_CALLS: &[(i64, &str)] = &[
+    (libc::SYS_epoll_wait, "epoll_wait"),
+    (libc::SYS_poll, "poll"),
+    (libc::SYS_select, "select"),
+    (libc::SYS_pause, "pause"),
+    (libc::SYS_sendfile, "sendfile"),
+];
+
 /// How the time and the number of the current CPU are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -51,6 +60,13 @@ pub(crate) unsafe fn read_counter(source: ClockSource) -> Option<(u64, u16)> {
         }
     };
     Some((ticks, (aux & CPU_MASK) as u16))
+}
+
+/// The counter alone.
+#[inline(always)]
+pub(crate) fn counter() -> u64 {
+    // SAFETY: every x86-64 CPU has the instruction.
+    unsafe { _rdtsc() }
 }
 
 #[inline(always)]

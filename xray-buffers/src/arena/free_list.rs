@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use super::layout::BLOCK_WORDS;
+use super::layout::BlockHeader;
 use super::mapping::Arena;
 use crate::os::populate;
 
@@ -53,7 +53,7 @@ impl Arena {
         let block = self.header().blocks_used.fetch_update(Relaxed, Relaxed, one_more).ok()?;
         let words = self.parts.blocks.row(block as usize)?;
         if self.is_shared() || populates && populate(words).is_ok() {
-            self.block_header(block)?.resident.store(BLOCK_WORDS as u32, Relaxed);
+            self.block_header(block)?.resident.store(BlockHeader::JUST_POPULATED, Relaxed);
         }
         Some(block)
     }

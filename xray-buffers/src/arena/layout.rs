@@ -36,6 +36,13 @@ pub(crate) const MAX_WAITING: usize = or_in_model(1 << 18, 1);
 /// The arguments that are kept for each of them.
 pub(crate) const WAITING_ARGUMENTS: usize = 9;
 
+/// How often a thread measures its use of the CPU. Each time takes about a microsecond.
+pub(crate) const SAMPLE_PERIOD_NANOS: u64 = 250_000;
+/// The words of text in a sighting.
+pub(crate) const SIGHTING_WORDS: usize = or_in_model(20, 1);
+/// The latest times of throttling that are kept. There are at most 50 in a second.
+pub(crate) const THROTTLINGS: usize = or_in_model(1024, 1);
+
 /// Large enough that changing blocks costs a call about 1%, and small enough for 1,000 threads.
 pub(crate) const BLOCK_WORDS: usize = or_in_model(4096, 16);
 pub(crate) const BLOCK_BYTES: usize = BLOCK_WORDS * 8;
@@ -80,8 +87,42 @@ pub(crate) struct Header {
     pub pauses: AtomicU64,
     /// Polls after which their call could not be listed as waiting.
     pub unlisted_waits: AtomicU64,
+    /// [`SAMPLE_PERIOD_NANOS`] in ticks.
+    pub sample_period: AtomicU64,
+    /// Threads that the system has not let measure their use of the CPU.
+    pub unsampled_threads: AtomicU64,
+    /// When a watcher last went through the threads.
+    pub last_watched: AtomicU64,
     /// Records that threads could not write.
     pub losses: [AtomicU64; Loss::ALL.len()],
+    pub quota: Quota,
+}
+
+/// What watchers have read of the cgroup's CPU quota.
+#[cfg_attr(all(test, loom), derive(Default))]
+#[repr(C)]
+pub(crate) struct Quota {
+    pub read_at: AtomicU64,
+    pub next_reading: AtomicU64,
+    /// The nanoseconds of throttling that the cgroup had had then.
+    pub total: AtomicU64,
+    /// How many times the total has risen.
+    pub count: AtomicU64,
+    /// A ring of those rises: the ticks at the start and the end, and the nanoseconds.
+    pub throttlings: [[AtomicU64; 3]; THROTTLINGS],
+}
+
+/// What watchers know of one thread.
+#[cfg_attr(all(test, loom), derive(Default))]
+#[repr(C, align(64))]
+pub(crate) struct SightingSlot {
+    /// A count of the thread's records, and since when that has not changed.
+    pub progress: AtomicU64,
+    pub silent_since: AtomicU64,
+    pub next_look: AtomicU64,
+    /// The time of the latest look, and what was seen.
+    pub ticks: AtomicU64,
+    pub text: [AtomicU64; SIGHTING_WORDS],
 }
 
 /// What threads need to know of one function.
@@ -139,6 +180,7 @@ pub(crate) struct ThreadSlot {
     pub epoch: AtomicU64,
     /// The threshold that the thread applies, in ticks. Unless it is 0, the thread has counters.
     pub threshold: AtomicU64,
+    pub thread_id: AtomicU32,
     /// For each lossless reader, the position before which it needs nothing more.
     pub cursors: [AtomicU64; MAX_READERS],
     pub written: WritePosition,
@@ -183,6 +225,11 @@ pub(crate) struct BlockHeader {
     pub words: AtomicU32,
     /// How many words can be written without a page fault.
     pub resident: AtomicU32,
+}
+
+impl BlockHeader {
+    /// A value of `resident`: all of the block is, and its thread has yet to count those faults.
+    pub const JUST_POPULATED: u32 = u32::MAX;
 }
 
 /// An open call.
@@ -234,7 +281,16 @@ macro_rules! zeroed {
     )*};
 }
 
-zeroed!(AtomicU64, Header, FunctionState, ThreadSlot, BlockHeader, Frame, WaitingCall);
+zeroed!(
+    AtomicU64,
+    Header,
+    FunctionState,
+    ThreadSlot,
+    BlockHeader,
+    Frame,
+    WaitingCall,
+    SightingSlot
+);
 
 /// A block's number in its slot and its index in the pool, in one word.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,13 +5,15 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::time::Duration;
 
 use xray_fmt::{Loss, Moment};
 
 use super::atomic::{AtomicU64, Region};
 use super::layout::{
     BLOCK_WORDS, BLOCKS, BlockHeader, FIRST_FRAMES, Frame, FunctionState, Header, MAX_FUNCTIONS,
-    MAX_MEMORY, MAX_THREADS, MAX_WAITING, MIN_MEMORY, ThreadSlot, VERSION, WaitingCall, mode,
+    MAX_MEMORY, MAX_THREADS, MAX_WAITING, MIN_MEMORY, SAMPLE_PERIOD_NANOS, SightingSlot,
+    ThreadSlot, VERSION, WaitingCall, mode,
 };
 use crate::clock::Clock;
 use crate::os::{Backing, Shape};
@@ -76,6 +78,8 @@ parts! {
     stacks: Frame = [FIRST_FRAMES, 8, MAX_THREADS],
     /// For each slot and function, the short calls that the thread has yet to put in a note.
     short_calls: AtomicU64 = [function_count, 4, MAX_THREADS],
+    /// For each slot.
+    sightings: SightingSlot = [1, 16, MAX_THREADS],
     waiting: WaitingCall = [1, 64, MAX_WAITING],
     block_headers: BlockHeader = [1, 1024, BLOCKS],
     /// A checkpoint, then FDR records. Each payload is padded to a whole word.
@@ -154,6 +158,8 @@ impl Arena {
         header.version.store(VERSION, Relaxed);
         header.uses_counter.store(self.clock.is_counter().into(), Relaxed);
         header.function_count.store(self.functions.len() as u32, Relaxed);
+        let period = self.clock.ticks_in(Duration::from_nanos(SAMPLE_PERIOD_NANOS));
+        header.sample_period.store(period, Relaxed);
         header.made[0].store(ticks, Relaxed);
         header.made[1].store(unix_nanos, Relaxed);
     }

@@ -8,6 +8,7 @@ pub(crate) mod layout;
 mod mapping;
 mod overdue;
 mod pool;
+pub(crate) mod sightings;
 pub(crate) mod waiting;
 
 pub use layout::{MAX_DEPTH, MAX_FUNCTIONS, MAX_READERS, MAX_THREADS};

@@ -60,6 +60,7 @@ impl Arena {
         };
         let one_more = |count: u32| {
             self.parts.slots.provide(count as usize)?;
+            self.parts.sightings.provide(count as usize)?;
             self.parts.stacks.provide(count as usize).map(|_| count + 1)
         };
         loop {

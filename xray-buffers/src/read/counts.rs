@@ -85,6 +85,14 @@ impl LogCounts {
                 ),
             );
         }
+        if let threads @ 1.. = now.unsampled_threads {
+            remark(
+                log,
+                format_args!(
+                    "the system refused `getrusage` or the thread's CPU clock (threads: {threads}), so their time asleep or preempted is not known; allow both"
+                ),
+            );
+        }
         self.losses().for_each(|(cause, records)| log.log_note(&Note::Loss { cause, records }));
     }
 }
@@ -97,6 +105,7 @@ pub(crate) struct ArenaCounts {
     clock_steps: u64,
     pauses: u64,
     unlisted_waits: u64,
+    unsampled_threads: u64,
 }
 
 impl ArenaCounts {
@@ -114,6 +123,7 @@ impl ArenaCounts {
             short_calls: (short_calls.fold(0, u64::wrapping_add) as i64).max(0) as u64,
             pauses: header.pauses.load(Relaxed),
             clock_steps: header.clock_steps.load(Relaxed),
+            unsampled_threads: header.unsampled_threads.load(Relaxed),
             unlisted_waits: header.unlisted_waits.load(Relaxed),
         }
     }

@@ -3,28 +3,26 @@
 //! Streams, snapshots and crash logs all go through here. It uses no allocator and no lock, so it
 //! can run in the handler of a fatal signal.
 
-use std::ffi::CStr;
 use std::fmt;
 use std::io;
 use std::sync::atomic::Ordering::Acquire;
 
-use rustix::fs::{Mode, OFlags};
 use xray_fmt::{Cut, Filter, Loss, Moment, Note};
 
 use super::counts::{ArenaCounts, LogCounts, remark};
 use super::pass::{Chunk, Pass, SlotMark, SlotPlan};
 use super::reader::BlockReader;
 use super::thread_log::ThreadLog;
-use crate::arena::checkpoint::{Checkpoint, ThreadName};
-use crate::arena::layout::{BLOCK_WORDS, ThreadSlot};
+use crate::arena::checkpoint::Checkpoint;
+use crate::arena::layout::{BLOCK_WORDS, SAMPLE_PERIOD_NANOS, ThreadSlot};
 use crate::arena::waiting::Waiting;
 use crate::catalog::Catalog;
-use crate::os::Text;
 use crate::output::Sink;
+use crate::watch::{TaskFiles, quota};
 use crate::write::short_counts::short_note;
 
 /// Bytes, at most, of the notes that end a log.
-const TRAILER_COST: u64 = 1280;
+const TRAILER_COST: u64 = 1536;
 /// Bytes, at most, of one note that is left out if the log has no room for it.
 const OPTIONAL_NOTE_COST: u64 = 1024;
 /// So many counts of short calls fit in that.
@@ -72,7 +70,9 @@ pub(crate) struct Drain {
     counts_at_start: ArenaCounts,
     filter: Filter,
     /// The process whose threads these are.
-    pid: u32,
+    pub pid: u32,
+    /// The number of the next time of throttling to note.
+    next_throttling: u64,
     scratch: Box<[[u8; 8]; BLOCK_WORDS]>,
 }
 
@@ -94,6 +94,7 @@ impl Drain {
             output: Output { counts: LogCounts::default(), max_size, closing: 0 },
             scratch: Box::new([[0; 8]; BLOCK_WORDS]),
             pid: 0,
+            next_throttling: 0,
             start,
             counts_at_start,
             filter,
@@ -105,6 +106,10 @@ impl Drain {
         (self.output.counts, self.output.closing, self.pid) =
             (LogCounts::default(), 0, catalog.pid);
         log.begin_log(self.reader.arena.clock().frequency(), self.start, catalog)?;
+        self.next_throttling = 0;
+        if self.reader.arena.header().unsampled_threads.load(Acquire) == 0 {
+            log.log_note(&Note::Sampled(SAMPLE_PERIOD_NANOS));
+        }
         let functions = &self.filter.functions;
         if !functions.is_empty() {
             remark(log, format_args!("only the functions that match `{functions}` were asked for"));
@@ -156,11 +161,23 @@ impl Drain {
         let epoch = slot.epoch.load(Acquire);
         let is_live = slot.state.load(Acquire) == ThreadSlot::LIVE
             && slot.started.load(Acquire) == thread.serial;
-        if is_live
-            && self.has_room(log)
-            && let Some(name) = self.name_of(thread.id).filter(|&name| name != thread.name)
-        {
-            cursor.thread.note(&Note::Renamed(name.as_str()), log)?;
+        let files = TaskFiles { pid: self.pid, thread: thread.id };
+        // The main thread of another process may have called `exec`, and be another program by now.
+        let is_same_program = self.pid == std::process::id() || thread.id != self.pid;
+        if is_live && is_same_program && self.has_room(log) {
+            if let Some(name) = files.name().filter(|&name| name != thread.name) {
+                cursor.thread.note(&Note::Renamed(name.as_str()), log)?;
+            }
+            // No sample will end the stretch of a thread that is stuck.
+            let is_stuck = || slot.written.committed.load(Acquire) <= cursor.done.position;
+            let is_other = thread.id != rustix::thread::gettid().as_raw_pid() as u32;
+            if is_other
+                && cursor.thread.closing_cost() > 0
+                && is_stuck()
+                && let Some(sighting) = files.look(end).filter(|_| is_stuck())
+            {
+                cursor.thread.note(&sighting.note(), log)?;
+            }
         }
         let cause = |function| match (cursor.in_step, arena.patched_throughout(function, epoch)) {
             (false, _) => Cut::Lost,
@@ -199,30 +216,24 @@ impl Drain {
         Ok(())
     }
 
+    /// Notes the times of throttling that watchers have found since this was last called.
+    pub fn note_throttling(&mut self, log: &mut dyn Sink) {
+        for note in quota::notes(&self.reader.arena, &mut self.next_throttling) {
+            let is_earlier = matches!(note, Note::Throttled { to, .. } if to < self.start.ticks);
+            if !is_earlier && self.has_room(log) {
+                log.log_note(&note);
+            }
+        }
+    }
+
     pub fn end_log(&mut self, end: Moment, log: &mut dyn Sink) -> io::Result<LogCounts> {
+        self.note_throttling(log);
         let counted = [self.counts_at_start, ArenaCounts::of(&self.reader.arena)];
         self.output.counts.conclude(counted, self.filter.threshold, log);
         log.log_note(&Note::End(end));
         log.flush()?;
         self.output.counts.bytes = log.size();
         Ok(self.output.counts.clone())
-    }
-
-    /// The name that the thread with this id has now, if `/proc` tells it.
-    fn name_of(&self, thread: u32) -> Option<ThreadName> {
-        // In another pid namespace than `/proc`, only `self` leads to this process. The main thread
-        // of another process may have called `exec`, and have the next program's name.
-        let is_own = self.pid == std::process::id();
-        let process: &dyn fmt::Display = if is_own { &"self" } else { &self.pid };
-        (is_own || thread != self.pid).then_some(())?;
-        let file = Text::with(format_args!("/proc/{process}/task/{thread}/comm\0"), |path| {
-            let path = CStr::from_bytes_with_nul(path.kept()).ok()?;
-            rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()
-        })?;
-        let mut name = ThreadName::default();
-        let line_end = rustix::io::read(file, &mut name.0).ok()?.checked_sub(1)?;
-        name.0[line_end] = 0;
-        Some(name)
     }
 }
 

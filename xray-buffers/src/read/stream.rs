@@ -14,12 +14,13 @@ use crate::arena::Arena;
 use crate::arena::layout::{BLOCK_BYTES, mode};
 use crate::catalog::Catalog;
 use crate::output::{FdrWriter, Sink};
+use crate::watch::{WATCH_PERIOD, watch};
 
 /// Threads never wake a stream, which would cost them a system call. It looks this often while
 /// they fill blocks, so that it finds their records still in cache...
 const BUSY_PAUSE: Duration = Duration::from_micros(500);
 /// ...and this often otherwise, in which time several busy threads still fit in its memory.
-const QUIET_PAUSE: Duration = Duration::from_millis(10);
+const QUIET_PAUSE: Duration = WATCH_PERIOD;
 /// A log that has reached its size limit needs no more passes.
 const FULL_PAUSE: Duration = Duration::from_secs(3600);
 
@@ -127,6 +128,8 @@ impl StreamReader {
         self.drain.pass.abandon();
         followed?;
         self.drain.reader.arena.trim();
+        watch(&self.drain.reader.arena, self.drain.pid);
+        self.drain.note_throttling(out);
         self.note_wall_clock(now, out.size() > before, out);
         out.flush()?;
         // Producers downgrade a stalled stream to lossy; restore its mode.

@@ -16,7 +16,7 @@ use crate::arena::atomic::{AtomicU64, fence};
 use crate::arena::checkpoint::{
     ARGUMENT_WORDS, Checkpoint, LISTED_DEPTH, Thread, ThreadName, entry_record,
 };
-use crate::arena::layout::{BLOCK_WORDS, BlockLink, Frame, ThreadSlot, WritePosition};
+use crate::arena::layout::{BLOCK_WORDS, BlockHeader, BlockLink, Frame, ThreadSlot, WritePosition};
 use crate::clock::{Clock, Timestamp};
 use crate::os::{Text, page_size};
 
@@ -63,6 +63,8 @@ pub(crate) struct Chain {
     open: BlockLink,
     pub slot_index: usize,
     pub thread: Thread,
+    /// The page faults that the thread has taken for its blocks.
+    pub own_faults: u64,
     /// The count of readers that had joined when the open block began.
     readers_joined: u64,
     pub arena: Arc<Arena>,
@@ -77,6 +79,7 @@ impl Chain {
         slot.oldest.store(first.0, Release);
         slot.threshold.store(0, Relaxed);
         let (serial, id) = (slot.started.load(Relaxed), rustix::thread::gettid().as_raw_pid());
+        slot.thread_id.store(id as u32, Relaxed);
         let mut chain = Self {
             thread: Thread { serial, id: id as u32, name: ThreadName::current() },
             stamp: arena.clock().stamp(),
@@ -89,6 +92,7 @@ impl Chain {
             short_counts: ShortCounts::NONE,
             open: first,
             slot_index,
+            own_faults: 0,
             readers_joined: 0,
             arena,
         };
@@ -314,6 +318,9 @@ impl Chain {
         let resident = (header.resident.load(Relaxed) as usize).min(BLOCK_WORDS);
         let unwritten = resident.max((self.position - start) as usize).next_multiple_of(page);
         (unwritten..needed).step_by(page).for_each(|word| block[word].store(0, Relaxed));
+        let populated = header.resident.load(Relaxed) == BlockHeader::JUST_POPULATED;
+        let new_words = if populated { BLOCK_WORDS } else { needed.saturating_sub(resident) };
+        self.own_faults += (new_words / page) as u64;
         header.resident.store(resident.max(needed) as u32, Relaxed);
         self.limit = start + resident.max(needed) as u64 - SLACK;
     }

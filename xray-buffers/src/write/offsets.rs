@@ -10,6 +10,8 @@ use crate::arena::layout::{Frame, FunctionState, WritePosition};
 pub const TIME: usize = offset_of!(Producer, chain.stamp.ticks);
 /// `u16`: the CPU of the last record.
 pub const CPU: usize = offset_of!(Producer, chain.stamp.cpu);
+/// `u64`: the time from which the next record needs a sample of the use of the CPU.
+pub const SAMPLE_DEADLINE: usize = offset_of!(Producer, sampler.deadline);
 /// `u64`: what to add to the clock.
 pub const SKEW: usize = offset_of!(Producer, chain.skew);
 /// `u64`: the ticks under which a call is taken back.

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use xray_fmt::{Action, Argument, AsyncCall, FunctionId, Note, Record};
+use xray_fmt::{Action, Argument, AsyncCall, FunctionId, Note, Readiness, Record};
 
 use super::chain::{METADATA_WORDS, NOTE_WORDS};
 use super::producer::{Ended, EntryDetails, Producer};
@@ -18,8 +18,7 @@ const PARENT_DISTANCE: usize = 8;
 /// What a future remembers of its call between polls.
 #[derive(Default)]
 pub struct AsyncProgress {
-    /// `None` until a poll has been recorded, and again once the call has finished.
-    call: Option<AsyncCall>,
+    stage: Stage,
     /// Where the call is in the arena's table of waiting calls, if it is there.
     waiting_index: u32,
     /// This counts while tracing is off too, so that reports know when they lack polls.
@@ -28,7 +27,34 @@ pub struct AsyncProgress {
     is_logged: bool,
 }
 
+#[derive(Clone, Copy, Default)]
+enum Stage {
+    /// Nothing has been recorded, or the call has finished.
+    #[default]
+    Unseen,
+    /// The future was made at this time on this thread, and no poll has been recorded.
+    Made(u64, u32),
+    Polled(AsyncCall),
+}
+
 impl AsyncProgress {
+    /// Notes when and on which thread the future is made.
+    pub fn set_made(&mut self, ticks: u64, thread: u32) {
+        self.stage = Stage::Made(ticks, thread);
+    }
+
+    /// What [`Self::set_made`] has noted, until a poll is recorded.
+    pub fn made(&self) -> Option<Readiness> {
+        let Stage::Made(ticks, thread) = self.stage else { return None };
+        Some(Readiness { is_new: true, ticks, thread })
+    }
+
+    #[inline(always)]
+    fn call(&self) -> Option<AsyncCall> {
+        let Stage::Polled(call) = self.stage else { return None };
+        Some(call)
+    }
+
     /// Whether a poll has ended as pending.
     #[inline(always)]
     pub fn has_begun(&self) -> bool {
@@ -38,7 +64,7 @@ impl AsyncProgress {
     /// Whether a poll has been recorded, and the call has not finished.
     #[inline(always)]
     pub fn is_recorded_as_pending(&self) -> bool {
-        self.call.is_some()
+        self.call().is_some()
     }
 
     /// Must follow every poll, recorded or not.
@@ -47,7 +73,7 @@ impl AsyncProgress {
         if is_pending {
             self.next_poll = Argument::next_poll(self.next_poll);
         } else {
-            self.call = None;
+            self.stage = Stage::Unseen;
         }
     }
 }
@@ -55,8 +81,13 @@ impl AsyncProgress {
 impl Producer {
     /// Records the start of an async call's first poll.
     #[inline(always)]
-    pub fn enter_first_poll(&mut self, function: FunctionId, arguments: &[Argument]) {
-        let details = EntryDetails { arguments, encoded: &[], stack_pointer: None };
+    pub fn enter_first_poll(
+        &mut self,
+        function: FunctionId,
+        readiness: Option<Readiness>,
+        arguments: &[Argument],
+    ) {
+        let details = EntryDetails { readiness, arguments, encoded: &[], stack_pointer: None };
         self.enter_linked(function, details, |call| {
             Some((Argument::Poll { call, number: 0 }, false))
         });
@@ -65,12 +96,18 @@ impl Producer {
     /// Records the start of a later poll. It repeats the call's arguments, since the first poll may
     /// not last as long in the buffers.
     #[inline(always)]
-    pub fn enter_poll(&mut self, function: FunctionId, progress: &mut AsyncProgress) {
+    pub fn enter_poll(
+        &mut self,
+        function: FunctionId,
+        progress: &mut AsyncProgress,
+        readiness: Option<Readiness>,
+    ) {
         let encoded = self.waiting_entry(progress).map_or(&[][..], WaitingCall::argument_records);
         let (number, threshold) = (progress.next_poll, self.chain.short_counts.threshold);
-        let details = EntryDetails { arguments: &[], encoded, stack_pointer: None };
+        let details = EntryDetails { readiness, arguments: &[], encoded, stack_pointer: None };
         self.enter_linked(function, details, |new| {
-            let call = *progress.call.get_or_insert(AsyncCall { joined: number != 0, ..new });
+            let call = progress.call().unwrap_or(AsyncCall { joined: number != 0, ..new });
+            progress.stage = Stage::Polled(call);
             let stays = progress.is_logged || new.started.saturating_sub(call.started) >= threshold;
             Some((Argument::Poll { call, number }, stays))
         });
@@ -89,7 +126,7 @@ impl Producer {
         let is_irregular = !self.calls.is_plain_exit(function);
         let is_seen = !is_irregular || self.expose(function, action, now);
         if is_seen && !progress.has_begun() {
-            progress.call = Some(self.innermost_call());
+            progress.stage = Stage::Polled(self.innermost_call());
         }
         // A call whose polls are dropped must be in the table, or it could hang unseen.
         let is_accounted_for = if is_pending && is_seen {
@@ -101,7 +138,7 @@ impl Producer {
         if !is_seen {
             return None;
         }
-        let started = progress.call.map(|call| call.started);
+        let started = progress.call().map(|call| call.started);
         let may_drop = is_accounted_for && started.is_some_and(|it| self.is_short(it, now));
         if !self.end_innermost(function, action, now, may_drop) {
             progress.is_logged = true;
@@ -118,11 +155,11 @@ impl Producer {
 
     /// Records that a future was dropped while its call was pending.
     pub fn cancel(&mut self, function: FunctionId, progress: &AsyncProgress) -> Option<Ended> {
-        let (call, next_poll, now) = (progress.call?, progress.next_poll, self.chain.now());
+        let (call, next_poll, now) = (progress.call()?, progress.next_poll, self.chain.now());
         self.unlist(progress);
         if progress.is_logged || !self.is_short(call.started, now) {
-            self.reserve(NOTE_WORDS);
-            self.noted(self.chain.now(), Note::Cancelled { function, call, next_poll }, &[]);
+            let (_, now) = self.prepare(NOTE_WORDS);
+            self.noted(now, Note::Cancelled { function, call, next_poll }, &[]);
         } else {
             // The last poll that was taken back has turned out to end the call.
             self.add_polls_taken_back(-1);
@@ -138,7 +175,7 @@ impl Producer {
 
     #[inline(always)]
     fn waiting_entry<'arena>(&self, progress: &AsyncProgress) -> Option<&'arena WaitingCall> {
-        let call = progress.call.filter(|_| progress.has_begun())?;
+        let call = progress.call().filter(|_| progress.has_begun())?;
         let entry = self.chain.arena.waiting_entry(progress.waiting_index, call, self.epoch)?;
         // SAFETY: callers keep the entry only while they have the producer, which keeps the arena.
         Some(unsafe { &*std::ptr::from_ref(entry) })
@@ -159,7 +196,7 @@ impl Producer {
     /// For a call whose poll is the innermost open call. Returns false if the table is full.
     #[inline(always)]
     fn list_as_waiting(&mut self, function: FunctionId, progress: &mut AsyncProgress) -> bool {
-        let Some(call) = progress.call else { return false };
+        let Some(call) = progress.call() else { return false };
         let (next_poll, epoch) = (Argument::next_poll(progress.next_poll), self.epoch);
         match self.waiting_entry(progress) {
             Some(entry) => entry.publish(call, next_poll, epoch),
@@ -183,18 +220,25 @@ impl Producer {
         };
         let callers = self.calls.frames().iter().rev().skip(1).take(PARENT_DISTANCE);
         let parent = callers.filter_map(|it: &Frame| link_in(self.chain.arguments_of(it))).next();
-        let arguments = self.chain.arguments_of(self.calls.innermost());
-        entry.fill(function, call, parent, arguments.get(METADATA_WORDS..).unwrap_or_default());
+        let after_link = self.chain.arguments_of(self.calls.innermost()).get(METADATA_WORDS..);
+        let arguments = after_link.unwrap_or_default();
+        let readiness =
+            first_fields(arguments).and_then(|(value, tag)| Readiness::from_fields(value, tag));
+        entry.fill(function, call, parent, &arguments[readiness.map_or(0, |_| METADATA_WORDS)..]);
         Some(entry)
     }
 }
 
 /// The async call that the first of these argument records links to, if they are a poll's.
 fn link_in(arguments: &[AtomicU64]) -> Option<AsyncCall> {
-    let [low, high] = arguments.first_chunk()?.each_ref().map(|it| u128::from(it.load(Relaxed)));
-    let (value, tag) = Record::decode_argument(&(low | high << 64).to_le_bytes())?;
+    let (value, tag) = first_fields(arguments)?;
     match Argument::from_fields(value, tag) {
         Argument::Poll { call, .. } => Some(call),
         _ => None,
     }
+}
+
+fn first_fields(arguments: &[AtomicU64]) -> Option<(u64, [u8; 7])> {
+    let [low, high] = arguments.first_chunk()?.each_ref().map(|it| u128::from(it.load(Relaxed)));
+    Record::decode_argument(&(low | high << 64).to_le_bytes())
 }

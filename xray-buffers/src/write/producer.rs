@@ -7,11 +7,12 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use xray_fmt::{Action, Argument, AsyncCall, Cut, FunctionId, Loss, Note, Record};
+use xray_fmt::{Action, Argument, AsyncCall, Cut, FunctionId, Loss, Note, Readiness, Record};
 
 use super::chain::{Chain, METADATA_WORDS, NOTE_WORDS, words};
 use super::deadline::Deadlines;
 use super::open_calls::OpenCalls;
+use super::sampler::Sampler;
 use super::short_counts::ShortCounts;
 use crate::arena::atomic::AtomicU64;
 use crate::arena::checkpoint::{ThreadName, entry_record};
@@ -25,6 +26,7 @@ use crate::os::MAX_PAYLOAD;
 pub struct Producer {
     pub(super) calls: OpenCalls,
     pub(super) chain: Chain,
+    pub(super) sampler: Sampler,
     /// The arena's, for the trampolines.
     pub(super) functions: *const FunctionState,
     /// Toggles up to this epoch are applied to `calls`.
@@ -49,6 +51,8 @@ pub struct Ended {
 
 /// What follows an entry's own record.
 pub(super) struct EntryDetails<'a> {
+    /// Why a future is polled.
+    pub readiness: Option<Readiness>,
     pub arguments: &'a [Argument],
     /// More arguments, as records.
     pub encoded: &'a [AtomicU64],
@@ -63,7 +67,9 @@ impl Producer {
         // SAFETY: the frames are in the arena, which `chain` keeps mapped as long as `calls` lives.
         let calls = unsafe { OpenCalls::new(chain.arena.parts.stacks.row(chain.slot_index)?) };
         let (functions, deadlines) = (chain.arena.functions().as_ptr(), Deadlines::default());
+        let sampler = Sampler::new(&chain.arena, chain.now().ticks, chain.own_faults);
         Some(Self {
+            sampler,
             calls,
             chain,
             functions,
@@ -118,7 +124,12 @@ impl Producer {
     /// address in the same frame.
     #[inline(always)]
     pub fn enter(&mut self, function: FunctionId, arguments: &[Argument], stack_pointer: usize) {
-        let details = EntryDetails { arguments, encoded: &[], stack_pointer: Some(stack_pointer) };
+        let details = EntryDetails {
+            readiness: None,
+            arguments,
+            encoded: &[],
+            stack_pointer: Some(stack_pointer),
+        };
         self.enter_linked(function, details, |_| None);
     }
 
@@ -176,10 +187,10 @@ impl Producer {
         };
         if size != payload.len() || !(1..=MAX_PAYLOAD).contains(&size) {
             let kept = if size == 0 { b" " } else { &payload[..payload.len().min(MAX_PAYLOAD)] };
-            self.reserve(NOTE_WORDS + words(&event(0, kept)));
-            self.noted(self.chain.now(), Note::PayloadSize(size as u64), &[event(0, kept)]);
-        } else if self.reserve(words(&event(0, payload))) {
-            let delta = self.chain.advance(self.chain.now());
+            let (_, now) = self.prepare(NOTE_WORDS + words(&event(0, kept)));
+            self.noted(now, Note::PayloadSize(size as u64), &[event(0, kept)]);
+        } else if let (true, now) = self.prepare(words(&event(0, payload))) {
+            let delta = self.chain.advance(now);
             self.chain.put(&event(delta as i32, payload));
             self.chain.commit(1);
         } else {
@@ -193,7 +204,7 @@ impl Producer {
     pub(super) fn enter_linked(
         &mut self,
         function: FunctionId,
-        EntryDetails { arguments, encoded, stack_pointer }: EntryDetails<'_>,
+        EntryDetails { readiness, arguments, encoded, stack_pointer }: EntryDetails<'_>,
         link: impl FnOnce(AsyncCall) -> Option<(Argument, bool)>,
     ) {
         if !self.is_patched(function) {
@@ -202,9 +213,9 @@ impl Producer {
         if self.too_deep > 0 || !self.calls.reserve() {
             return self.enter_too_deep();
         }
-        // The clock is read last, so that the call is not charged for a new block.
-        let has_room = self.reserve(1 + METADATA_WORDS * (1 + arguments.len()) + encoded.len());
-        let (now, threshold) = (self.chain.now(), self.chain.short_counts.threshold);
+        let (has_room, now) =
+            self.prepare(1 + METADATA_WORDS * (2 + arguments.len()) + encoded.len());
+        let threshold = self.chain.short_counts.threshold;
         if threshold != 0 && now.cpu != self.chain.stamp.cpu {
             self.watch_uncommitted();
         }
@@ -217,6 +228,9 @@ impl Producer {
             self.chain.put(&entry_record(function, link.is_some() || !arguments.is_empty(), delta));
             if let Some((link, _)) = link {
                 self.chain.put(&link.to_record());
+            }
+            if let Some(readiness) = readiness {
+                self.chain.put(&readiness.to_record());
             }
             arguments.iter().for_each(|argument| self.chain.put(&argument.to_record()));
             self.chain.put_words(encoded);
@@ -261,14 +275,19 @@ impl Producer {
         may_drop: bool,
     ) -> bool {
         let is_dropped = may_drop && self.chain.take_back(self.calls.innermost());
-        self.calls.pop();
         if is_dropped {
+            self.calls.pop();
             // Readers cannot count on finding the uncommitted entries of a busy thread at rest.
             if !self.is_short(self.calls.innermost().entered.load(Relaxed), now) {
                 self.chain.commit(0);
             }
+            if now.ticks >= self.sampler.deadline && self.sample(now) {
+                self.note_stall(now);
+            }
             return true;
         }
+        let is_stalled = now.ticks >= self.sampler.deadline && self.sample(now);
+        self.calls.pop();
         if self.chain.has_room_for_exit() {
             let delta = self.chain.advance(now);
             self.chain.put(&Record::Function { action, function, delta });
@@ -276,7 +295,10 @@ impl Producer {
         } else {
             self.chain.arena.count_loss(Loss::NoBuffer);
         }
-        // Only now, so that the call is not charged for a new block.
+        // Only now, so that the call is not charged for the sample or for a new block.
+        if is_stalled {
+            self.note_stall(now);
+        }
         self.reserve(0);
         false
     }
@@ -332,7 +354,7 @@ impl Producer {
 
     /// Makes room for `words`, unless the system has no more memory for it.
     #[inline(always)]
-    pub(super) fn reserve(&mut self, words: usize) -> bool {
+    fn reserve(&mut self, words: usize) -> bool {
         self.chain.has_room(words) || self.stall_for_room(words)
     }
 
@@ -345,10 +367,62 @@ impl Producer {
         let has_room = self.chain.reserve(words + 2 * NOTE_WORDS, self.calls.frames());
         if has_room {
             self.check_name();
-            let now = self.chain.now();
-            self.noted(now, Note::Stall(now.ticks.saturating_sub(start.ticks)), &[]);
+            self.note_stall(start);
         }
         has_room
+    }
+
+    fn note_stall(&mut self, start: Timestamp) {
+        let now = self.chain.now();
+        self.noted(now, Note::Stall(now.ticks.saturating_sub(start.ticks)), &[]);
+    }
+
+    /// Makes room for `words`, takes any sample that is due, and reads the clock last, so that a call
+    /// that begins now is charged for none of it. Returns whether there is room, and the time.
+    #[inline(always)]
+    pub(super) fn prepare(&mut self, words: usize) -> (bool, Timestamp) {
+        let (has_room, now) = (self.reserve(words), self.chain.now());
+        if now.ticks < self.sampler.deadline {
+            (has_room, now)
+        } else {
+            self.prepare_again(words, now)
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn prepare_again(&mut self, words: usize, now: Timestamp) -> (bool, Timestamp) {
+        if self.sample(now) {
+            self.note_stall(now);
+        }
+        (self.reserve(words), self.chain.now())
+    }
+
+    /// Measures the thread's use of the CPU, and notes it unless the thread has simply been running.
+    /// Returns whether the time that this took should be noted too.
+    #[cold]
+    #[inline(never)]
+    fn sample(&mut self, now: Timestamp) -> bool {
+        let (arena, threshold) = (&self.chain.arena, self.chain.short_counts.threshold);
+        let Some(sample) = self.sampler.sample(arena, now.ticks, self.chain.own_faults) else {
+            return false;
+        };
+        let (innermost, is_idle) = (self.calls.innermost(), self.calls.frames().is_empty());
+        let is_noted = sample.is_notable && !(is_idle && sample.absence < threshold);
+        // A note would keep a call that the threshold may yet drop, so the stretch goes on.
+        let may_be_dropped = !is_idle && self.chain.is_uncommitted(innermost);
+        if is_noted && may_be_dropped && self.is_short(innermost.entered.load(Relaxed), now) {
+            return false;
+        }
+        self.sampler.begin_stretch(&sample);
+        if is_noted {
+            let since = sample.usage.since.wrapping_sub(self.chain.skew);
+            let seen =
+                arena.parts.sightings.get(self.chain.slot_index).and_then(|it| it.load(since));
+            seen.inspect(|sighting| self.noted(now, sighting.note(), &[]));
+            self.noted(now, Note::Usage(sample.usage), &[]);
+        }
+        is_noted || threshold == 0
     }
 
     /// Notes the calls that the old threshold has dropped, and applies a new one.

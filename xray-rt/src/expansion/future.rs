@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::sled::{Sled, hold_plain};
-use crate::probe::PollState;
+use crate::probe::{PollState, WakeState, WakerRoom};
 
 /// Names the result of a function type, which stable Rust allows to be `!`.
 pub trait Returns {
@@ -25,18 +25,24 @@ pub struct Traced<S: Sled, F> {
 struct Polls<S: Sled> {
     sled: S,
     state: PollState,
+    wakes: WakeState,
 }
 
 /// Logs the end of a poll, also when it unwinds.
 struct Exit<'a, S: Sled> {
-    polls: &'a mut Polls<S>,
+    sled: S,
+    state: &'a mut PollState,
     is_pending: bool,
 }
 
 impl<S: Sled, F: Future> Traced<S, F> {
     #[inline(always)]
     pub fn new(sled: S, future: F) -> Self {
-        Self { polls: Polls { sled, state: PollState::default() }, future }
+        let mut polls = Polls { sled, state: PollState::default(), wakes: WakeState::default() };
+        if sled.patched().is_some() {
+            polls.state.note_made();
+        }
+        Self { polls, future }
     }
 }
 
@@ -50,13 +56,22 @@ impl<S: Sled, F: Future> Future for Traced<S, F> {
             let Self { polls, future } = self.get_unchecked_mut();
             (polls, Pin::new_unchecked(future))
         };
-        if let Some(function) = polls.sled.id()
-            && polls.state.has_begun()
-        {
-            polls.state.enter(function);
-        }
-        let mut exit = Exit { polls, is_pending: false };
-        let result = hold_plain(future.poll(context));
+        let (Polls { sled, state, wakes }, mut room) = (polls, WakerRoom::uninit());
+        let own_waker = match sled.id() {
+            // SAFETY: the waker is only lent to `own_context`, and is dropped before `room`.
+            Some(function) => unsafe { state.begin(function, context.waker(), wakes, &mut room) },
+            None => None,
+        };
+        let mut exit = Exit { sled: *sled, state, is_pending: false };
+        let mut own_context = own_waker.as_ref().map(Context::from_waker);
+        // One call of `poll`, so that the compiler does not inline it twice.
+        let context = match &mut own_context {
+            Some(own) => std::ptr::from_mut(own).cast::<Context<'_>>(),
+            None => std::ptr::from_mut(context),
+        };
+        // SAFETY: either context outlives the call. The cast changes only a lifetime, which `poll`
+        // cannot depend on.
+        let result = hold_plain(future.poll(unsafe { &mut *context }));
         exit.is_pending = result.is_pending();
         result
     }
@@ -65,7 +80,7 @@ impl<S: Sled, F: Future> Future for Traced<S, F> {
 impl<S: Sled> Drop for Exit<'_, S> {
     #[inline(always)]
     fn drop(&mut self) {
-        let Polls { sled, state } = self.polls;
+        let (sled, state) = (self.sled, &mut self.state);
         if let Some(function) = sled.id() {
             state.exit(function, self.is_pending);
         }

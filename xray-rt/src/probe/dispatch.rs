@@ -11,7 +11,7 @@ use xray_fmt::{Argument, FunctionId};
 
 use super::gate::{Epoch, GATE};
 use super::state::State;
-use super::thread::{signal_stack, with_state};
+use super::thread::{self, signal_stack, with_state};
 use super::{handlers, hooks};
 use crate::config::EntryKind;
 use crate::os::stack;
@@ -52,7 +52,11 @@ pub fn enter_with(function: u32, arguments: &[Argument]) {
 #[doc(hidden)]
 #[inline(never)]
 pub fn enter_first_poll(function: u32, arguments: &[Argument]) {
-    enter(function, arguments, |producer, function| producer.enter_first_poll(function, arguments));
+    let state = thread::existing().filter(|state| state.is_claimed());
+    let made = state.and_then(|state| state.first_poll.take()).filter(|made| made.0 == function);
+    enter(function, arguments, |producer, function| {
+        producer.enter_first_poll(function, made.map(|made| made.1), arguments);
+    });
 }
 
 #[inline(never)]

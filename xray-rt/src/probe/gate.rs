@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize}
 use std::sync::{Arc, PoisonError, RwLock};
 
 use rustix::mm::{Advice, madvise};
-use xray_buffers::{Arena, MAX_PAGE_SIZE};
+use xray_buffers::{Arena, Clock, MAX_PAGE_SIZE};
 
 use crate::error::Error;
 
@@ -63,6 +63,7 @@ pub static GATE: Gate = Gate {
     wiped: WipedOnFork {
         epoch: AtomicU64::new(0),
         fast_clock: AtomicU8::new(0),
+        uses_counter: AtomicBool::new(false),
         arena: RwLock::new(None),
         generation: AtomicU64::new(0),
         is_child_settling: AtomicBool::new(false),
@@ -89,6 +90,8 @@ pub struct WipedOnFork {
     /// How the trampolines are to read the clock, or 0 if they must leave the record to Rust. It is
     /// only a hint: each thread still checks the epoch.
     pub fast_clock: AtomicU8,
+    /// Whether the arena's clock is the CPU's counter.
+    uses_counter: AtomicBool,
     /// Replaced only while nothing records, so a traced thread never needs to wait for it.
     arena: RwLock<Option<Arc<Arena>>>,
     /// See [`super::Generation`].
@@ -120,9 +123,18 @@ impl Gate {
     }
 
     pub fn set(&self, epoch: Epoch) {
-        let clock = self.with_arena(|arena| arena.clock()).filter(|_| epoch.is_plain_recording());
+        let clock = self.with_arena(|arena| arena.clock());
+        self.wiped.uses_counter.store(clock.is_some_and(Clock::is_counter), Relaxed);
+        let clock = clock.filter(|_| epoch.is_plain_recording());
         self.wiped.fast_clock.store(clock.map_or(0, |clock| clock.source() as u8), Relaxed);
         self.wiped.epoch.store(epoch.0, Release);
+    }
+
+    /// The time on the arena's clock, if something is recording.
+    #[inline]
+    pub(super) fn now(&self) -> Option<u64> {
+        let is_recording = self.epoch().has(Epoch::RECORDING);
+        is_recording.then(|| Clock::now_on(self.wiped.uses_counter.load(Relaxed)))
     }
 
     /// The arena of the running recorders. This never waits.

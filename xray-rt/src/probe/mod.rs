@@ -12,12 +12,14 @@ mod poll;
 mod recording;
 mod state;
 pub mod thread;
+mod waker;
 
 pub use dispatch::{
     enter_first_poll, enter_with, entry, exit, log_bytes, log_text, settle_after_fork,
 };
 pub use gate::{Epoch, GATE, Gate};
 pub use per_process::{Generation, PerProcess};
-pub use poll::PollState;
+pub use poll::{PollState, WakerRoom};
 pub use recording::{note_thread_name, take_all_producers};
 pub use state::State;
+pub use waker::WakeState;

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, compiler_fence};
 
 use xray_buffers::{Backing, Producer, Region, Shape, Zeroed};
+use xray_fmt::Readiness;
 
 use crate::os::Errno;
 use crate::os::stack::SignalStack;
@@ -41,6 +42,10 @@ pub struct State {
     pub(super) in_handler: AtomicBool,
     /// Where the thread has its `errno`. Asking the C library each time takes a call.
     pub(super) errno: Cell<Errno>,
+    /// The thread's id, or 0 if that has yet to be asked for.
+    pub(super) thread_id: Cell<u32>,
+    /// For the entry of the first poll that has just begun, with its function.
+    pub(super) first_poll: Cell<Option<(u32, Readiness)>>,
     pub(super) destructor_rounds: Cell<u8>,
     has_owner: AtomicBool,
 }
@@ -76,6 +81,8 @@ impl State {
             producer: UnsafeCell::new(MaybeUninit::uninit()),
             in_handler: AtomicBool::new(true),
             errno: Cell::new(Errno::NONE),
+            thread_id: Cell::new(0),
+            first_poll: Cell::new(None),
             destructor_rounds: Cell::new(0),
             has_owner: AtomicBool::new(false),
         }
@@ -89,6 +96,8 @@ impl State {
                 state.fast_epoch.store(NO_EPOCH, Relaxed);
                 state.in_handler.store(false, Relaxed);
                 state.errno.set(Errno::of_this_thread());
+                state.thread_id.set(0);
+                state.first_poll.set(None);
                 state.destructor_rounds.set(0);
                 state.signal_stack.set(SignalStack::NONE.refreshed());
                 return Some(state);

@@ -77,12 +77,26 @@ pub fn with_state(mut work: impl FnMut(&State)) {
 #[cold]
 #[inline(never)]
 fn with_new_state_or_stack(work: &mut dyn FnMut(&State)) {
-    let mut work = || work(existing().unwrap_or_else(first_state));
+    let mut work = || work(current());
     if !keeping_errno(signal_stack).is_cramped_at(stack::pointer()) {
         work();
     } else if !keeping_errno(|| on_spare_stack(&mut work)) {
         GATE.with_arena(|arena| arena.count_loss(Loss::NoBuffer));
     }
+}
+
+/// The time and the calling thread's id, if something is recording.
+#[inline]
+pub(super) fn time_and_id() -> Option<(u64, u32)> {
+    let (now, state) = (GATE.now()?, current());
+    let ask = || rustix::thread::gettid().as_raw_pid() as u32;
+    if !state.is_claimed() {
+        return Some((now, ask()));
+    }
+    if state.thread_id.get() == 0 {
+        state.thread_id.set(ask());
+    }
+    Some((now, state.thread_id.get()))
 }
 
 pub(super) fn signal_stack() -> SignalStack {
@@ -99,6 +113,12 @@ pub(super) fn existing() -> Option<&'static State> {
     (key != NO_KEY).then(|| unsafe { libc::pthread_getspecific(key).cast::<State>().as_ref() })?
 }
 
+#[inline]
+pub(super) fn current() -> &'static State {
+    existing().unwrap_or_else(first_state)
+}
+
+#[cold]
 fn first_state() -> &'static State {
     let claim = || {
         let state = State::claim()?;
@@ -159,6 +179,7 @@ fn leave(placeholder: &'static State) {
 pub fn forget_parents_producers() {
     let own = existing();
     state::recover_from_fork(own);
+    own.filter(|state| state.is_claimed()).inspect(|state| state.thread_id.set(0));
     // SAFETY: `busy` is ours, and the child has no other thread.
     let drop_producer =
         |state: &State| state.exclusively(|| drop(unsafe { state.take_producer() }));

@@ -14,7 +14,7 @@ use super::report::{Outcome, Written};
 use super::run::{Output, Run};
 
 /// How often a process that records little is looked at...
-const QUIET_PAUSE: Duration = Duration::from_millis(10);
+const QUIET_PAUSE: Duration = xray_buffers::WATCH_PERIOD;
 /// ...unless there are hundreds. Each then adds this to the pause, to bound the cost of them all.
 const PAUSE_PER_PROCESS: Duration = Duration::from_micros(25);
 /// The same for asking whether it has ended, which costs ten times as much.
@@ -99,6 +99,8 @@ impl Recording {
         let mut pause = QUIET_PAUSE;
         if let (Some(stream), Some(output)) = (&mut self.stream, &mut self.output) {
             pause = output.write(|file| stream.advance(file))?.min(QUIET_PAUSE);
+        } else {
+            xray_buffers::watch(&self.arena, self.process.pid);
         }
         if pause == QUIET_PAUSE {
             pause = pause.max(PAUSE_PER_PROCESS * turn.others);

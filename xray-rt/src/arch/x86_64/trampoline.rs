@@ -110,6 +110,8 @@ macro_rules! trampoline {
                 "shl rdx, 32",
                 "or rax, rdx",
                 "add rax, [rsi + {skew}]",
+                "cmp rax, [rsi + {sample_deadline}]",
+                "jae .Lrelease_and_call_rust{id}",
                 "mov rdx, rax",
                 "sub rdx, [rsi + {time}]",
                 // Unsigned, so this also catches a clock that went back.
@@ -199,6 +201,7 @@ macro_rules! trampoline {
                 busy = const offset_of!(State, busy),
                 fast_epoch = const offset_of!(State, fast_epoch),
                 time = const PRODUCER + offsets::TIME,
+                sample_deadline = const PRODUCER + offsets::SAMPLE_DEADLINE,
                 skew = const PRODUCER + offsets::SKEW,
                 threshold = const PRODUCER + offsets::THRESHOLD,
                 cpu = const PRODUCER + offsets::CPU,

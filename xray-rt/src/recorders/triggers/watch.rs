@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use xray_buffers::{Arena, Catalog, FlightReader, Overdue};
+use xray_buffers::{Arena, Catalog, FlightReader, Overdue, WATCH_PERIOD, watch};
 use xray_fmt::{FunctionId, Note};
 
 use super::ballast::Ballast;
@@ -201,6 +201,7 @@ impl Watch {
     pub fn serve(&self, errands: &Receiver<Errand>) {
         let Requests { fatal_signal, stop, made, served, .. } = &self.requests;
         let (mut undecided_since, mut ballast) = (None, self.on_crash.then(Ballast::new).flatten());
+        let mut last_search = Instant::now();
         loop {
             let (number, is_last) = (made.load(Acquire), stop.load(Acquire));
             if let Some(verdict) = self.next_verdict(undecided_since, is_last) {
@@ -220,8 +221,12 @@ impl Watch {
             } else if self.limits.is_empty() && undecided_since.is_none() {
                 thread::park();
             } else {
-                thread::park_timeout(WATCHDOG_PERIOD);
-                self.look_for_overdue_calls();
+                thread::park_timeout(WATCH_PERIOD);
+                watch(&self.arena, std::process::id());
+                if last_search.elapsed() >= WATCHDOG_PERIOD {
+                    last_search = Instant::now();
+                    self.look_for_overdue_calls();
+                }
             }
         }
     }
