@@ -18,7 +18,11 @@ const PARENT_DISTANCE: usize = 8;
 /// What a future remembers of its call between polls.
 #[derive(Default)]
 pub struct AsyncProgress {
+    /// Says what the next two fields are. An enum with data would be copied in pieces that differ
+    /// from those that were stored, and that stalls the CPU.
     stage: Stage,
+    ticks: u64,
+    number: u32,
     /// Where the call is in the arena's table of waiting calls, if it is there.
     waiting_index: u32,
     /// This counts while tracing is off too, so that reports know when they lack polls.
@@ -27,32 +31,42 @@ pub struct AsyncProgress {
     is_logged: bool,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Stage {
     /// Nothing has been recorded, or the call has finished.
     #[default]
     Unseen,
-    /// The future was made at this time on this thread, and no poll has been recorded.
-    Made(u64, u32),
-    Polled(AsyncCall),
+    /// No poll has been recorded. The fields have the time and the thread of the future's making.
+    Made,
+    /// The fields have the start and the origin of the call.
+    Polled,
+    /// The same for a call that had been polled before it was first recorded.
+    Joined,
 }
 
 impl AsyncProgress {
-    /// Notes when and on which thread the future is made.
-    pub fn set_made(&mut self, ticks: u64, thread: u32) {
-        self.stage = Stage::Made(ticks, thread);
+    /// For a future that is made at this time on this thread.
+    #[inline(always)]
+    pub fn made_at(ticks: u64, thread: u32) -> Self {
+        Self { stage: Stage::Made, ticks, number: thread, ..Self::default() }
     }
 
-    /// What [`Self::set_made`] has noted, until a poll is recorded.
-    pub fn made(&self) -> Option<Readiness> {
-        let Stage::Made(ticks, thread) = self.stage else { return None };
-        Some(Readiness { is_new: true, ticks, thread })
+    /// What [`Self::made_at`] was given, until a poll is recorded.
+    #[inline(always)]
+    pub fn made(&self) -> Option<(u64, u32)> {
+        (self.stage == Stage::Made).then_some((self.ticks, self.number))
     }
 
     #[inline(always)]
     fn call(&self) -> Option<AsyncCall> {
-        let Stage::Polled(call) = self.stage else { return None };
-        Some(call)
+        let (started, origin, joined) = (self.ticks, self.number, self.stage == Stage::Joined);
+        self.is_recorded_as_pending().then_some(AsyncCall { started, origin, joined })
+    }
+
+    #[inline(always)]
+    fn set_call(&mut self, call: AsyncCall) {
+        self.stage = if call.joined { Stage::Joined } else { Stage::Polled };
+        (self.ticks, self.number) = (call.started, call.origin);
     }
 
     /// Whether a poll has ended as pending.
@@ -64,7 +78,7 @@ impl AsyncProgress {
     /// Whether a poll has been recorded, and the call has not finished.
     #[inline(always)]
     pub fn is_recorded_as_pending(&self) -> bool {
-        self.call().is_some()
+        matches!(self.stage, Stage::Polled | Stage::Joined)
     }
 
     /// Must follow every poll, recorded or not.
@@ -107,7 +121,7 @@ impl Producer {
         let details = EntryDetails { readiness, arguments: &[], encoded, stack_pointer: None };
         self.enter_linked(function, details, |new| {
             let call = progress.call().unwrap_or(AsyncCall { joined: number != 0, ..new });
-            progress.stage = Stage::Polled(call);
+            progress.set_call(call);
             let stays = progress.is_logged || new.started.saturating_sub(call.started) >= threshold;
             Some((Argument::Poll { call, number }, stays))
         });
@@ -126,7 +140,7 @@ impl Producer {
         let is_irregular = !self.calls.is_plain_exit(function);
         let is_seen = !is_irregular || self.expose(function, action, now);
         if is_seen && !progress.has_begun() {
-            progress.stage = Stage::Polled(self.innermost_call());
+            progress.set_call(self.innermost_call());
         }
         // A call whose polls are dropped must be in the table, or it could hang unseen.
         let is_accounted_for = if is_pending && is_seen {

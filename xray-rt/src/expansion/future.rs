@@ -38,11 +38,9 @@ struct Exit<'a, S: Sled> {
 impl<S: Sled, F: Future> Traced<S, F> {
     #[inline(always)]
     pub fn new(sled: S, future: F) -> Self {
-        let mut polls = Polls { sled, state: PollState::default(), wakes: WakeState::default() };
-        if sled.patched().is_some() {
-            polls.state.note_made();
-        }
-        Self { polls, future }
+        let state =
+            if sled.patched().is_some() { PollState::made_now() } else { PollState::default() };
+        Self { polls: Polls { sled, state, wakes: WakeState::default() }, future }
     }
 }
 

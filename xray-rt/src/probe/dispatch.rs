@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 
 use xray_buffers::{Ended, Producer, Text};
-use xray_fmt::{Argument, FunctionId};
+use xray_fmt::{Argument, FunctionId, Readiness};
 
 use super::gate::{Epoch, GATE};
 use super::state::State;
@@ -53,9 +53,11 @@ pub fn enter_with(function: u32, arguments: &[Argument]) {
 #[inline(never)]
 pub fn enter_first_poll(function: u32, arguments: &[Argument]) {
     let state = thread::existing().filter(|state| state.is_claimed());
-    let made = state.and_then(|state| state.first_poll.take()).filter(|made| made.0 == function);
+    let (ticks, ids) = state.map_or((0, 0), |state| state.first_poll.take());
     enter(function, arguments, |producer, function| {
-        producer.enter_first_poll(function, made.map(|made| made.1), arguments);
+        let made = Readiness { is_new: true, ticks, thread: ids as u32 };
+        let is_its_own = ids >> 32 == function.get().into();
+        producer.enter_first_poll(function, is_its_own.then_some(made), arguments);
     });
 }
 

@@ -22,12 +22,18 @@ pub struct PollState {
 pub type WakerRoom<'a> = MaybeUninit<Relay<'a>>;
 
 impl PollState {
-    /// Notes that the calling thread is making the future.
-    #[inline(never)]
-    pub extern "C" fn note_made(&mut self) {
-        if let Some((ticks, thread)) = thread::time_and_id() {
-            self.progress.set_made(ticks, thread);
+    /// For a future that the calling thread is making while its sleds are patched.
+    #[inline(always)]
+    pub fn made_now() -> Self {
+        #[repr(C)]
+        struct Made(u64, u32);
+        /// It cannot unwind, which spares each async function a landing pad.
+        #[inline(never)]
+        extern "C" fn made() -> Made {
+            thread::time_and_id().map_or(Made(0, 0), |(ticks, thread)| Made(ticks, thread))
         }
+        let Made(ticks, thread) = made();
+        Self { progress: AsyncProgress::made_at(ticks, thread) }
     }
 
     /// Begins a poll. The entry of the first is left to the code that has the arguments. Returns the
@@ -48,10 +54,11 @@ impl PollState {
         let is_outermost = !waker::is_ours(executors) && GATE.epoch().has(Epoch::RECORDING);
         if progress.has_begun() {
             enter_later_poll(function, progress, wakes.take().filter(|_| is_outermost));
-        } else if let Some(made) = progress.made().filter(|_| is_outermost)
+        } else if let Some((ticks, maker)) =
+            progress.made().filter(|made| is_outermost && made.0 != 0)
             && let Some(state) = Some(thread::current()).filter(|state| state.is_claimed())
         {
-            state.first_poll.set(Some((function, made)));
+            state.first_poll.set((ticks, u64::from(function) << 32 | u64::from(maker)));
         }
         // SAFETY: passed on to the caller.
         is_outermost.then(|| unsafe { room.write(Relay::new(executors, wakes)).waker() })

@@ -9,7 +9,6 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, compiler_fence};
 
 use xray_buffers::{Backing, Producer, Region, Shape, Zeroed};
-use xray_fmt::Readiness;
 
 use crate::os::Errno;
 use crate::os::stack::SignalStack;
@@ -44,8 +43,9 @@ pub struct State {
     pub(super) errno: Cell<Errno>,
     /// The thread's id, or 0 if that has yet to be asked for.
     pub(super) thread_id: Cell<u32>,
-    /// For the entry of the first poll that has just begun, with its function.
-    pub(super) first_poll: Cell<Option<(u32, Readiness)>>,
+    /// For the entry of the first poll that has just begun: when its future was made, and its
+    /// function's id above the id of the thread that made it. Zeroes otherwise.
+    pub(super) first_poll: Cell<(u64, u64)>,
     pub(super) destructor_rounds: Cell<u8>,
     has_owner: AtomicBool,
 }
@@ -82,7 +82,7 @@ impl State {
             in_handler: AtomicBool::new(true),
             errno: Cell::new(Errno::NONE),
             thread_id: Cell::new(0),
-            first_poll: Cell::new(None),
+            first_poll: Cell::new((0, 0)),
             destructor_rounds: Cell::new(0),
             has_owner: AtomicBool::new(false),
         }
@@ -97,7 +97,7 @@ impl State {
                 state.in_handler.store(false, Relaxed);
                 state.errno.set(Errno::of_this_thread());
                 state.thread_id.set(0);
-                state.first_poll.set(None);
+                state.first_poll.set((0, 0));
                 state.destructor_rounds.set(0);
                 state.signal_stack.set(SignalStack::NONE.refreshed());
                 return Some(state);
