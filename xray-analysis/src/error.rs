@@ -46,12 +46,6 @@ pub enum Error {
     /// A filter's pattern matches no thread.
     #[error("no thread in the log has the id or name `{pattern}`; `xray info` lists them")]
     NoSuchThread { pattern: String },
-    /// A filter asks for an argument that none can equal.
-    #[error(
-        "no argument can match `{text}`: logged arguments are numbers, bools and chars; \
-         search the text of events with --event"
-    )]
-    NotAnArgument { text: String },
     /// A filter has a wall-clock time, and the log has none.
     #[error("the log is not tied to the wall clock; give a time after its start, such as 1.5s")]
     NoWallClock,

@@ -2,6 +2,7 @@
 
 use crate::Record;
 use crate::record::field;
+use crate::value::{CONTINUATION, Part, WIDE_SIGNED};
 
 const UNSIGNED: u8 = 0;
 const SIGNED: u8 = 1;
@@ -42,6 +43,8 @@ pub enum Argument {
     Pointer(u64),
     /// The length of a string, slice or collection.
     Length(u64),
+    /// A piece of a text or of a 128-bit integer. [`crate::Value::all_in`] joins the pieces.
+    Part(Part),
     /// Comes first after each entry of an async function, to link the polls of one call.
     Poll {
         /// The call that is polled.
@@ -69,6 +72,7 @@ impl Argument {
             Self::Char(value) => (value.into(), CHAR.into()),
             Self::Pointer(value) => (value, POINTER.into()),
             Self::Length(value) => (value, LENGTH.into()),
+            Self::Part(Part { value, tag }) => return Record::CallArgument { value, tag },
             Self::Poll { call, number } => {
                 let kind = if call.joined { JOINED_POLL } else { POLL };
                 let tag = u64::from(kind) | u64::from(call.origin) << 8 | u64::from(number) << 40;
@@ -93,6 +97,7 @@ impl Argument {
                 let call = AsyncCall { started: value, origin, joined: kind == JOINED_POLL };
                 Self::Poll { call, number: u16::from_le_bytes(field(&tag, 5)) }
             }
+            CONTINUATION..=WIDE_SIGNED => Self::Part(Part { value, tag }),
             _ => Self::Unsigned(value),
         }
     }

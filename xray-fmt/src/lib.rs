@@ -23,6 +23,7 @@ mod qualifier;
 mod readiness;
 mod record;
 mod units;
+mod value;
 
 pub use argument::{Argument, AsyncCall};
 pub use basic::{BasicRecord, ByteOrder};
@@ -38,3 +39,4 @@ pub use qualifier::{Identity, POLLS_SUFFIX, qualifiers};
 pub use readiness::Readiness;
 pub use record::{Action, FunctionId, Record};
 pub use units::{DurationError, SizeError, parse_duration, parse_size};
+pub use value::{Part, ShortText, Value};

@@ -203,3 +203,25 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn text_of_any_length_comes_back_whole_or_marked_however_many_of_its_records_are_kept() {
+    use xray_fmt::{ShortText, Value};
+
+    for length in 0..80 {
+        let whole = String::from_iter("aé\0€".chars().cycle().take(length));
+        let (logged, mut parts) = (ShortText::new(&whole), [Argument::Bool(false); 5]);
+        assert_eq!(logged.kept(), &whole[..whole.floor_char_boundary(ShortText::SIZE)]);
+        let count = Value::Text(logged).encode(&mut parts);
+        for kept in 1..=count {
+            let read = Vec::from_iter(parts[..kept].iter().map(|part| {
+                let Record::CallArgument { value, tag } = part.to_record() else { unreachable!() };
+                Argument::from_fields(value, tag)
+            }));
+            let [Value::Text(text)] = Vec::from_iter(Value::all_in(&read))[..] else { panic!() };
+            assert!(whole.starts_with(text.kept()));
+            assert_eq!(text.is_truncated(), text.kept() != whole);
+            assert_eq!(text == logged, kept == count);
+        }
+    }
+}

@@ -24,6 +24,25 @@ pub struct Argument {
     pub name: Ident,
     /// `None` logs the parameter called `name`.
     pub value: Option<Expr>,
+    /// `None` logs the value itself.
+    pub format: Option<Format>,
+}
+
+/// The trait that turns a value into text.
+#[derive(Clone, Copy)]
+pub enum Format {
+    Display,
+    Debug,
+}
+
+impl Format {
+    /// Takes a `%` or a `?`, if one comes next.
+    fn sigil(input: ParseStream<'_>) -> syn::Result<Option<Self>> {
+        if input.parse::<Option<Token![%]>>()?.is_some() {
+            return Ok(Some(Self::Display));
+        }
+        Ok(input.parse::<Option<Token![?]>>()?.map(|_| Self::Debug))
+    }
 }
 
 impl Options {
@@ -99,11 +118,16 @@ impl Parse for Argument {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
         let start = input.span();
         let unnamed = || Error::new(start, "expected a parameter, or `name = expression`");
+        let format = Format::sigil(input)?;
         let name = input.parse().map_err(|_| unnamed())?;
         if input.is_empty() || input.peek(Token![,]) {
-            return Ok(Self { name, value: None });
+            return Ok(Self { name, value: None, format });
         }
         input.parse::<Token![=]>().map_err(|_| unnamed())?;
-        Ok(Self { name, value: Some(input.parse()?) })
+        if format.is_some() {
+            return Err(Error::new(start, "`%` and `?` go before the value: `name = %expression`"));
+        }
+        let format = Format::sigil(input)?;
+        Ok(Self { name, value: Some(input.parse()?), format })
     }
 }

@@ -6,14 +6,14 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Ident, LitStr};
 
-use crate::options::{Argument, Options};
+use crate::options::{Argument, Format, Options};
 
 pub struct Sleds {
     /// The path of `xray_rt::__private`.
     pub private: TokenStream,
     /// The function's name and place in the source, as the runtime's macros take them.
     pub description: TokenStream,
-    /// An array of the values to log at the entry.
+    /// The records of the values to log at the entry.
     pub arguments: Option<TokenStream>,
 }
 
@@ -29,8 +29,7 @@ impl Sleds {
             let names = options.arguments.iter().map(|it| it.name.unraw().to_string());
             let names = Vec::from_iter(names).join(",");
             description.extend(quote!(, arguments: #names));
-            let values = options.arguments.iter().map(borrow_argument);
-            quote!([#(#private::Loggable::argument(#values)),*])
+            encode_arguments(&private, &options.arguments)
         });
         Self { private, description, arguments }
     }
@@ -59,8 +58,23 @@ fn describe(symbol: &impl ToTokens, names: TokenStream, at: Span) -> TokenStream
     quote!(#symbol, #names, file: #file, line: #line)
 }
 
+fn encode_arguments(private: &TokenStream, arguments: &[Argument]) -> TokenStream {
+    let texts = arguments.iter().filter(|it| it.format.is_some()).count();
+    let others = arguments.len() - texts;
+    let values = arguments.iter().map(|argument| {
+        let value = borrow_argument(argument);
+        match argument.format {
+            None => quote!(#private::Loggable::argument(#value)),
+            Some(Format::Display) => quote!(#private::display(#value)),
+            Some(Format::Debug) => quote!(#private::debug(#value)),
+        }
+    });
+    let list = quote!(#private::Arguments::<{ #private::records_for(#texts, #others) }>::empty());
+    quote!(*#list #(.with(#values))*.records())
+}
+
 /// The reference has the argument's span, so an error about its type points to the argument.
-fn borrow_argument(Argument { name, value }: &Argument) -> TokenStream {
+fn borrow_argument(Argument { name, value, .. }: &Argument) -> TokenStream {
     match value {
         Some(value) => {
             let parenthesised = quote!((#value));

@@ -73,14 +73,14 @@ mod event;
 mod api;
 
 #[cfg(has_std)]
-pub use xray_fmt::{Argument, FunctionId, NoMatch};
+pub use xray_fmt::{FunctionId, NoMatch};
 pub use xray_macros::xray;
 
 #[cfg(has_std)]
 pub use self::{
     api::*,
     config::{
-        ArgumentHandler, CallHandler, CustomEventHandler, EntryKind, Function, Handlers,
+        Argument, ArgumentHandler, CallHandler, CustomEventHandler, EntryKind, Function, Handlers,
         PatchingStatus, Summary, Triggers, TypedEventHandler,
     },
     error::Error,

@@ -221,4 +221,10 @@ impl Log {
     fn recordings(&self) -> impl Iterator<Item = &Recording> {
         self.sources.iter().filter_map(|source| source.recording.as_ref())
     }
+
+    /// The name of a type of typed event, if the log of `thread` gives one.
+    pub(crate) fn event_type_name(&self, thread: ThreadIndex, event_type: u16) -> Option<&str> {
+        let recording = self.sources()[self.thread(thread).source].recording.as_ref()?;
+        recording.event_types.get(&event_type).map(String::as_str)
+    }
 }

@@ -6,9 +6,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use xray_fmt::Argument;
+use xray_fmt::Value::Plain;
 
 use super::buffer::OutBuffer;
-use super::labels::{argument_label, payload_text};
+use super::labels::{payload_text, value_text};
 use super::text::{is_plain, is_unsafe};
 use crate::log::{FunctionIndex, Log, ThreadIndex};
 use crate::walk::Event;
@@ -81,16 +82,16 @@ struct Arguments<'a>(&'a Log, FunctionIndex, &'a [Argument]);
 impl Serialize for Arguments<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let &Self(log, function, arguments) = self;
-        let value = |argument| match argument {
-            Argument::Unsigned(value) | Argument::Length(value) => Value::from(value),
-            Argument::Signed(value) => value.into(),
-            Argument::Float(value) if value.is_finite() => value.into(),
-            Argument::Bool(value) => value.into(),
-            Argument::Char(value) => value.to_string().into(),
-            other => argument_label(other).into(),
+        let json = |value| match value {
+            Plain(Argument::Unsigned(value) | Argument::Length(value)) => Value::from(value),
+            Plain(Argument::Signed(value)) => value.into(),
+            Plain(Argument::Float(value)) if value.is_finite() => value.into(),
+            Plain(Argument::Bool(value)) => value.into(),
+            Plain(Argument::Char(value)) => value.to_string().into(),
+            other => value_text(other).into(),
         };
-        let named = |(index, &argument)| (log.argument_name(function, index), value(argument));
-        serializer.collect_map(arguments.iter().enumerate().map(named))
+        let named = |(index, value)| (log.argument_name(function, index), json(value));
+        serializer.collect_map(xray_fmt::Value::all_in(arguments).enumerate().map(named))
     }
 }
 

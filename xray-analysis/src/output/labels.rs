@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use xray_fmt::{Argument, Cut};
+use xray_fmt::{Argument, Cut, Value};
 
 use super::text::{Count, Text, decimal};
 use crate::log::{FunctionIndex, Log, ThreadIndex};
@@ -35,12 +35,12 @@ impl Log {
         arguments: &[Argument],
     ) -> String {
         let (mut label, names) = (String::new(), &self.function(function).argument_names);
-        for (index, &argument) in arguments.iter().enumerate() {
+        for (index, value) in Value::all_in(arguments).enumerate() {
             label += if index == 0 { "(" } else { ", " };
             if let Some(name) = names.get(index) {
                 _ = write!(label, "{}=", Text(name));
             }
-            label += &argument_label(argument);
+            label += &value_label(value);
         }
         label + if arguments.is_empty() { "" } else { ")" }
     }
@@ -83,8 +83,7 @@ impl Log {
 
     /// The name or number of a typed event's type.
     pub(crate) fn event_type_label(&self, thread: ThreadIndex, event_type: u16) -> String {
-        let recording = self.sources()[self.thread(thread).source].recording.as_ref();
-        let name = recording.and_then(|recording| recording.event_types.get(&event_type));
+        let name = self.event_type_name(thread, event_type);
         name.map_or_else(|| format!("type {event_type}"), |name| Text(name).to_string())
     }
 
@@ -126,7 +125,24 @@ pub(crate) fn payload_text(payload: &[u8], size: u64) -> Option<&str> {
     text.ok().filter(|text| !text.contains('\0'))
 }
 
-pub(crate) fn argument_label(argument: Argument) -> String {
+pub(crate) fn value_label(value: Value) -> String {
+    match value {
+        Value::Text(text) if text == xray_fmt::ShortText::EMPTY => "\"\"".to_owned(),
+        _ => Text(&value_text(value)).to_string(),
+    }
+}
+
+/// A value for a format that does its own escaping.
+pub(crate) fn value_text(value: Value) -> String {
+    match value {
+        Value::Plain(argument) => argument_label(argument),
+        Value::WideUnsigned(number) => number.to_string(),
+        Value::WideSigned(number) => number.to_string(),
+        Value::Text(text) => text.to_string(),
+    }
+}
+
+fn argument_label(argument: Argument) -> String {
     match argument {
         Argument::Unsigned(value) => value.to_string(),
         Argument::Signed(value) => value.to_string(),
@@ -135,6 +151,7 @@ pub(crate) fn argument_label(argument: Argument) -> String {
         Argument::Char(value) => format!("{value:?}"),
         Argument::Pointer(value) => format!("{value:#x}"),
         Argument::Length(value) => format!("len {value}"),
+        Argument::Part(_) => "…".to_owned(),
         Argument::Poll { number, .. } => format!("poll {number}"),
     }
 }

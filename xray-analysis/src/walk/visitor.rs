@@ -71,6 +71,7 @@ pub struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     /// Its logged arguments. Those of an async call come with its first poll, and may come with others.
+    /// A text or a 128-bit integer takes several, which [`crate::Value::all_in`] joins.
     #[inline]
     pub fn arguments(&self) -> &'a [Argument] {
         match self.stack.arguments(self.depth) {

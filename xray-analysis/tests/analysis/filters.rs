@@ -128,7 +128,6 @@ fn a_filter_that_cannot_be_meant_is_refused_with_a_remedy() {
     assert!(
         refusal(|filter| filter.threads = strings(&["worker"])).contains("`xray info` lists them")
     );
-    assert!(refusal(|filter| filter.arguments = strings(&["user=alice"])).contains("--event"));
     assert!(
         refusal(|filter| (filter.from, filter.to) = ("2s".parse().ok(), "1s".parse().ok()))
             .contains("ends before")

@@ -1,6 +1,6 @@
 //! The types of the functions that a program can have its sleds call.
 
-use xray_fmt::{Argument, FunctionId};
+use xray_fmt::{AsyncCall, FunctionId};
 
 /// What a sled reports, with the values of LLVM XRay.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +14,32 @@ pub enum EntryKind {
     TailExit = 2,
     /// A call that logs arguments begins.
     EntryWithArguments = 3,
+}
+
+/// A logged argument, as an [`ArgumentHandler`] gets it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Argument {
+    /// An unsigned integer.
+    Unsigned(u64),
+    /// A signed integer.
+    Signed(i64),
+    /// A floating-point number, or the nearest one to an integer that does not fit in 64 bits.
+    Float(f64),
+    /// A truth value.
+    Bool(bool),
+    /// A character.
+    Char(char),
+    /// An address.
+    Pointer(u64),
+    /// The length of a string, slice or collection, or of the text that `%` or `?` logs.
+    Length(u64),
+    /// Links the polls of an async call in a log. No handler gets it.
+    Poll {
+        /// The call that is polled.
+        call: AsyncCall,
+        /// Polls of it before this one.
+        number: u16,
+    },
 }
 
 /// Takes each entry and exit.

@@ -6,7 +6,8 @@ mod recording;
 mod triggers;
 
 pub use handlers::{
-    ArgumentHandler, CallHandler, CustomEventHandler, EntryKind, Handlers, TypedEventHandler,
+    Argument, ArgumentHandler, CallHandler, CustomEventHandler, EntryKind, Handlers,
+    TypedEventHandler,
 };
 pub use patching::{Choice, Function, PatchingStatus};
 pub use recording::{FlightSettings, State, StreamSettings, Summary};

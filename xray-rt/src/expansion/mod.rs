@@ -15,7 +15,7 @@ pub use core::future::Future;
 pub use core::option::Option::{None, Some};
 pub use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-pub use self::argument::Loggable;
+pub use self::argument::{Arguments, Loggable, debug, display, records_for};
 pub use self::future::{Returns, Traced};
 pub use self::sled::{Sled, hold_plain};
 pub use crate::arch::{COPY, event_sled, hold};

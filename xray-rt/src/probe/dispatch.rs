@@ -100,7 +100,9 @@ pub(super) fn enter(
                 handlers::ARGUMENTS.get().filter(|_| !arguments.is_empty()),
                 handlers::CALL.get(),
             ) {
-                (Some(handler), _) => run_handler(state, || handler(function, kind, arguments)),
+                (Some(handler), _) => run_handler(state, || {
+                    handlers::with_arguments(arguments, |it| handler(function, kind, it))
+                }),
                 (None, Some(handler)) => run_handler(state, || handler(function, kind)),
                 (None, None) => {}
             }

@@ -4,6 +4,7 @@
 //! the layers above it only through [`hooks`].
 
 mod dispatch;
+mod formatting;
 mod gate;
 pub mod handlers;
 pub mod hooks;
@@ -17,6 +18,7 @@ mod waker;
 pub use dispatch::{
     enter_first_poll, enter_with, entry, exit, log_bytes, log_text, settle_after_fork,
 };
+pub use formatting::unless_nested;
 pub use gate::{Epoch, GATE, Gate};
 pub use per_process::{Generation, PerProcess};
 pub use poll::{PollState, WakerRoom};

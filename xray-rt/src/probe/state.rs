@@ -39,6 +39,8 @@ pub struct State {
     pub producer: UnsafeCell<MaybeUninit<Producer>>,
     /// A handler is running, so the traced code that it calls must not come back to it.
     pub(super) in_handler: AtomicBool,
+    /// The program's `Display` or `Debug` is writing an argument or a result.
+    pub(super) is_formatting: AtomicBool,
     /// Where the thread has its `errno`. Asking the C library each time takes a call.
     pub(super) errno: Cell<Errno>,
     /// The thread's id, or 0 if that has yet to be asked for.
@@ -80,6 +82,7 @@ impl State {
             signal_stack: Cell::new(SignalStack::NONE),
             producer: UnsafeCell::new(MaybeUninit::uninit()),
             in_handler: AtomicBool::new(true),
+            is_formatting: AtomicBool::new(true),
             errno: Cell::new(Errno::NONE),
             thread_id: Cell::new(0),
             first_poll: Cell::new((0, 0)),
@@ -95,6 +98,7 @@ impl State {
             if let Some(state) = all().find(claim) {
                 state.fast_epoch.store(NO_EPOCH, Relaxed);
                 state.in_handler.store(false, Relaxed);
+                state.is_formatting.store(false, Relaxed);
                 state.errno.set(Errno::of_this_thread());
                 state.thread_id.set(0);
                 state.first_poll.set((0, 0));

@@ -18,9 +18,6 @@ impl Log {
     /// The calls and events that pass `filter`. Some filters take a pass over the log.
     pub fn filter(&self, filter: &ViewFilter) -> Result<View<'_>, Error> {
         let clock = self.clock();
-        let argument = |text: &String| {
-            WantedArgument::parse(text).ok_or_else(|| Error::NotAnArgument { text: text.clone() })
-        };
         let mut selection = Selection {
             functions: pattern::functions(self, &filter.functions)?,
             within: pattern::functions(self, &filter.within)?,
@@ -30,7 +27,11 @@ impl Log {
             depth: filter.depth.unwrap_or(usize::MAX),
             recursive_only: filter.recursive_only,
             search: Search {
-                arguments: filter.arguments.iter().map(argument).collect::<Result<_, _>>()?,
+                arguments: filter
+                    .arguments
+                    .iter()
+                    .map(|text| WantedArgument::parse(text))
+                    .collect(),
                 events: filter.events.iter().map(|text| Finder::new(text).into_owned()).collect(),
             },
             marks: Arc::default(),

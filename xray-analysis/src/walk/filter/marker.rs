@@ -42,6 +42,17 @@ struct Marker<'a> {
 }
 
 impl Marker<'_> {
+    /// Whether `event` is from the runtime's `TracingLayer`, and has an argument that is searched for.
+    fn has_wanted_field(&self, event: &Event<'_>) -> bool {
+        let arguments = &self.selection.search.arguments;
+        let is_from_tracing =
+            |id| matches!(self.log.event_type_name(event.thread, id), Some("log" | "span"));
+        !arguments.is_empty() && event.event_type.is_some_and(is_from_tracing) && {
+            let line = String::from_utf8_lossy(event.payload);
+            arguments.iter().any(|wanted| wanted.is_field_in(&line))
+        }
+    }
+
     /// Marks `entry`, which has something that is searched for, or the scope around it.
     fn want(&mut self, entry: Entry<'_>) {
         let entry = match self.scopes.last() {
@@ -92,7 +103,7 @@ impl Visitor<'_> for Marker<'_> {
 
     fn event(&mut self, event: &Event<'_>, callers: Callers<'_>) {
         if let Some(innermost) = callers.innermost()
-            && self.selection.search.finds(event)
+            && (self.selection.search.finds(event) || self.has_wanted_field(event))
         {
             self.want(innermost);
         }

@@ -72,7 +72,7 @@ impl Content<'_> {
 #[inline]
 fn begin(log: &Log, function: FunctionIndex, arguments: &[Argument]) -> TrackEvent {
     let links = usize::from(matches!(arguments, [Argument::Poll { .. }, ..]));
-    let annotate = |(index, &argument): (usize, _)| {
+    let annotate = |(index, argument): (usize, _)| {
         let name = index.checked_sub(links).map(|index| log.argument_name(function, index));
         annotation(name.unwrap_or("poll".into()), value(argument))
     };
@@ -80,7 +80,7 @@ fn begin(log: &Log, function: FunctionIndex, arguments: &[Argument]) -> TrackEve
         r#type: TYPE_SLICE_BEGIN,
         name_iid: iid(function),
         source_location_iid: if log.function(function).file.is_empty() { 0 } else { iid(function) },
-        debug_annotations: arguments.iter().enumerate().map(annotate).collect(),
+        debug_annotations: xray_fmt::Value::all_in(arguments).enumerate().map(annotate).collect(),
         ..TrackEvent::default()
     }
 }
@@ -102,7 +102,9 @@ fn cut_annotation(cut: Cut) -> DebugAnnotation {
     annotation("cut", Value::String(cut.to_string()))
 }
 
-fn value(argument: Argument) -> Value {
+fn value(logged: xray_fmt::Value) -> Value {
+    let as_text = || Value::String(crate::output::labels::value_text(logged));
+    let xray_fmt::Value::Plain(argument) = logged else { return as_text() };
     match argument {
         Argument::Unsigned(value) | Argument::Length(value) => Value::Uint(value),
         Argument::Signed(value) => Value::Int(value),
@@ -110,6 +112,7 @@ fn value(argument: Argument) -> Value {
         Argument::Bool(value) => Value::Bool(value),
         Argument::Char(value) => Value::String(value.into()),
         Argument::Pointer(value) => Value::Pointer(value),
+        Argument::Part(_) => as_text(),
         Argument::Poll { number, .. } => Value::Uint(number.into()),
     }
 }
