@@ -40,7 +40,7 @@ impl Arena {
         let claimed = self.free_slot().and_then(|index| {
             let slot = self.slot(index);
             slot.started.store(self.next_serial(), Release);
-            let block = self.acquire_block(slot);
+            let block = self.acquire_block(slot, &mut false);
             if block.is_none() {
                 slot.state.store(ThreadSlot::FREE, Release);
             }
@@ -88,11 +88,12 @@ impl Arena {
         self.header().serials.fetch_add(1, AcqRel) + 1
     }
 
-    /// A block for the thread of `slot` to go on in. Only a stream that lags makes it wait. `None`
-    /// if no block can be taken from a chain, and the system has no memory for another.
-    pub(crate) fn acquire_block(&self, slot: &ThreadSlot) -> Option<u32> {
+    /// A block for the thread of `slot` to go on in. Only a stream that lags makes it wait, which
+    /// sets `has_waited`. `None` if no block can be taken from a chain, and the system has no memory for another.
+    pub(crate) fn acquire_block(&self, slot: &ThreadSlot, has_waited: &mut bool) -> Option<u32> {
         let mut wait = None;
         loop {
+            *has_waited |= wait.is_some();
             let budget = self.budget();
             // A stream soon reuses a few blocks, so each gets all its pages at once. A flight
             // recorder fills a thousand, and a pause for each would show in a service's p99.
@@ -115,6 +116,7 @@ impl Arena {
                 || self.wait_for_streams(&mut wait)
                 || evict_any(Unread::Take))
             {
+                *has_waited |= wait.is_some();
                 // Threads that are not running have the missing blocks in hand.
                 return allocate(BLOCKS as u32);
             }

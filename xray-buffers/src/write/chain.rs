@@ -65,6 +65,8 @@ pub(crate) struct Chain {
     pub thread: Thread,
     /// The page faults that the thread has taken for its blocks.
     pub own_faults: u64,
+    /// The thread has waited for a stream since this was last cleared.
+    pub has_waited: bool,
     /// The count of readers that had joined when the open block began.
     readers_joined: u64,
     pub arena: Arc<Arena>,
@@ -93,6 +95,7 @@ impl Chain {
             open: first,
             slot_index,
             own_faults: 0,
+            has_waited: false,
             readers_joined: 0,
             arena,
         };
@@ -328,7 +331,9 @@ impl Chain {
     #[cold]
     fn next_block(&mut self, open_calls: &[Frame]) {
         self.commit(0);
-        let Some(next) = self.arena.acquire_block(self.slot()) else {
+        let Some(next) =
+            self.arena.acquire_block(self.arena.slot(self.slot_index), &mut self.has_waited)
+        else {
             self.limit = 0;
             return;
         };

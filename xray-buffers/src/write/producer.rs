@@ -21,6 +21,10 @@ use crate::arena::{Arena, Overdue};
 use crate::clock::Timestamp;
 use crate::os::MAX_PAYLOAD;
 
+/// The most that a sample of the CPU use takes, and a new block with all its page faults.
+const LONGEST_SAMPLE_NANOS: u64 = 20_000;
+const LONGEST_REFILL_NANOS: u64 = 500_000;
+
 /// Records one thread into an arena.
 #[repr(C)]
 pub struct Producer {
@@ -282,7 +286,7 @@ impl Producer {
                 self.chain.commit(0);
             }
             if now.ticks >= self.sampler.deadline && self.sample(now) {
-                self.note_stall(now);
+                self.note_stall(now, LONGEST_SAMPLE_NANOS);
             }
             return true;
         }
@@ -297,7 +301,7 @@ impl Producer {
         }
         // Only now, so that the call is not charged for the sample or for a new block.
         if is_stalled {
-            self.note_stall(now);
+            self.note_stall(now, LONGEST_SAMPLE_NANOS);
         }
         self.reserve(0);
         false
@@ -364,17 +368,26 @@ impl Producer {
     #[inline(never)]
     fn stall_for_room(&mut self, words: usize) -> bool {
         let start = self.chain.now();
+        self.chain.has_waited = false;
         let has_room = self.chain.reserve(words + 2 * NOTE_WORDS, self.calls.frames());
         if has_room {
             self.check_name();
-            self.note_stall(start);
+            self.note_stall(
+                start,
+                if self.chain.has_waited { u64::MAX } else { LONGEST_REFILL_NANOS },
+            );
         }
         has_room
     }
 
-    fn note_stall(&mut self, start: Timestamp) {
+    /// A stall that is longer than the work could take was spent preempted, which the tracer's system
+    /// calls make likely. That would have happened anyway, so it stays the open calls' time.
+    fn note_stall(&mut self, start: Timestamp, longest_nanos: u64) {
         let now = self.chain.now();
-        self.noted(now, Note::Stall(now.ticks.saturating_sub(start.ticks)), &[]);
+        let ticks = now.ticks.saturating_sub(start.ticks);
+        if ticks <= self.sampler.ticks_in(longest_nanos) {
+            self.noted(now, Note::Stall(ticks), &[]);
+        }
     }
 
     /// Makes room for `words`, takes any sample that is due, and reads the clock last, so that a call
@@ -393,7 +406,7 @@ impl Producer {
     #[inline(never)]
     fn prepare_again(&mut self, words: usize, now: Timestamp) -> (bool, Timestamp) {
         if self.sample(now) {
-            self.note_stall(now);
+            self.note_stall(now, LONGEST_SAMPLE_NANOS);
         }
         (self.reserve(words), self.chain.now())
     }

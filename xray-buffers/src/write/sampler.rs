@@ -62,12 +62,15 @@ impl Sampler {
             preemptions: totals.preemptions.saturating_sub(self.start.preemptions),
             page_faults: totals.page_faults.saturating_sub(self.start.page_faults),
         };
-        let ticks =
-            |nanos: u64| (nanos as f64 * self.period as f64 / SAMPLE_PERIOD_NANOS as f64) as u64;
-        let absence = now.saturating_sub(usage.since).saturating_sub(ticks(usage.cpu_nanos));
+        let absence =
+            now.saturating_sub(usage.since).saturating_sub(self.ticks_in(usage.cpu_nanos));
         let is_notable =
-            absence >= ticks(LEAST_ABSENCE_NANOS) || usage.page_faults >= LEAST_PAGE_FAULTS;
+            absence >= self.ticks_in(LEAST_ABSENCE_NANOS) || usage.page_faults >= LEAST_PAGE_FAULTS;
         Some(Sample { usage, absence, is_notable, totals })
+    }
+
+    pub fn ticks_in(&self, nanos: u64) -> u64 {
+        (nanos as f64 * self.period as f64 / SAMPLE_PERIOD_NANOS as f64) as u64
     }
 
     pub fn begin_stretch(&mut self, at: &Sample) {
