@@ -1,6 +1,6 @@
 //! The polls of an async call are linked, wherever they run.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Waker};
 use std::time::Duration;
 
@@ -22,7 +22,7 @@ fn block_on<F: Future>(future: F) -> F::Output {
         .block_on(future)
 }
 
-fn poll(future: std::pin::Pin<&mut impl Future>) -> bool {
+fn poll(future: Pin<&mut impl Future>) -> bool {
     future.poll(&mut Context::from_waker(Waker::noop())).is_ready()
 }
 
@@ -215,6 +215,96 @@ fn a_function_that_is_one_async_block_is_traced_by_poll() {
     }
     let trace = Sandbox::streamed(|| assert_eq!(block_on(desugared(2)), 4));
     assert_eq!(trace.async_calls("desugared")[0].polls, 3);
+}
+
+type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+/// As tower's `Service` is.
+trait Handler {
+    type Future: Future<Output = u64>;
+    fn call(&self, pauses: u64) -> Self::Future;
+}
+
+#[xray]
+impl Handler for Before {
+    type Future = BoxFuture<u64>;
+    fn call(&self, pauses: u64) -> Self::Future {
+        let inner = pausing(leaf(pauses) - 1);
+        Box::pin(async move { inner.await + 1 })
+    }
+}
+
+#[test]
+fn a_function_that_returns_a_future_is_one_call_from_its_making_to_its_result() {
+    #[xray(args(pauses))]
+    fn delegating(pauses: u64) -> impl Future<Output = u64> {
+        pausing(pauses)
+    }
+    #[xray]
+    #[expect(clippy::manual_async_fn)]
+    fn borrowing(pauses: &u64) -> impl Future<Output = u64> {
+        async { pausing(*pauses).await }
+    }
+    #[xray]
+    fn early(pauses: u64) -> Pin<Box<dyn Future<Output = u64>>> {
+        if pauses > 0 {
+            return Before.call(pauses);
+        }
+        Box::pin(async { 0 })
+    }
+    type Reply = BoxFuture<u64>;
+    #[xray]
+    fn by_its_tail(pauses: u64) -> Reply {
+        match pauses {
+            0 => unreachable!(),
+            _ => Box::pin(async move { pausing(pauses).await }),
+        }
+    }
+    let trace = Sandbox::streamed(|| {
+        block_on(async {
+            let results =
+                [delegating(2).await, borrowing(&2).await, early(2).await, by_its_tail(2).await];
+            assert_eq!(results, [3, 3, 4, 3]);
+        });
+    });
+    for name in ["delegating", "borrowing", "early", "call", "by_its_tail"] {
+        let [call] = &trace.async_calls(name)[..] else { panic!("{name} is not one call") };
+        assert_eq!((call.is_complete(), call.lacks_polls, call.polls), (true, false, 4), "{name}");
+    }
+    assert_eq!(trace.async_calls("delegating")[0].arguments, [Argument::Unsigned(2)]);
+    assert!(trace.calls("leaf").iter().all(|call| call.depth >= 2));
+}
+
+#[test]
+fn a_returned_future_that_is_never_polled_is_cancelled() {
+    let trace = Sandbox::streamed(|| drop(Before.call(1)));
+    assert_eq!(trace.async_calls("call")[0].outcome, Outcome::Cancelled);
+}
+
+#[test]
+fn a_boxed_future_is_not_boxed_again_while_tracing_is_off() {
+    #[xray]
+    fn passed_on(future: BoxFuture<u8>) -> BoxFuture<u8> {
+        future
+    }
+    let future: BoxFuture<u8> = Box::pin(std::future::ready(1));
+    let address = &raw const *future;
+    assert!(std::ptr::addr_eq(address, &raw const *passed_on(future)));
+}
+
+#[test]
+fn an_async_block_that_a_macro_passes_in_is_traced_by_poll() {
+    macro_rules! define {
+        ($body:expr) => {
+            #[xray]
+            fn passed_in() -> impl Future<Output = u64> {
+                $body
+            }
+        };
+    }
+    define!(async move { pausing(2).await });
+    let trace = Sandbox::streamed(|| assert_eq!(block_on(passed_in()), 3));
+    assert_eq!(trace.async_calls("passed_in")[0].polls, 3);
 }
 
 #[test]

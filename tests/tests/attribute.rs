@@ -48,12 +48,39 @@ mod whole {
 
         #[cfg_attr(all(), xray_rt::xray(skip))]
         pub fn skipped_conditionally() {}
+
+        #[trace(skip)]
+        impl super::Engine {
+            pub fn skipped_under_an_alias() {}
+
+            #[trace(name = "asked for again")]
+            pub fn asked_for_again() {}
+        }
+    }
+
+    // No glob here has the attribute.
+    pub mod globbed {
+        pub use std::hint::*;
+
+        #[cfg_attr(all(), xray(skip))]
+        pub mod inner {
+            pub fn skipped_conditionally() {}
+        }
+
+        #[cfg_attr(any(), xray(skip))]
+        pub trait Kept {
+            fn not_skipped() {}
+        }
+        impl Kept for () {}
+
+        #[xray(skip)]
+        pub static NO_FUNCTION: fn() = spin_loop;
     }
 }
 
 #[test]
 fn a_whole_item_has_each_function_traced_once_unless_it_is_skipped() {
-    use whole::{Engine, Part, deeper};
+    use whole::{Engine, Part, deeper, globbed};
     let trace = Sandbox::streamed(|| {
         let free = [
             whole::free,
@@ -61,20 +88,31 @@ fn a_whole_item_has_each_function_traced_once_unless_it_is_skipped() {
             whole::renamed,
             deeper::under_an_alias,
             deeper::skipped_conditionally,
+            globbed::inner::skipped_conditionally,
+            globbed::NO_FUNCTION,
         ];
-        let methods =
-            [Engine::constant, Engine::tagged_three_times, Engine::required, Engine::provided];
+        let methods = [
+            Engine::constant,
+            Engine::tagged_three_times,
+            Engine::required,
+            Engine::provided,
+            Engine::skipped_under_an_alias,
+            Engine::asked_for_again,
+            <() as globbed::Kept>::not_skipped,
+        ];
         free.iter().chain(&methods).for_each(|function| function());
     });
     let expected = [
         "GET /users",
+        "asked for again",
         "attribute::whole::Engine::tagged_three_times",
         "attribute::whole::Part::provided",
         "attribute::whole::deeper::under_an_alias",
         "attribute::whole::free",
+        "attribute::whole::globbed::Kept::not_skipped",
     ];
     assert_eq!(trace.called(), expected);
-    assert_eq!(expected.map(|name| trace.calls(name).len()), [1; 5]);
+    assert_eq!(expected.map(|name| trace.calls(name).len()), [1; 7]);
 }
 
 #[test]
@@ -150,4 +188,21 @@ fn a_block_is_a_call_inside_its_function_whichever_way_it_is_left() {
         ["steps::check input", "steps::steps", "steps::finish"].map(|name| trace.complete(name));
     assert_eq!((complete, trace.call("leaf").depth), ([2, 1, 1], 2));
     assert!(trace.call("finish").duration > Duration::from_millis(4));
+}
+
+#[test]
+fn a_block_that_a_macro_suspends_is_cut_and_gets_no_time() {
+    macro_rules! pause {
+        () => {
+            tokio::task::yield_now().await
+        };
+    }
+    #[xray]
+    async fn task() {
+        xray_block!("wait", { pause!() });
+    }
+    let trace = Sandbox::streamed(|| {
+        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(task());
+    });
+    assert_eq!((trace.complete("wait"), trace.cuts("wait").len()), (0, 2));
 }

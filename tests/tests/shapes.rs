@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 
 use xray_fmt::Cut;
-use xray_tests::{Workshop, source, stderr};
+use xray_tests::{Workshop, source, stderr, succeed};
 
 xray_tests::llvm_judges_every_log!();
 
@@ -59,13 +59,72 @@ fn with_and_without(compiler: &str, program: &PathBuf, flags: &str) -> [String; 
 fn a_mistake_in_a_body_reads_as_it_would_without_the_attribute() {
     for program in programs("mistakes") {
         // These have the same message at the same place, but a side note of another shape.
-        let is_close = ["async_type.rs", "question_mark.rs", "wrong_return.rs"]
+        let is_close = ["async_type.rs", "lints.rs", "question_mark.rs", "wrong_return.rs"]
             .iter()
             .any(|it| program.ends_with(it));
         let flags = if is_close { "--error-format=short" } else { "" };
         let [with, without] = with_and_without("rustc", &program, flags);
         assert!(without.contains("error") || without.contains("warning"), "{program:?} is right");
         assert!(with == without, "{program:?}:\n{with}\ninstead of\n{without}");
+    }
+}
+
+#[test]
+fn every_lint_of_the_compiler_warns_the_same_with_and_without_the_attribute() {
+    let help = succeed(Workshop::default().command("rustc").arg("-Whelp")).stdout;
+    let mut flags = String::from("--error-format=short --cap-lints=warn");
+    for line in String::from_utf8(help).unwrap().lines() {
+        if let [lint, "allow", ..] = Vec::from_iter(line.split_whitespace())[..] {
+            flags += &format!(" -W{lint}");
+        }
+    }
+    let mut warnings = 0;
+    for program in programs("shapes") {
+        // A warning about a whole `async fn` begins after the word `async`, so leave out columns.
+        let [with, without] = with_and_without("rustc", &program, &flags).map(|output| {
+            let parts = output.lines().map(|line| line.splitn(4, ':').enumerate());
+            Vec::from_iter(
+                parts.map(|it| String::from_iter(it.filter(|it| it.0 != 2).map(|it| it.1))),
+            )
+        });
+        assert_eq!(with, without, "{program:?}");
+        warnings += with.len();
+    }
+    assert!(warnings > 100);
+}
+
+#[test]
+fn what_a_call_drops_is_inside_it() {
+    let workshop = Workshop::default();
+    workshop.rustc(&source("builds/drops.rs"), "");
+    let depths = workshop.trace("drops").calls("roll back").into_iter().map(|call| call.depth);
+    assert_eq!(Vec::from_iter(depths), [1; 10]);
+}
+
+#[test]
+fn a_librarys_macro_can_give_the_runtimes_path_as_its_own() {
+    let workshop = Workshop::default();
+    workshop.rustc(&source("builds/facade.rs"), "--crate-type=rlib");
+    workshop.rustc(&source("builds/facade_user.rs"), "--extern=facade -Dwarnings");
+    assert_eq!(workshop.trace("facade_user").called(), ["facade_user::made", "facade_user::next"]);
+}
+
+#[test]
+fn a_chain_of_async_calls_can_be_as_long_as_the_manual_says() {
+    // Without the attribute, 31 functions fit in the usual limit of 128.
+    for (length, limit) in [(25, 128), (31, 192)] {
+        let mut program = format!(
+            "#![recursion_limit = \"{limit}\"]
+            fn main() {{ fn check(it: impl Send) {{ drop(it) }} check(call_1()) }}
+            #[xray_rt::xray] async fn call_{length}() {{ std::future::ready(()).await }}"
+        );
+        for n in 1..length {
+            program +=
+                &format!("#[xray_rt::xray] async fn call_{n}() {{ call_{}().await }}", n + 1);
+        }
+        let workshop = Workshop::default();
+        std::fs::write(workshop.path("chain.rs"), program).unwrap();
+        workshop.rustc(&workshop.path("chain.rs"), "--emit=obj");
     }
 }
 

@@ -1,7 +1,9 @@
 //! A function's body, kept in one piece so that a new body can be built around it.
 
 use proc_macro2::{Group, TokenStream};
-use quote::quote;
+use quote::{ToTokens, quote};
+use syn::Block;
+use syn::visit_mut::VisitMut;
 
 use crate::tokens;
 
@@ -31,4 +33,15 @@ impl Body {
         let inner_attributes = &self.inner_attributes;
         tokens::regroup(&self.block, quote!(#inner_attributes #contents))
     }
+}
+
+/// `block` after `visitor` has changed it. `None` if it does not parse, or if it has fragments,
+/// since those would not keep their meaning.
+pub fn rewrite(block: &Group, visitor: &mut impl VisitMut) -> Option<Group> {
+    if tokens::has_fragment(block) {
+        return None;
+    }
+    let Block { mut stmts, .. } = syn::parse2(block.to_token_stream()).ok()?;
+    stmts.iter_mut().for_each(|statement| visitor.visit_stmt_mut(statement));
+    Some(tokens::regroup(block, quote!(#(#stmts)*)))
 }

@@ -1,13 +1,16 @@
 //! The second step: rewrites a marked function so that it has sleds.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Group, TokenStream};
 use quote::quote;
+use syn::Signature;
 
 use crate::body::Body;
 use crate::item::{Item, Kind};
 use crate::options::Options;
+use crate::parameters::Moves;
+use crate::returned_future::ReturnedFuture;
 use crate::sleds::Sleds;
-use crate::{future, hold};
+use crate::{async_fn, hold, tokens};
 
 /// `None` leaves the function as it is.
 pub fn expand(options: TokenStream, input: TokenStream) -> syn::Result<Option<TokenStream>> {
@@ -17,20 +20,27 @@ pub fn expand(options: TokenStream, input: TokenStream) -> syn::Result<Option<To
     else {
         return Ok(None);
     };
-    if options.skip || item.has_attribute("xray_trace") {
-        return Ok(None);
-    }
     let (sleds, body) = (Sleds::of_function(&options, signature.fn_token.span), Body::new(body));
-    let Item { written_attributes, head, .. } = &item;
-    let function = if signature.asyncness.is_some() {
-        let function = future::from_async_fn(&sleds, signature, &body);
-        quote!(#visibility #function)
+    let mut signature = signature.clone();
+    let contents = if signature.asyncness.is_some() {
+        async_fn::from_async_fn(&sleds, &item, &mut signature, &body.block)
+    } else if let Some(contents) = async_fn::from_async_block(&sleds, body.block.stream()) {
+        contents
     } else {
-        let traced = future::from_async_block(&sleds, &body.block).unwrap_or_else(|| {
-            sleds.around(&hold::function_result(&sleds.private, &signature.output, &body.block))
-        });
-        let body = body.replace(traced);
-        quote!(#head #body)
+        from_plain_fn(&sleds, &mut signature, body.block.clone())
     };
-    Ok(Some(quote!(#written_attributes #function)))
+    let (attributes, body) = (&item.written_attributes, body.replace(contents));
+    Ok(Some(quote!(#attributes #visibility #signature #body)))
+}
+
+fn from_plain_fn(sleds: &Sleds, signature: &mut Signature, mut body: Group) -> TokenStream {
+    let moves = Moves::into_call(signature, &mut body);
+    let (private, output) = (&sleds.private, &signature.output);
+    if let Some(future) = ReturnedFuture::of(output, &body) {
+        return future.trace(sleds, &moves);
+    }
+    let call = moves.around(&sleds.enter(), &hold::function_result(private, output, &body));
+    let guard = tokens::hidden_name("guard");
+    // These braces are of edition 2024, which drops the temporaries of a tail before the guard.
+    quote!({ let #guard; #call })
 }

@@ -42,7 +42,7 @@ impl Item {
                 .parse2(written_attributes.clone())
                 .unwrap_or_default(),
             written_attributes,
-            kind: kind.parse2(head.clone()).unwrap_or(Kind::Other),
+            kind: kind.parse2(tokens::open_all(head.clone())).unwrap_or(Kind::Other),
             head,
             body,
         }
@@ -94,16 +94,21 @@ impl Item {
         }
     }
 
-    /// The item with `attribute` after its others.
-    pub fn with_attribute(&self, attribute: &TokenStream) -> TokenStream {
+    /// The item with `mark` after its other attributes, and without any earlier mark.
+    pub fn with_mark(&self, mark: &TokenStream) -> TokenStream {
         let Self { written_attributes, head, body, .. } = self;
-        quote!(#written_attributes #attribute #head #body)
+        let attributes = Vec::from_iter(written_attributes.clone());
+        let is_mark =
+            |it: &[TokenTree]| tokens::contains(quote!(#(#it)*), |it| is_word(it, "xray_trace"));
+        // Each attribute is a `#` and its brackets.
+        let others = attributes.chunks(2).filter(|it| !is_mark(it)).flatten();
+        quote!(#(#others)* #mark #head #body)
     }
 }
 
 impl ToTokens for Item {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        tokens.extend(self.with_attribute(&TokenStream::new()));
+        tokens.extend(self.with_mark(&TokenStream::new()));
     }
 }
 

@@ -1,23 +1,27 @@
 //! The `#[xray]` attribute. Use it through `xray-rt`, whose macros and functions it expands to.
 //!
-//! The attribute gives a function *sleds*: nops at its entry and exits, which the runtime overwrites
-//! with jumps to turn tracing on. It works in two steps, so that the function's other attribute
-//! macros see the code as it was written:
+//! The attribute gives a function *sleds*: nops at its entry and exits, which the runtime
+//! overwrites with jumps to turn tracing on. It works in two steps, so that the function's other
+//! attribute macros see the code as it was written:
 //!
 //! 1. `mark` checks the options, and puts a hidden attribute last on each function to be traced.
 //! 2. `instrument` is that hidden attribute, and adds the sleds.
 
 #![forbid(unsafe_code)]
 
+mod async_fn;
 mod block;
 mod body;
-mod future;
 mod hold;
 mod instrument;
 mod item;
+mod macro_calls;
 mod mark;
 mod options;
+mod parameters;
 mod payload;
+mod receiver;
+mod returned_future;
 mod sleds;
 mod tokens;
 

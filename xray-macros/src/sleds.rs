@@ -7,14 +7,15 @@ use syn::spanned::Spanned;
 use syn::{Ident, LitStr};
 
 use crate::options::{Argument, Options};
+use crate::tokens::hidden_name;
 
 pub struct Sleds {
     /// The path of `xray_rt::__private`.
     pub private: TokenStream,
     /// The function's name and place in the source, as the runtime's macros take them.
-    pub description: TokenStream,
+    description: TokenStream,
     /// An array of the values to log at the entry.
-    pub arguments: Option<TokenStream>,
+    arguments: Option<TokenStream>,
 }
 
 impl Sleds {
@@ -41,15 +42,30 @@ impl Sleds {
         Self { description: describe(&symbol, names, name.span()), private, arguments: None }
     }
 
-    /// Statements that evaluate `value` between the entry sled and the exit sled.
-    pub fn around(&self, value: &TokenStream) -> TokenStream {
+    /// An entry sled. Its value is a guard, whose destructor is the exit sled.
+    pub fn enter(&self) -> TokenStream {
         let Self { private, description, arguments } = self;
-        let guard = Ident::new("_exit", Span::mixed_site());
-        let entry = match arguments {
-            None => quote!(call!(#description)),
-            Some(arguments) => quote!(call_with_arguments!(#arguments, #description)),
-        };
-        quote!(let #guard = #private::#entry; #value)
+        match arguments {
+            None => quote!(#private::call!(#description)),
+            Some(arguments) => quote!(#private::call_with_arguments!(#arguments, #description)),
+        }
+    }
+
+    /// Declares the runtime's `Sled` for an async call, under the hidden name `sled`.
+    pub fn declare_async(&self) -> TokenStream {
+        let (Self { private, description, .. }, sled) = (self, hidden_name("sled"));
+        quote!(let #sled = #private::sled!(#description, is_async: true);)
+    }
+
+    /// The entry sled of an async call's first poll, which logs the arguments.
+    pub fn enter_first_poll(&self) -> TokenStream {
+        let (private, sled, id) = (&self.private, hidden_name("sled"), hidden_name("id"));
+        let arguments = self.arguments.clone().unwrap_or(quote!([]));
+        quote! {
+            if let #private::Some(#id) = #private::Sled::id(#sled) {
+                #private::enter_first_poll(#id, &#arguments);
+            }
+        }
     }
 }
 

@@ -1,22 +1,39 @@
 //! Opens groups of tokens without changing what they mean.
 //!
-//! A `macro_rules` fragment, such as `$e:expr`, reaches a procedural macro in a group with invisible
-//! delimiters. Once the macro has taken the enclosing group apart, the compiler ignores them, so
-//! `$e * 10` with `1 + 2` would become 21. This crate therefore opens as few groups as it can, and
-//! puts such fragments in parentheses when it does.
+//! A `macro_rules` fragment, such as `$e:expr`, reaches a procedural macro in a group with
+//! invisible delimiters. Once the macro has taken the enclosing group apart, the compiler ignores
+//! them, so `$e * 10` with `1 + 2` would become 21. This crate therefore opens as few groups as it
+//! can, and puts such fragments in parentheses when it does.
 
-use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
-use syn::{Expr, Type};
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use syn::{Expr, Lit, Type};
 
 /// The top level of `stream`, with parentheses around the fragments that need them.
 pub fn open(stream: TokenStream) -> Vec<TokenTree> {
-    let keep_together = |token| match fragment(&token) {
-        Some(inside) if binds_loosely(inside.clone()) => {
-            Group::new(Delimiter::Parenthesis, inside).into()
+    let mut tokens = Vec::from_iter(stream);
+    for index in 0..tokens.len() {
+        let Some(inside) = fragment(&tokens[index]) else { continue };
+        // A generic argument such as `-1` must not be in parentheses.
+        let is_constant_argument = syn::parse2::<Lit>(inside.clone()).is_ok()
+            && tokens.get(index + 1).is_some_and(|it| is_punct(it, '>') || is_punct(it, ','));
+        if !is_constant_argument && binds_loosely(inside.clone()) {
+            tokens[index] = Group::new(Delimiter::Parenthesis, inside).into();
         }
+    }
+    tokens
+}
+
+/// Does what [`open`] does at every depth, so that `stream` can be parsed and printed again.
+pub fn open_all(stream: TokenStream) -> TokenStream {
+    let each = |token| match token {
+        TokenTree::Group(it) if has_fragment(&it) => regroup(&it, open_all(it.stream())).into(),
         _ => token,
     };
-    stream.into_iter().map(keep_together).collect()
+    open(stream).into_iter().map(each).collect()
+}
+
+pub fn has_fragment(group: &Group) -> bool {
+    contains(group.stream(), |it| fragment(it).is_some())
 }
 
 /// What is in `token`, if it is a fragment.
@@ -54,13 +71,17 @@ pub fn is_word(token: &TokenTree, wanted: &str) -> bool {
     matches!(token, TokenTree::Ident(ident) if ident == wanted)
 }
 
-/// The first token at any depth that is `wanted`.
-pub fn find(stream: TokenStream, wanted: &impl Fn(&TokenTree) -> bool) -> Option<TokenTree> {
-    stream.into_iter().find_map(|token| match &token {
-        _ if wanted(&token) => Some(token),
-        TokenTree::Group(group) => find(group.stream(), wanted),
-        _ => None,
+/// Whether a token at any depth is `wanted`.
+pub fn contains(stream: TokenStream, wanted: impl Fn(&TokenTree) -> bool + Copy) -> bool {
+    stream.into_iter().any(|token| {
+        wanted(&token) || matches!(&token, TokenTree::Group(it) if contains(it.stream(), wanted))
     })
+}
+
+/// A name for a variable that the user's code cannot see. Hygiene alone is not enough: a unit
+/// struct or constant of the same name would turn the binding into a pattern.
+pub fn hidden_name(name: &str) -> Ident {
+    Ident::new(&format!("__xray_{name}"), Span::mixed_site())
 }
 
 /// Splits the inner attributes off the start of `tokens`.
@@ -72,7 +93,8 @@ pub fn inner_attributes(tokens: &[TokenTree]) -> (&[TokenTree], &[TokenTree]) {
 /// Whether an operator next to `fragment` could take only a part of it.
 fn binds_loosely(fragment: TokenStream) -> bool {
     if let Ok(parsed) = syn::parse2(fragment.clone()) {
-        return matches!(parsed, Type::TraitObject(it) if it.bounds.len() > 1 && it.dyn_token.is_some())
+        return matches!(&parsed, Type::TraitObject(it) if it.bounds.len() > 1 && it.dyn_token.is_some())
+            || matches!(&parsed, Type::ImplTrait(it) if it.bounds.len() > 1)
             || matches!(syn::parse2(fragment), Ok(Expr::Binary(_)));
     }
     matches!(

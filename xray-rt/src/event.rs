@@ -48,8 +48,8 @@ macro_rules! xray_custom_event {
 #[macro_export]
 macro_rules! xray_typed_event {
     ($name:literal, $($payload:tt)+) => {
-        if let event_type @ ::core::option::Option::Some(_) = $crate::__private::event_type!($name) {
-            $crate::__private::Payload::log($crate::__private::payload!($($payload)+), event_type);
+        if let __xray_type @ ::core::option::Option::Some(_) = $crate::__private::event_type!($name) {
+            $crate::__private::Payload::log($crate::__private::payload!($($payload)+), __xray_type);
         }
     };
 }

@@ -119,6 +119,11 @@ pub mod __private {
     pub use crate::event::Payload;
     pub use crate::expansion::*;
 
+    /// For a glob import into a traced module.
+    pub mod attribute {
+        pub use xray_macros::xray;
+    }
+
     /// A value of any type, for a branch that is never taken.
     pub fn never<T>() -> T {
         unreachable!()

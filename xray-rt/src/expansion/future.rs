@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use super::sled::{Sled, hold_plain};
-use crate::probe::PollState;
+use crate::probe::{GATE, PollState};
 
 /// Names the result of a function type, which stable Rust allows to be `!`.
 pub trait Returns {
@@ -15,14 +15,23 @@ impl<T> Returns for fn() -> T {
     type Output = T;
 }
 
-/// Puts sleds around each poll of `F`, which itself calls [`crate::probe::enter_first_poll`].
+/// Lets the attribute give a result type a span of its choice.
+pub type Same<T> = T;
+
+/// Puts sleds around each poll of `F`. The first poll's entry is left to the code that has the
+/// arguments, which calls [`crate::probe::enter_first_poll`].
+///
+/// To drop a pending future counts as one more poll, so its destructors are the call's own time.
 pub struct Traced<S: Sled, F> {
-    /// First, so that a cancellation is logged before the destructors that it runs.
-    polls: Polls<S>,
+    /// Takes no room. It makes the compiler lay out `PollState` now, and not at the bottom of a
+    /// long chain of futures, where that would pass the recursion limit one function sooner.
+    _first: [PollState; 0],
+    /// Dropped after `Traced::drop` has begun that last poll, and before `polls` ends it.
     future: F,
+    polls: Polls<S>,
 }
 
-struct Polls<S: Sled> {
+pub(super) struct Polls<S: Sled> {
     sled: S,
     state: PollState,
 }
@@ -33,10 +42,15 @@ struct Exit<'a, S: Sled> {
     is_pending: bool,
 }
 
-impl<S: Sled, F: Future> Traced<S, F> {
+impl<S: Sled, F> Traced<S, F> {
     #[inline(always)]
     pub fn new(sled: S, future: F) -> Self {
-        Self { polls: Polls { sled, state: PollState::default() }, future }
+        Self::resume(Polls::new(sled), future)
+    }
+
+    #[inline(always)]
+    pub(super) fn resume(polls: Polls<S>, future: F) -> Self {
+        Self { _first: [], future, polls }
     }
 }
 
@@ -45,9 +59,10 @@ impl<S: Sled, F: Future> Future for Traced<S, F> {
 
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        // SAFETY: `future` is never moved out, and `Traced` has no `Drop` or `Unpin` of its own.
+        // SAFETY: `future` is never moved out, not by `Drop` either, and `Traced` is `Unpin` only
+        // if `F` is.
         let (polls, future) = unsafe {
-            let Self { polls, future } = self.get_unchecked_mut();
+            let Self { polls, future, .. } = self.get_unchecked_mut();
             (polls, Pin::new_unchecked(future))
         };
         if let Some(function) = polls.sled.id()
@@ -62,22 +77,65 @@ impl<S: Sled, F: Future> Future for Traced<S, F> {
     }
 }
 
+impl<S: Sled> Polls<S> {
+    #[inline(always)]
+    pub(super) fn new(sled: S) -> Self {
+        Self { sled, state: PollState::default() }
+    }
+
+    #[inline(always)]
+    pub(super) fn exit(&mut self, is_pending: bool) {
+        if let Some(function) = self.sled.id() {
+            self.state.exit(function, is_pending);
+        }
+        self.state.count_poll(is_pending);
+    }
+
+    #[inline(always)]
+    pub(super) fn is_recorded_as_pending(&self) -> bool {
+        self.state.is_recorded_as_pending()
+    }
+}
+
 impl<S: Sled> Drop for Exit<'_, S> {
     #[inline(always)]
     fn drop(&mut self) {
-        let Polls { sled, state } = self.polls;
-        if let Some(function) = sled.id() {
-            state.exit(function, self.is_pending);
+        self.polls.exit(self.is_pending);
+    }
+}
+
+impl<S: Sled, F> Drop for Traced<S, F> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(function) = self.polls.sled.patched() {
+            begin_cancelling(&mut self.polls.state, function);
         }
-        state.count_poll(self.is_pending);
     }
 }
 
 impl<S: Sled> Drop for Polls<S> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(function) = self.sled.id() {
-            self.state.cancel(function);
+        if let Some(function) = self.sled.patched() {
+            finish_cancelling(&mut self.state, function);
         }
+    }
+}
+
+// These two are `extern "C"`, and so cannot unwind, which spares each async function a landing pad.
+
+#[inline(never)]
+extern "C" fn begin_cancelling(state: &mut PollState, function: u32) {
+    if state.is_recorded_as_pending() && GATE.epoch().is_open() {
+        state.enter(function);
+    }
+}
+
+#[inline(never)]
+extern "C" fn finish_cancelling(state: &mut PollState, function: u32) {
+    if state.is_recorded_as_pending() && GATE.epoch().is_open() {
+        state.exit(function, true);
+        state.count_poll(true);
+        state.cancel(function);
     }
 }

@@ -1,5 +1,6 @@
 //! The items that go into a traced function. Each macro is an expression with a block of its own,
-//! so the user's code sees none of their names.
+//! so the user's code sees none of their names. Variables begin with `__xray_`, because a unit
+//! struct or constant of the user's would turn a binding of the same name into a pattern.
 //!
 //! A description is the name for the item that holds it, and then fields of `Description`.
 
@@ -8,9 +9,9 @@
 macro_rules! __describe {
     ($item:ident $(, $field:ident: $value:expr)*) => {
         #[inline(never)]
-        fn $item(description: &mut $crate::__private::Description) {
-            description.map_entry = $crate::__map_entry!();
-            $(description.$field = $value;)*
+        fn $item(__xray_description: &mut $crate::__private::Description) {
+            __xray_description.map_entry = $crate::__map_entry!();
+            $(__xray_description.$field = $value;)*
         }
     };
 }
@@ -76,16 +77,16 @@ macro_rules! __call {
 #[macro_export]
 macro_rules! __call_with_arguments {
     ($arguments:expr, $item:ident $($fields:tt)*) => {{
-        let (entry, exit) = {
+        let (__xray_entry, __xray_exit) = {
             $crate::__describe!($item $($fields)*, id: $crate::__private::Some(&ID));
             $crate::__exit_guard!($item);
             $crate::__branch!($item);
             (Branch, Exit)
         };
-        if let $crate::__private::Some(function) = $crate::__private::Sled::id(entry) {
-            $crate::__private::enter_with(function, &$arguments);
+        if let $crate::__private::Some(__xray_id) = $crate::__private::Sled::id(__xray_entry) {
+            $crate::__private::enter_with(__xray_id, &$arguments);
         }
-        exit
+        __xray_exit
     }};
 }
 
@@ -105,11 +106,12 @@ macro_rules! __traced_sled {
 #[macro_export]
 macro_rules! __event_type {
     ($name:literal) => {{
-        fn describe(description: &mut $crate::__private::Description) {
-            description.name = $name;
-            description.id = $crate::__private::Some(&ID);
+        fn describe(__xray_description: &mut $crate::__private::Description) {
+            __xray_description.name = $name;
+            __xray_description.id = $crate::__private::Some(&ID);
         }
         $crate::__branch!(describe);
-        $crate::__private::Sled::id(Branch).map(|id| (id as ::core::primitive::u16, $name))
+        $crate::__private::Sled::id(Branch)
+            .map(|__xray_id| (__xray_id as ::core::primitive::u16, $name))
     }};
 }

@@ -8,6 +8,7 @@
 mod argument;
 mod future;
 mod macros;
+mod returned_future;
 mod sled;
 
 pub use core::any::type_name_of_val as name_of;
@@ -16,7 +17,8 @@ pub use core::option::Option::{None, Some};
 pub use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 pub use self::argument::Loggable;
-pub use self::future::{Returns, Traced};
+pub use self::future::{Returns, Same, Traced};
+pub use self::returned_future::{Made, Making, Unwrappable};
 pub use self::sled::{Sled, hold_plain};
 pub use crate::arch::{COPY, event_sled, hold};
 pub use crate::probe::{enter_first_poll, enter_with};

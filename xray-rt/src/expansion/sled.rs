@@ -4,7 +4,7 @@ use crate::arch::hold;
 use crate::probe::GATE;
 
 /// Stands for one function or type of event. Each use of it is a sled.
-pub trait Sled: Copy {
+pub trait Sled: Copy + Send + Sync + Unpin + 'static {
     /// The id, if the sled is patched.
     fn patched(self) -> Option<u32>;
 

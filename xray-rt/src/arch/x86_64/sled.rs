@@ -54,7 +54,7 @@ macro_rules! __sled {
 #[macro_export]
 macro_rules! __map_entry {
     () => {{
-        let entry;
+        let __xray_entry;
         // SAFETY: this only takes the address of the entry that it emits.
         unsafe {
             ::core::arch::asm!(
@@ -71,11 +71,11 @@ macro_rules! __map_entry {
                 ".byte 0, 1, 2",
                 ".zero 13",
                 ".popsection",
-                out(reg) entry,
+                out(reg) __xray_entry,
                 options(nomem, nostack, preserves_flags),
             );
         }
-        entry
+        __xray_entry
     }};
 }
 
