@@ -22,6 +22,8 @@ pub struct LogFile {
     written: u64,
     /// Until the first write, for a regular file that is not behind a link.
     place: Option<Place>,
+    /// It is known to be empty and private, so the first write has nothing to prepare.
+    is_new: bool,
 }
 
 #[derive(Debug)]
@@ -47,7 +49,7 @@ impl LogFile {
                 descriptor => File::from_raw_fd(descriptor),
             }
         };
-        Ok(Self { file: Descriptor::new(file)?, written: 0, place: None })
+        Ok(Self { file: Descriptor::new(file)?, written: 0, place: None, is_new: true })
     }
 
     /// Creates a file that did not exist, named like `path` with `tag` before the extension and, if
@@ -105,7 +107,7 @@ impl LogFile {
         let place = Place { path: std::path::absolute(path)?, was_vacant: found.is_none() };
         // A link such as `/dev/stdout` stands for an open file, which must stay the same one.
         let place = found.is_none_or(|it| it.is_file()).then_some(place);
-        Ok(Self { file: Descriptor::new(file)?, written: 0, place })
+        Ok(Self { file: Descriptor::new(file)?, written: 0, place, is_new: false })
     }
 
     /// Its path, if that now leads to another file or to none.
@@ -156,7 +158,7 @@ impl Drop for LogFile {
 impl Write for LogFile {
     /// Writes all of `buffers`, or none.
     fn write(&mut self, buffers: &[u8]) -> io::Result<usize> {
-        if self.written == 0 {
+        if self.written == 0 && !self.is_new {
             self.begin()?;
         }
         append(self.file.get()?, buffers, &mut self.written)
