@@ -351,14 +351,17 @@ fn max_bytes_counts_what_others_have_added_since_the_last_snapshot() {
 #[test]
 fn a_slow_calls_snapshot_is_of_the_moment_that_it_ended_however_late_it_is_written() {
     let sandbox = Sandbox::run(|| {
-        let _recorder = armed(|it| it.slow_call("outer", Duration::from_millis(1)));
-        // As another process does while it writes a snapshot.
+        let _recorder =
+            armed(|it| it.slow_call("outer", Duration::from_millis(1)).signal(libc::SIGUSR1));
+        // The triggers' thread is kept busy with an earlier snapshot, which waits for the directory.
         let directory = std::fs::File::open(".").unwrap();
         directory.lock().unwrap();
+        raise(libc::SIGUSR1);
+        wait_until_asleep(std::process::id(), "xray-triggers");
         faster_than(Duration::from_millis(500), || outer(|| inner(|| sleep_ms(2))));
         leaves(500_000);
     });
-    let trace = only_snapshot(&sandbox, "outer` took");
+    let trace = sandbox.traces().nth(1).unwrap();
     assert_eq!(["outer", "inner", "leaf"].map(|name| trace.calls(name).len()), [1, 1, 0]);
 }
 
