@@ -75,7 +75,6 @@ impl PollState {
         self.progress.count_poll(is_pending);
     }
 
-    #[allow(dead_code)]
     /// Begins a poll that no waker has asked for.
     pub fn enter(&mut self, function: u32) {
         enter_later_poll(function, &mut self.progress, None);
