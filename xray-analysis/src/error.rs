@@ -49,6 +49,13 @@ pub enum Error {
     /// A filter has a wall-clock time, and the log has none.
     #[error("the log is not tied to the wall clock; give a time after its start, such as 1.5s")]
     NoWallClock,
+    /// A report needs the threads' samples of their use of the CPU, and the log has none.
+    #[error(
+        "the log does not say when its threads were on a CPU: it is from clang's runtime or an \
+         earlier xray-rt, or the system refused to measure that; record it again with this \
+         version of xray-rt, or ask for wall time"
+    )]
+    NoCpuTimes,
     /// A filter's window ends before it begins.
     #[error("the time window ends before it begins")]
     EmptyWindow,

@@ -174,8 +174,12 @@ impl Log {
 
     /// Whether `thread` measured its use of the CPU. See [`crate::StateSpan`].
     pub fn is_sampled(&self, thread: ThreadIndex) -> bool {
-        let recording = &self.sources[self.thread(thread).source].recording;
-        recording.as_ref().is_some_and(|it| it.sampling_period.is_some())
+        self.sources[self.thread(thread).source].is_sampled()
+    }
+
+    /// Whether any of its threads did.
+    pub fn has_cpu_times(&self) -> bool {
+        self.sources.iter().any(Source::is_sampled)
     }
 
     /// Whether the CPU quota of the cgroup of `thread` was throttling at some time in `during`.

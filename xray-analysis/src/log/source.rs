@@ -82,6 +82,11 @@ pub(super) struct Opened {
 }
 
 impl Source {
+    /// Whether its threads measured their use of the CPU.
+    pub(crate) fn is_sampled(&self) -> bool {
+        self.recording.as_ref().is_some_and(|it| it.sampling_period.is_some())
+    }
+
     /// The file's path or name.
     pub fn name(&self) -> &str {
         self.input.name()

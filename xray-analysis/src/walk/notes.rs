@@ -3,7 +3,7 @@
 use xray_fmt::{Cut, Note, Usage};
 
 use super::pairing::{Rules, Walk};
-use super::states::Sample;
+use super::states::{Sample, StateSpan};
 use super::visitor::{Callers, Cancellation, ShortCalls, Visitor};
 use crate::log::FunctionIndex;
 
@@ -58,17 +58,34 @@ impl<'log> Walk<'log> {
         let stretch = self.source.shared_time(usage.since)..self.now();
         let sample = Sample { stretch, cpu: self.log.clock().ticks(usage.cpu_nanos), usage };
         for span in self.states.sampled(self.thread, sample, self.latest) {
-            visitor.state(&span, self.open_calls());
+            self.state(&span, visitor);
         }
     }
 
     /// Reports the time from the latest record to `end`, which no sample covers.
     #[cold]
     pub(super) fn unsampled_until(&mut self, end: u64, visitor: &mut impl Visitor<'log>) {
-        let start = self.latest.max(self.log.thread(self.thread).start);
-        if let Some(span) = self.states.unsampled(self.thread, start..end) {
+        if let Some(span) = self.unsampled(end) {
+            self.state(&span, visitor);
+        }
+    }
+
+    /// Reports the rest of the log. Calls that are still open end before it, and have no share of it.
+    #[cold]
+    pub(super) fn after_last_record(&mut self, visitor: &mut impl Visitor<'log>) {
+        if let Some(span) = self.unsampled(self.log.end_for(self.thread)) {
             visitor.state(&span, self.open_calls());
         }
+    }
+
+    fn unsampled(&mut self, end: u64) -> Option<StateSpan<'log>> {
+        let start = self.latest.max(self.log.thread(self.thread).start);
+        self.states.unsampled(self.thread, start..end)
+    }
+
+    fn state(&mut self, span: &StateSpan<'log>, visitor: &mut impl Visitor<'log>) {
+        self.stack.state_sums.add(span, &self.stack.frames, |frame| (frame.number, frame.start));
+        visitor.state(span, self.open_calls());
     }
 
     fn open_calls(&self) -> Callers<'_> {

@@ -203,7 +203,7 @@ impl<'log> Walk<'log> {
                     if self.ends_thread
                         && (self.states.has_looks() || !self.stack.frames.is_empty())
                     {
-                        self.unsampled_until(self.log.end_for(self.thread), visitor);
+                        self.after_last_record(visitor);
                     }
                     self.close(open, CallEnd::inferred(self.latest, Some(Cut::End)), visitor);
                     break;

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use xray_fmt::{Argument, FunctionId, Readiness};
 
+use super::state_times::StateSums;
 use crate::log::FunctionIndex;
 
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +34,7 @@ pub(super) struct Stack {
     /// The depth and number of each poll that has a [`Readiness`], outermost first. Those that have
     /// ended are dropped only when another is added, so that other calls pay nothing.
     readiness: Vec<(usize, u64, Readiness)>,
+    pub(super) state_sums: StateSums,
     /// Where the thread runs now.
     pub(super) cpu: u16,
     /// The ids on the stack when [`Stack::holds`] was last asked, and how often each is among them.

@@ -22,6 +22,12 @@ impl Times {
         self.combine(self, |ticks, _| clock.nanos(ticks))
     }
 
+    /// The self time and the unknown time together.
+    #[inline(always)]
+    pub(crate) fn outside_callees(self) -> u64 {
+        self.own.saturating_add(self.unknown)
+    }
+
     /// The times that nearly all calls lack, which a hot loop keeps out of its way.
     #[inline(always)]
     pub(crate) fn rare(self) -> Option<Self> {

@@ -3,6 +3,7 @@
 use xray_fmt::{Argument, AsyncCall, Cut, Readiness};
 
 use super::stack::{Frame, Stack};
+use super::state_times::StateTimes;
 use super::states::StateSpan;
 use super::times::Times;
 use crate::log::{FunctionIndex, ThreadIndex};
@@ -135,6 +136,21 @@ impl Call<'_> {
     #[inline(always)]
     pub fn stalled(&self) -> u64 {
         self.end - self.entry.start - self.times.total
+    }
+
+    /// The parts of its duration that were not on the CPU, unless it has no [`StateSpan`], as nearly
+    /// all calls have not.
+    #[inline(always)]
+    pub fn states(&self) -> Option<StateTimes> {
+        let sums = &self.stack.state_sums;
+        sums.has(self.number).then(|| sums.total(self.depth).at_most(self.times.total))
+    }
+
+    /// The same for its time outside its callees.
+    #[inline(always)]
+    pub fn own_states(&self) -> Option<StateTimes> {
+        let (sums, time) = (&self.stack.state_sums, self.times.outside_callees());
+        sums.has(self.number).then(|| sums.own(self.depth).at_most(time))
     }
 }
 

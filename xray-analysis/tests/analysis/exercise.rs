@@ -8,8 +8,8 @@ use xray_analysis::render::dot::{Marking, Style};
 use xray_analysis::render::stacks::Weight;
 use xray_analysis::render::{self, Palette};
 use xray_analysis::{
-    Account, AccountRow, CallGraph, Coverage, Diff, Error, Input, Log, Rank, StackTree, Statistic,
-    View, ViewFilter, export,
+    Account, AccountRow, CallGraph, Coverage, CpuSide, Diff, Error, Input, Log, Rank, StackTree,
+    Statistic, View, ViewFilter, export,
 };
 
 /// Bytes may be refused as no log, but a log that opens must give every report.
@@ -57,6 +57,13 @@ fn reports(view: &View<'_>) -> Result<(), Error> {
     render::account::table(out, log, &account, palette)?;
     render::account::csv(out, log, &account, None)?;
     render::account::json(out, log, &account, None)?;
+
+    for row in &account.rows {
+        assert!(row.cpu().is_none_or(|cpu| log.has_cpu_times() && cpu.value <= row.times.total));
+    }
+    for side in [CpuSide::On, CpuSide::Off].into_iter().filter(|_| log.has_cpu_times()) {
+        render::flamegraph::svg(&mut sink(), log, &StackTree::of_cpu(view, side)?, "title")?;
+    }
 
     let tree = StackTree::of(view)?;
     render::stacks::top(out, log, &tree, 2, palette)?;

@@ -2,6 +2,7 @@
 
 mod asyncs;
 mod builder;
+mod cpu_time;
 mod damage;
 mod exercise;
 mod exports;

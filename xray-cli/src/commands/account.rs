@@ -12,6 +12,7 @@ use crate::values::stat_or;
 
 const SORT_KEYS: &[(&str, SortKey)] = &[
     ("total", SortKey::TotalTime),
+    ("cpu", SortKey::CpuTime),
     ("self", SortKey::SelfTime),
     ("funcid", SortKey::Id),
     ("func", SortKey::Name),
@@ -23,6 +24,7 @@ const SORT_KEYS: &[(&str, SortKey)] = &[
 Examples:
   xray account run.xray                        The costliest functions first
   xray account run.xray -s 99p -p 10           The ten with the worst 99th percentile
+  xray account run.xray -s cpu                 Those that use the most CPU time first
   xray account run.xray --arg id=42            Only the request with this argument
   xray account xray-log.app.* -m app -f csv    A log of clang's, as llvm-xray prints it")]
 pub struct Args {
@@ -49,7 +51,7 @@ pub struct Args {
 enum Format {
     /// A table with readable units
     Text,
-    /// The columns of llvm-xray, in seconds
+    /// The columns of llvm-xray, and any CPU time, in seconds
     Csv,
     /// Every figure, in nanoseconds
     Json,
@@ -66,8 +68,7 @@ impl Args {
     pub fn run(self) -> Result<()> {
         self.common.report(|out, view, palette| {
             if self.format == Format::Csv {
-                let thread = if self.by_thread { ",thread" } else { "" };
-                writeln!(out, "{}{thread}", account::CSV_HEADING)?;
+                writeln!(out, "{}", account::csv_heading(view.log(), self.by_thread))?;
             }
             if !self.by_thread {
                 return self.write(out, view, None, palette);

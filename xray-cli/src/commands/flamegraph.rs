@@ -1,8 +1,9 @@
 //! `xray flamegraph`.
 
 use anyhow::Result;
-use xray_analysis::StackTree;
+use clap::ValueEnum;
 use xray_analysis::render::{flamegraph, report};
+use xray_analysis::{CpuSide, StackTree};
 
 use crate::reading::ReportArgs;
 
@@ -11,17 +12,37 @@ use crate::reading::ReportArgs;
 #[command(after_help = "\
 Examples:
   xray flamegraph run.xray -o flame.svg
+  xray flamegraph run.xray --time off-cpu -o waits.svg     Where calls wait
   xray flamegraph run.xray --arg id=42 -o request.svg      One request")]
 pub struct Args {
+    /// The time to draw
+    #[arg(long, value_enum, default_value_t = Time::Wall)]
+    time: Time,
     #[command(flatten)]
     common: ReportArgs,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Time {
+    /// All the time in calls
+    Wall,
+    /// The time for which they ran
+    #[value(alias = "cpu")]
+    OnCpu,
+    /// The time for which they were blocked or preempted, or waited between polls
+    OffCpu,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
         self.common.output.refuse_terminal("flame.svg")?;
         self.common.report(|out, view, _| {
-            Ok(flamegraph::svg(out, view.log(), &StackTree::of(view)?, &report::title(view.log()))?)
+            let tree = match self.time {
+                Time::Wall => StackTree::of(view),
+                Time::OnCpu => StackTree::of_cpu(view, CpuSide::On),
+                Time::OffCpu => StackTree::of_cpu(view, CpuSide::Off),
+            };
+            Ok(flamegraph::svg(out, view.log(), &tree?, &report::title(view.log()))?)
         })
     }
 }

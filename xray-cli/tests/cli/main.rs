@@ -8,6 +8,7 @@ mod model;
 mod behaviour;
 mod changed_files;
 mod clang;
+mod cpu_time;
 mod hostile_text;
 mod llvm;
 mod reports;

@@ -13,8 +13,12 @@ use crate::reports::{Account, AccountRow, Bound, Figure, Statistic, Statistics};
 const SPREAD: [Statistic; 5] =
     [Statistic::Min, Statistic::Median, Statistic::P90, Statistic::P99, Statistic::Max];
 
-/// The first line of [`csv()`].
-pub const CSV_HEADING: &str = "funcid,count,min,median,90%ile,99%ile,max,sum,debug,function";
+/// The first line of [`csv()`], with the column of threads if it is `by_thread`.
+pub fn csv_heading(log: &Log, by_thread: bool) -> String {
+    let cpu = if log.has_cpu_times() { ",total,cpu" } else { "" };
+    let thread = if by_thread { ",thread" } else { "" };
+    format!("funcid,count,min,median,90%ile,99%ile,max,sum,debug,function{cpu}{thread}")
+}
 
 /// Writes a table with readable units.
 pub fn table(
@@ -25,7 +29,7 @@ pub fn table(
 ) -> io::Result<()> {
     let time = |ticks| log.clock().readable(ticks);
     let mut table = Table::new(
-        "total, self, unknown, busy, calls, cancelled, cut, min, median, p90, p99, max, function",
+        "total, cpu, self, unknown, busy, calls, cancelled, cut, min, median, p90, p99, max, function",
     );
     for row in &account.rows {
         let AccountRow { times, complete, .. } = row;
@@ -33,6 +37,7 @@ pub fn table(
             row.polling.as_ref().map(|polling| row.sum_of_polls(polling.busy_time).text(time));
         let sums = [
             row.sum(times.total).text(time),
+            row.cpu().map(|cpu| cpu.text(time)).unwrap_or_default(),
             row.sum(times.own).text(time),
             unless_zero(times.unknown, time),
             busy.unwrap_or_default(),
@@ -48,8 +53,8 @@ pub fn table(
     table.write(out, 0, palette)
 }
 
-/// Writes the complete calls as the rows of `llvm-xray account --format csv`, in seconds. With a
-/// `thread`, its id is a last column.
+/// Writes the complete calls as the rows of `llvm-xray account --format csv`, in seconds. A log
+/// that has CPU times adds the table's `total` and `cpu`. With a `thread`, its id is a last column.
 pub fn csv(
     out: &mut dyn Write,
     log: &Log,
@@ -58,19 +63,16 @@ pub fn csv(
 ) -> io::Result<()> {
     let mut csv =
         csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    let seconds =
+        |Figure { value, bound }| sign(bound).to_owned() + &scientific(log.clock().seconds(value));
+    let sums = if log.has_cpu_times() { 2 } else { 0 };
     for row in account.rows.iter().filter(|row| row.complete.count > 0) {
         let function = log.function(row.function);
         let field = |statistic| {
-            let Figure { value, bound } = row.complete.figure(statistic);
-            let sign = match bound {
-                Bound::Exact => "",
-                Bound::Below => "<",
-                Bound::AtMost => "<=",
-                Bound::AtLeast => ">=",
-            };
+            let figure = row.complete.figure(statistic);
             match statistic {
-                Statistic::Count => format!("{sign}{value}"),
-                _ => sign.to_owned() + &scientific(log.clock().seconds(value)),
+                Statistic::Count => format!("{}{}", sign(figure.bound), figure.value),
+                _ => seconds(figure),
             }
         };
         let figures =
@@ -82,10 +84,22 @@ pub fn csv(
         let fields = [function.id.to_string()].into_iter().chain(figures);
         let name = log.row_name(row.function, account.counts_polls);
         let thread = thread.map(|thread| log.thread(thread).id.to_string());
-        csv.write_record(fields.chain([cell(&place), cell(&name)]).chain(thread))?;
+        let total_and_cpu = [Some(row.sum(row.times.total)), row.cpu()].into_iter().take(sums);
+        let total_and_cpu = total_and_cpu.map(|sum| sum.map(seconds).unwrap_or_default());
+        let fields = fields.chain([cell(&place), cell(&name)]).chain(total_and_cpu);
+        csv.write_record(fields.chain(thread))?;
     }
     csv.flush()?;
     out.write_all(csv.get_ref())
+}
+
+fn sign(bound: Bound) -> &'static str {
+    match bound {
+        Bound::Exact => "",
+        Bound::Below => "<",
+        Bound::AtMost => "<=",
+        Bound::AtLeast => ">=",
+    }
 }
 
 #[derive(Serialize)]
@@ -95,6 +109,10 @@ struct JsonRow<'a> {
     file: &'a str,
     line: u32,
     total_ns: Figure,
+    cpu_ns: Option<Figure>,
+    preempted_ns: Option<Figure>,
+    blocked_ns: Option<Figure>,
+    page_faults: Option<Figure>,
     self_ns: Figure,
     unknown_ns: u64,
     cut: u64,
@@ -118,12 +136,17 @@ impl<'a> JsonRow<'a> {
     fn new(log: &'a Log, row: &AccountRow, counts_polls: bool) -> Self {
         let (clock, function) = (log.clock(), log.function(row.function));
         let times = row.times.in_nanos(clock);
+        let nanos = |ticks: Figure| Figure { value: clock.nanos(ticks.value), ..ticks };
         Self {
             id: function.id.get(),
             name: log.row_name(row.function, counts_polls),
             file: &function.file,
             line: function.line,
             total_ns: row.sum(times.total),
+            cpu_ns: row.cpu().map(nanos),
+            preempted_ns: row.sampled_sum(|states| states.preempted).map(nanos),
+            blocked_ns: row.sampled_sum(|states| states.blocked).map(nanos),
+            page_faults: row.sampled_sum(|states| states.page_faults),
             self_ns: row.sum(times.own),
             unknown_ns: times.unknown,
             cut: row.cut,

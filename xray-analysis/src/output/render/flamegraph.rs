@@ -2,12 +2,13 @@
 
 use std::io::{self, Write};
 
+use inferno::flamegraph::color::{BasicPalette, Palette};
 use inferno::flamegraph::{self, Options};
 
 use super::stacks::{UNKNOWN_FRAME, frame};
 use crate::log::Log;
 use crate::output::text::Text;
-use crate::reports::StackTree;
+use crate::reports::{CpuSide, StackTree};
 
 /// More boxes than this make the picture slow, and are too narrow to see.
 const MOST_BOXES: usize = 20_000;
@@ -35,13 +36,22 @@ pub fn svg(out: &mut dyn Write, log: &Log, tree: &StackTree, title: &str) -> io:
         .map(|(stack, own)| (stack, log.clock().nanos(own).min(most)))
         .filter(|&(_, nanos)| nanos > 0);
     let mut lines: Vec<_> = nanos.map(|(stack, nanos)| format!("{stack} {nanos}")).collect();
+    let (time, colors) = match tree.side {
+        None => ("time", BasicPalette::Hot),
+        Some(CpuSide::On) => ("on-CPU time", BasicPalette::Hot),
+        Some(CpuSide::Off) => ("off-CPU time", BasicPalette::Io),
+    };
     // inferno refuses a graph of no width.
     if lines.is_empty() {
-        lines.push("(no time in calls) 1".to_owned());
+        lines.push(format!("(no {time} in calls) 1"));
     }
 
     let mut options = Options::default();
-    options.title = Text(title).to_string();
+    options.title = match tree.side {
+        None => Text(title).to_string(),
+        Some(_) => format!("{}: {time}", Text(title)),
+    };
+    options.colors = Palette::Basic(colors);
     options.count_name = if log.clock().frequency == 0 { "ticks" } else { "ns" }.to_owned();
     let lacks = "calls below the threshold are drawn as their callers' own time";
     options.subtitle = tree.dropped.functions().next().map(|_| lacks.to_owned());

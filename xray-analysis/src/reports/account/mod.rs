@@ -31,6 +31,8 @@ pub enum SortKey {
     TotalTime,
     /// [`crate::Times::own`].
     SelfTime,
+    /// [`AccountRow::cpu`].
+    CpuTime,
     /// A statistic of the complete calls.
     Complete(Statistic),
 }
@@ -61,6 +63,7 @@ impl Account {
             SortKey::Name => (0, log.function(row.function).name.as_str()),
             SortKey::TotalTime => (row.times.total, ""),
             SortKey::SelfTime => (row.times.own, ""),
+            SortKey::CpuTime => (row.cpu().map_or(0, |cpu| cpu.value), ""),
             SortKey::Complete(statistic) => (row.complete.get(statistic), ""),
         });
     }

@@ -2,17 +2,20 @@
 
 use super::row::{AccountRow, Rows};
 use crate::Error;
-use crate::log::FunctionIndex;
+use crate::log::{FunctionIndex, Log, ThreadIndex};
 use crate::reports::stats::{Distribution, DroppedCalls, Resolution, Series};
 use crate::walk::{
-    Call, Callers, Entry, PartVisitor, Role, Roles, ShortCalls, Times, View, Visitor,
+    Call, Callers, Entry, PartVisitor, Role, Roles, ShortCalls, StateTimes, Times, View, Visitor,
 };
 
 /// The rows, and the dropped calls of all functions.
 pub(super) fn rows(view: &View<'_>, has_histograms: bool) -> Result<(Rows, DroppedCalls), Error> {
     let (log, roles) = (view.log(), Roles::of(view));
     let resolution = Resolution::new(log.called_functions() * view.workers(), view.most_calls());
+    let has_cpu_times = log.has_cpu_times();
+    let is_partly_sampled = has_cpu_times && !view.threads().iter().all(|&it| log.is_sampled(it));
     let start = || Tallies {
+        partly_sampled: is_partly_sampled.then_some(log),
         tallies: ByFunction::new(log.functions().len()),
         dropped: DroppedCalls::default(),
         roles: &roles,
@@ -28,6 +31,12 @@ pub(super) fn rows(view: &View<'_>, has_histograms: bool) -> Result<(Rows, Dropp
         {
             let row = rows.entry(function).or_insert_with(|| AccountRow::new(function));
             row.times += tally.times;
+            row.on_thread = row.times.total;
+            row.states += if has_cpu_times {
+                tally.states
+            } else {
+                StateTimes::all_unknown(tally.times.total)
+            };
             row.cut += tally.cut;
             series.add(function.0.into(), tally.durations);
         }
@@ -90,9 +99,14 @@ struct Tally {
     cut: u64,
     /// How many of its calls are open.
     open: u32,
+    states: StateTimes,
+    /// The total time and `states` when the latest part of a thread ended.
+    before_part: (u64, StateTimes),
 }
 
 struct Tallies<'a> {
+    /// The log, if some of its threads measured their use of the CPU and others did not.
+    partly_sampled: Option<&'a Log>,
     tallies: ByFunction<Tally>,
     dropped: DroppedCalls,
     roles: &'a Roles,
@@ -116,6 +130,11 @@ impl Visitor<'_> for Tallies<'_> {
         }
         tally.times +=
             Times { total: if tally.open == 0 { call.duration() } else { 0 }, ..call.times };
+        if let Some(states) = call.states()
+            && tally.open == 0
+        {
+            tally.states += states;
+        }
     }
 
     fn short_calls(&mut self, short: &ShortCalls) {
@@ -126,5 +145,17 @@ impl Visitor<'_> for Tallies<'_> {
 impl PartVisitor<'_> for Tallies<'_> {
     fn forget_open_calls(&mut self, _: u64, _: Callers<'_>) {
         self.tallies.values.iter_mut().for_each(|tally| tally.open = 0);
+    }
+
+    fn end_part(&mut self, thread: ThreadIndex, _: bool) {
+        let Some(log) = self.partly_sampled else { return };
+        for tally in &mut self.tallies.values {
+            let (total, states) = tally.before_part;
+            if !log.is_sampled(thread) {
+                tally.states = states;
+                tally.states += StateTimes::all_unknown(tally.times.total - total);
+            }
+            tally.before_part = (tally.times.total, tally.states);
+        }
     }
 }

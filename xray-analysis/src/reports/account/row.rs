@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::log::FunctionIndex;
-use crate::reports::stats::{Figure, Histogram, Statistics};
-use crate::walk::Times;
+use crate::reports::stats::{Bound, Figure, Histogram, Statistics};
+use crate::walk::{StateTimes, Times};
 
 pub(super) type Rows = BTreeMap<FunctionIndex, AccountRow>;
 
@@ -24,6 +24,10 @@ pub struct AccountRow {
     /// The sums of the calls' times, with a recursion counted once. They have what was seen of cut
     /// calls, and nothing of those that a threshold dropped.
     pub times: Times,
+    /// The part of the total for which the calls held a thread: all of it, but for async calls' waits.
+    pub(super) on_thread: u64,
+    /// The parts of that time that were not on the CPU.
+    pub(super) states: StateTimes,
     /// What else there is to say of whole async calls.
     pub polling: Option<Box<Polling>>,
 }
@@ -47,7 +51,22 @@ pub struct Polling {
 impl AccountRow {
     pub(super) fn new(function: FunctionIndex) -> Self {
         let (complete, histogram, cut, times, polling) = Default::default();
-        Self { function, complete, histogram, cut, times, polling }
+        let (on_thread, states) = Default::default();
+        Self { function, complete, histogram, cut, times, on_thread, states, polling }
+    }
+
+    /// The CPU time of its calls with their callees, with a recursion counted once.
+    pub fn cpu(&self) -> Option<Figure> {
+        self.sampled_sum(|states| states.on_cpu(self.on_thread))
+    }
+
+    /// A sum that needs samples of the CPU's use. It is a lower bound if the log has them for only a
+    /// part of the calls' time, and `None` if the log says nothing of it.
+    pub fn sampled_sum(&self, part: impl FnOnce(StateTimes) -> u64) -> Option<Figure> {
+        let sum = self.sum_of_polls(part(self.states));
+        let is_partial = sum.bound != Bound::Exact || self.states.unknown > 0;
+        let is_known = self.states.unknown < self.on_thread && (sum.value > 0 || !is_partial);
+        is_known.then(|| Figure::at_least_if(is_partial, sum.value))
     }
 
     /// One of its sums, which is a lower bound if a threshold has dropped calls.

@@ -6,7 +6,7 @@ use super::row::{AccountRow, Polling, Rows};
 use crate::Error;
 use crate::log::FunctionIndex;
 use crate::reports::stats::{Distribution, DroppedCalls, Resolution, Series, SeriesSieve};
-use crate::walk::{AsyncSpan, Outcome, Times, View};
+use crate::walk::{AsyncSpan, Outcome, StateTimes, Times, View};
 
 /// Adds the async calls in `view` to `rows`.
 pub(super) fn add(
@@ -17,7 +17,8 @@ pub(super) fn add(
 ) -> Result<(), Error> {
     let resolution = Series::async_resolution(view, 2);
     let tally = |part: &mut BTreeMap<_, AsyncTally>, span: &AsyncSpan| {
-        part.entry(span.function).or_default().add(span, resolution)
+        let is_sampled = view.log().sources()[span.source].is_sampled();
+        part.entry(span.function).or_default().add(span, is_sampled, resolution)
     };
     let mut series = Series::new(resolution);
     for (function, part) in
@@ -25,6 +26,8 @@ pub(super) fn add(
     {
         let row = rows.entry(function).or_insert_with(|| AccountRow::new(function));
         row.times += part.times;
+        row.on_thread = row.on_thread.saturating_add(part.polling.busy_time);
+        row.states += part.states;
         row.cut += part.cut;
         let polling = row.polling.get_or_insert_default();
         polling.busy_time = polling.busy_time.saturating_add(part.polling.busy_time);
@@ -73,15 +76,20 @@ struct AsyncTally {
     elapsed: Distribution,
     busy: Distribution,
     times: Times,
+    states: StateTimes,
     cut: u64,
     polling: Polling,
 }
 
 impl AsyncTally {
-    fn add(&mut self, span: &AsyncSpan, resolution: Resolution) {
+    fn add(&mut self, span: &AsyncSpan, is_sampled: bool, resolution: Resolution) {
         let once = |time| if span.position.is_recursive { 0 } else { time };
         self.times += Times { total: once(span.elapsed()), ..span.times };
         self.polling.busy_time = self.polling.busy_time.saturating_add(once(span.busy));
+        if !span.position.is_recursive {
+            self.states +=
+                if is_sampled { span.states } else { StateTimes::all_unknown(span.busy) };
+        }
         self.polling.polls += span.polls;
         self.polling.lacking_polls += u64::from(span.lacks_polls);
         if span.cut().is_some() {

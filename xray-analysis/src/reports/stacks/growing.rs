@@ -99,11 +99,11 @@ impl GrowingTree {
         sums.times += times;
     }
 
-    /// Adds a whole async call, whose stack is a node of this tree.
-    pub(super) fn add_async(&mut self, span: &AsyncSpan) {
+    /// Adds `times` of a whole async call, whose stack is a node of this tree.
+    pub(super) fn add_async(&mut self, span: &AsyncSpan, times: Times) {
         let Some(index) = span.position.stack else { return };
         let is_cut = u64::from(span.cut().is_some());
-        self.add(index, 1 - is_cut, is_cut, span.times);
+        self.add(index, 1 - is_cut, is_cut, times);
         self.add_awaited(self.packed[index as usize].caller, span.awaited_by_caller);
     }
 

@@ -13,6 +13,17 @@ pub struct StackTree {
     pub(crate) dropped: DroppedCalls,
     /// The figures of an async function are about its polls, and not its whole calls.
     pub counts_polls: bool,
+    /// It has only the time on this side of the CPU.
+    pub side: Option<CpuSide>,
+}
+
+/// One of the two parts of a call's time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CpuSide {
+    /// It ran.
+    On,
+    /// It was blocked or preempted, or was an async call between two polls.
+    Off,
 }
 
 /// The calls that have one stack.

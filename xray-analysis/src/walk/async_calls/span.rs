@@ -6,6 +6,7 @@
 use xray_fmt::{Argument, AsyncCall, Cut, Readiness};
 
 use crate::log::{FunctionIndex, ThreadIndex};
+use crate::walk::state_times::StateTimes;
 use crate::walk::times::Times;
 
 /// How an async call ended.
@@ -40,6 +41,8 @@ pub struct AsyncSpan {
     pub times: Times,
     /// Time inside the polls that the log has.
     pub busy: u64,
+    /// The parts of `busy` that were not on the CPU.
+    pub states: StateTimes,
     /// The polls that the log has.
     pub polls: u64,
     /// Some of its polls are missing or cut, so `busy` and `polls` are lower bounds.
@@ -57,6 +60,8 @@ pub struct AsyncSpan {
     /// From then until `start` it was ready, as a task in an executor's queue is.
     pub made: Option<Readiness>,
     pub(crate) position: Position,
+    /// The part of `times` that is between its polls.
+    pub(crate) between_polls: Times,
     /// The part of its waits during which one call of a plain function polled it, as `block_on` does.
     pub(crate) awaited_by_caller: u64,
     /// Why the log does not have its end, if it is unfinished.
@@ -140,6 +145,8 @@ pub(super) struct AsyncStep {
     pub(super) start: u64,
     /// Those of a poll. A cancellation has none.
     pub(super) times: Times,
+    /// Few polls have any, and a small step is quicker to queue.
+    pub(super) states: Option<Box<StateTimes>>,
     pub(super) cut: Option<Cut>,
     pub(super) outcome: Outcome,
     pub(super) is_shown: bool,
@@ -187,6 +194,7 @@ impl OpenSpan {
             end: id.started,
             times: Times::default(),
             busy: 0,
+            states: StateTimes::default(),
             polls: 0,
             lacks_polls: id.joined,
             outcome: Outcome::Unfinished,
@@ -195,6 +203,7 @@ impl OpenSpan {
             ready_waits: Vec::new(),
             made: None,
             position,
+            between_polls: Times::default(),
             awaited_by_caller: 0,
             unfinished_by: Cut::End,
         };
@@ -227,6 +236,9 @@ impl OpenSpan {
         span.end = span.end.max(time);
         span.times += step.times;
         span.busy = span.busy.saturating_add(step.times.total);
+        if let Some(states) = step.states {
+            span.states += *states;
+        }
         span.polls += u64::from(is_poll);
         span.lacks_polls |= step.cut.is_some();
         span.unfinished_by = step.cut.unwrap_or(Cut::End);
@@ -295,6 +307,7 @@ impl OpenSpan {
             Wait::Unknown => (None, 0, total),
         };
         span.times += Times { total, own, unknown };
+        span.between_polls += Times { total, own, unknown };
         span.end = time;
         add_wait(&mut span.waits, function, total);
         if let Some(since) = self.ready_since.filter(|&since| since < time) {
