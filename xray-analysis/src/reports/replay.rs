@@ -8,8 +8,8 @@ use foldhash::HashMap;
 use xray_fmt::{Argument, Cut};
 
 use crate::Error;
-use crate::log::{FunctionIndex, ThreadIndex};
-use crate::walk::{Call, Callers, Cancellation, Entry, Event, View, Visitor};
+use crate::log::{FunctionIndex, Log, ThreadIndex};
+use crate::walk::{Call, Callers, Cancellation, Entry, Event, Parents, View, Visitor};
 
 /// A call is large if it has this many lines inside it, before folding.
 const LARGE: u64 = 1 << 13;
@@ -49,6 +49,8 @@ pub enum LineKind<'log> {
         cut: Option<Cut>,
         is_pending: bool,
         has_unknown_time: bool,
+        /// For a task's first poll, the function that made its future, unless that is a caller.
+        spawned_by: Option<FunctionIndex>,
     },
     /// An event.
     Event { event_type: Option<u16>, payload: &'log [u8], size: u64 },
@@ -62,15 +64,31 @@ impl<'log> Line<'log> {
         Self { thread, depth: 0, kind, start, count: 1, takes_turns: false, total_time, longest }
     }
 
-    fn of_call(call: &Call<'_>) -> Self {
+    fn of_call(call: &Call<'_>, spawners: &Spawners<'_>) -> Self {
         let kind = LineKind::Call {
             function: call.function,
             arguments: call.arguments().to_vec(),
             cut: call.cut,
             is_pending: call.is_tail_exit && call.poll().is_some(),
             has_unknown_time: call.times.unknown > 0,
+            spawned_by: spawners.of(call),
         };
         Self::new(call.thread, call.start, call.duration(), kind)
+    }
+}
+
+/// Knows which function spawned each task.
+struct Spawners<'log> {
+    log: &'log Log,
+    parents: Parents,
+}
+
+impl Spawners<'_> {
+    #[inline]
+    fn of(&self, poll: &Entry<'_>) -> Option<FunctionIndex> {
+        let (call, _) = poll.poll().filter(|&(_, number)| number == 0)?;
+        let parent = self.parents.get(&(self.log.thread(poll.thread).source, call))?;
+        (!parent.is_around(poll)).then_some(parent.function)
     }
 }
 
@@ -81,11 +99,14 @@ impl<'log> View<'log> {
         folds: bool,
         each: impl FnMut(&Line<'log>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let mut finder = LargeCalls::default();
+        let spawners = Spawners { log: self.log(), parents: self.parents()? };
+        let mut finder =
+            LargeCalls { spawners, lines: 0, open: Vec::new(), found: HashMap::default() };
         self.visit(&mut finder)?;
         let mut replay = Replay {
             each,
             result: Ok(()),
+            spawners: finder.spawners,
             large: finder.found,
             longest_cycle: if folds { LONGEST_CYCLE } else { 0 },
             large_depth: 0,
@@ -99,8 +120,8 @@ impl<'log> View<'log> {
     }
 }
 
-#[derive(Default)]
 struct LargeCalls<'log> {
+    spawners: Spawners<'log>,
     lines: u64,
     /// For each open call, the lines before it.
     open: Vec<u64>,
@@ -117,7 +138,7 @@ impl Visitor<'_> for LargeCalls<'_> {
     #[inline(always)]
     fn exit(&mut self, call: &Call<'_>) {
         if self.open.pop().is_some_and(|before| self.lines - before >= LARGE) {
-            self.found.insert((call.thread, call.number), Line::of_call(call));
+            self.found.insert((call.thread, call.number), Line::of_call(call, &self.spawners));
         }
     }
 
@@ -133,6 +154,7 @@ impl Visitor<'_> for LargeCalls<'_> {
 struct Replay<'log, F> {
     each: F,
     result: Result<(), Error>,
+    spawners: Spawners<'log>,
     large: HashMap<(ThreadIndex, u64), Line<'log>>,
     longest_cycle: usize,
     /// The open calls that are large, whose lines are out already. They are outside all others.
@@ -211,7 +233,7 @@ impl<'log, F: FnMut(&Line<'log>) -> Result<(), Error>> Visitor<'log> for Replay<
         if let Some(first_callee) = self.open.pop() {
             self.siblings.truncate(first_callee);
             let line = &mut self.lines[self.siblings[first_callee - 1]];
-            *line = Line { depth: line.depth, ..Line::of_call(call) };
+            *line = Line { depth: line.depth, ..Line::of_call(call, &self.spawners) };
             self.fold();
         } else {
             self.flush(0);

@@ -15,6 +15,7 @@ mod pairing;
 mod properties;
 mod replay;
 mod slowest;
+mod spawns;
 mod states;
 mod wall_clock;
 

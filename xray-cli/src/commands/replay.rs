@@ -9,7 +9,7 @@ use crate::reading::ReportArgs;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  xray replay run.xray --arg id=42            One request
+  xray replay run.xray --arg id=42            One request, with the tasks that it spawned
   xray replay run.xray --min-duration 1ms     Only the calls that took a while
   xray replay crash.xray --from -5ms          The last moments of the log")]
 pub struct Args {

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use memchr::memmem::Finder;
+use xray_fmt::AsyncCall;
 
 use super::argument::WantedArgument;
 use super::marks::{Marks, Search};
@@ -48,8 +50,25 @@ impl Log {
         if selection.limits_ends() || selection.recursive_only || !selection.search.is_empty() {
             selection.marks = Arc::new(Marks::find(&view, &selection)?);
         }
+        if selection.has_scopes() {
+            let spawned = spawned_in_scope(&view, &selection)?;
+            Arc::make_mut(&mut selection.marks).spawned = spawned;
+        }
         let limits_time = selection.from > 0 || selection.to < u64::MAX;
         let selection = (limits_time || selection.limits_calls()).then(|| Arc::new(selection));
         Ok(View::new(self, view.threads().to_vec(), Rules { selection, ..view.rules }))
     }
+}
+
+/// The tasks that the scopes of `selection` spawned, and those that these spawned in turn.
+fn spawned_in_scope(view: &View<'_>, selection: &Selection) -> Result<HashSet<AsyncCall>, Error> {
+    let rules = Rules { selection: Some(Arc::new(selection.clone())), ..view.rules };
+    let mut spawned = HashSet::default();
+    // A task is made before any that it spawns, so one pass in the order of time finds them all.
+    for spawn in View::new(view.log(), view.threads().to_vec(), rules).spawns()? {
+        if spawn.is_in_scope || spawn.parent_task.is_some_and(|task| spawned.contains(&task)) {
+            spawned.insert(spawn.task);
+        }
+    }
+    Ok(spawned)
 }

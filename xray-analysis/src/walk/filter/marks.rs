@@ -63,6 +63,8 @@ pub(super) struct Marks {
     pub(super) wanted: CallSet,
     /// The same for async calls, all of whose polls count.
     pub(super) wanted_async: HashSet<AsyncCall>,
+    /// Tasks that were spawned inside a call that is taken with all its insides, or by such a task.
+    pub(super) spawned: HashSet<AsyncCall>,
 }
 
 /// What is searched for.

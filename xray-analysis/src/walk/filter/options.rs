@@ -11,7 +11,8 @@ use super::when::When;
 pub struct ViewFilter {
     /// Calls of the functions that match these patterns.
     pub functions: Vec<String>,
-    /// Calls of the functions that match these patterns, and all calls inside them.
+    /// Calls of the functions that match these patterns, and all calls inside them. Here and below,
+    /// the tasks that a call spawns are inside it.
     pub within: Vec<String>,
     /// The threads with these ids, or whose names match these patterns.
     pub threads: Vec<String>,

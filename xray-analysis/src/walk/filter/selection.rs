@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use xray_fmt::{Argument, AsyncCall};
 
 use super::argument::WantedArgument;
@@ -53,11 +54,19 @@ impl Selection {
     /// Whether this call and all inside it pass the filters that take in a call's insides.
     #[inline]
     pub(crate) fn opens_scope(&self, entry: &Entry<'_>) -> bool {
-        if self.search.is_empty() {
-            return has(&self.within, entry.function);
-        }
-        self.marks.wanted.contains(entry)
-            || entry.poll().is_some_and(|(call, _)| self.marks.wanted_async.contains(&call))
+        let is_poll_of = |calls: &HashSet<AsyncCall>| {
+            !calls.is_empty() && entry.poll().is_some_and(|(call, _)| calls.contains(&call))
+        };
+        let is_chosen = match self.search.is_empty() {
+            true => has(&self.within, entry.function),
+            false => self.marks.wanted.contains(entry) || is_poll_of(&self.marks.wanted_async),
+        };
+        is_chosen || is_poll_of(&self.marks.spawned)
+    }
+
+    /// Whether it takes only some calls, with all their insides.
+    pub(super) fn has_scopes(&self) -> bool {
+        self.within.is_some() || !self.search.is_empty()
     }
 
     /// Whether this call passes the other filters.
@@ -100,7 +109,9 @@ impl Selection {
         let is_wanted =
             |wanted: &WantedArgument| wanted.is_among(arguments, log.function(function));
         let is_found = self.search.is_empty() || self.search.arguments.iter().any(is_wanted);
-        has(&self.within, function) && is_found || self.marks.wanted_async.contains(&call)
+        has(&self.within, function) && is_found
+            || self.marks.wanted_async.contains(&call)
+            || self.marks.spawned.contains(&call)
     }
 
     /// [`Selection::shows`] for such a call.
