@@ -31,6 +31,17 @@ pub(crate) enum ItemKind<'log> {
 
 impl<'log> ItemKind<'log> {
     #[inline(always)]
+    pub(crate) fn of_entry(entry: &Entry<'_>) -> Self {
+        Self::Entry(entry.function, entry.link_and_arguments().into())
+    }
+
+    #[inline(always)]
+    pub(crate) fn of_exit(call: &Call<'_>) -> Self {
+        let Entry { function, has_entry_record, .. } = **call;
+        Self::Exit { function, is_tail: call.is_tail_exit, cut: call.cut, has_entry_record }
+    }
+
+    #[inline(always)]
     pub(crate) fn payload(&self) -> &'log [u8] {
         if let Self::Event(event) = self { event.payload } else { &[] }
     }
@@ -49,20 +60,12 @@ impl<'log> TimelineItems<'log> {
 impl<'log> Visitor<'log> for TimelineItems<'log> {
     #[inline(always)]
     fn enter(&mut self, entry: &Entry<'_>) {
-        let kind = ItemKind::Entry(entry.function, entry.link_and_arguments().into());
-        self.push(entry.start, entry, entry.has_entry_record, kind);
+        self.push(entry.start, entry, entry.has_entry_record, ItemKind::of_entry(entry));
     }
 
     #[inline(always)]
     fn exit(&mut self, call: &Call<'_>) {
-        let Entry { function, has_entry_record, .. } = **call;
-        let kind = ItemKind::Exit {
-            function,
-            is_tail: call.is_tail_exit,
-            cut: call.cut,
-            has_entry_record,
-        };
-        self.push(call.end, call, call.has_exit_record, kind);
+        self.push(call.end, call, call.has_exit_record, ItemKind::of_exit(call));
     }
 
     fn event(&mut self, event: &Event<'log>, callers: Callers<'_>) {

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::filter::Selection;
 use super::pairing::{Rules, Walk};
 use super::parts::{Part, PartVisitor};
+use super::states::StateSpan;
 use super::visitor::{Call, Callers, Entry, Event, ShortCalls, Visitor};
 use crate::log::{Log, ThreadIndex};
 use crate::{Error, parallel};
@@ -56,6 +57,16 @@ impl<'log> View<'log> {
 
     pub(crate) fn has_thread(&self, thread: ThreadIndex) -> bool {
         self.threads.binary_search(&thread).is_ok()
+    }
+
+    /// Whether a timeline of this view has `span`. Under a filter of calls, that takes a shown call
+    /// around it.
+    pub(crate) fn shows_state(&self, span: &StateSpan<'_>, is_in_shown_call: bool) -> bool {
+        self.rules.selection.as_deref().is_none_or(|selection| {
+            is_in_shown_call
+                || !selection.limits_calls()
+                    && selection.is_timely(span.during.start, span.during.end, 0)
+        })
     }
 
     /// Every call of the log, including those that this view hides.

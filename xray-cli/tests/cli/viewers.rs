@@ -1,7 +1,7 @@
 //! The page, the picture and the exports, each judged by the program that people open it with.
 
 use serde_json::{Value, json};
-use xray_fmt::{Argument, Moment};
+use xray_fmt::{Argument, Moment, Note, Usage};
 
 use crate::builder::{Builder, UNIX_NANOS};
 use crate::{Folder, server};
@@ -129,6 +129,16 @@ impl Folder {
             .map(str::to_owned)
             .collect()
     }
+
+    /// The rows that DuckDB gives for `query`.
+    #[cfg(feature = "parquet")]
+    fn duckdb(&self, query: &str) -> Value {
+        let script =
+            "import duckdb, json, sys; print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))";
+        let output = self.command("python3", "-c").args([script, query]).output().unwrap();
+        serde_json::from_slice(&output.stdout)
+            .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)))
+    }
 }
 
 /// A second process with the same pid, which began 1 µs later and makes calls at equal times.
@@ -227,11 +237,80 @@ fn perfetto_has_every_call_of_a_deep_recursion_at_its_true_length() {
 fn perfetto_keeps_the_length_of_a_call_during_which_the_wall_clock_was_set_back() {
     let mut log = Builder::ours(&["f"]);
     let stepped = |ticks| Moment { ticks, unix_nanos: UNIX_NANOS + ticks - 1_000_000_000 };
-    log.note(1, xray_fmt::Note::Clock(stepped(500))).thread(1, "").call(100, 900, "f");
+    log.note(1, Note::Clock(stepped(500))).thread(1, "").call(100, 900, "f");
     let folder = Folder::with_log(log.ending_at(stepped(1000)));
     folder.xray("convert log -o trace.pftrace");
     let slice = format!("{},800", stepped(100).unix_nanos);
     assert_eq!(folder.perfetto("trace.pftrace", "select ts, dur from slice"), [slice]);
+}
+
+/// `submit` spawns a task. While that waits, `commit` syncs a file and wakes it.
+fn spawned_and_woken() -> Folder {
+    let mut log = Builder::ours(&["submit", "commit", "async task"]);
+    log.sampled().thread(1, "main").call(100, 200, "submit").enter(400, "commit");
+    log.seen(600, "fsync", "/wal").slept(400, 900, 50).event(900, "synced").exit(950, "commit");
+    log.thread(2, "worker").poll(300, "task", 300, 0).made(150, 1).tail_exit(320, "task");
+    log.slept(320, 1000, 0).poll(1000, "task", 300, 1).woken(920, 1);
+    let usage = Usage { since: 1000, cpu_nanos: 30, sleeps: 0, preemptions: 1, page_faults: 8 };
+    Folder::with_log(log.note(1100, Note::Usage(usage)).exit(1100, "task").bytes())
+}
+
+#[test]
+#[ignore = "needs XRAY_PERFETTO_SQL"]
+fn perfetto_has_each_threads_states_and_arrows_from_spawns_and_wakes_to_their_polls() {
+    let folder = spawned_and_woken();
+    folder.xray("convert log -o all.pftrace");
+    folder.xray("convert log -F commit -o commit.pftrace");
+    let states = format!(
+        "select thread.name as thread_name, ts - {UNIX_NANOS}, dur, slice.name, coalesce( \
+        extract_arg(slice.arg_set_id, 'debug.on'), extract_arg(slice.arg_set_id, 'debug.count'), '') \
+        from slice join thread_track on track_id = thread_track.id join thread using (utid) \
+        where thread_track.name like '%, state' order by 1, 2"
+    );
+    let expected = [
+        "main,450,450,blocked in fsync,/wal",
+        "worker,320,680,blocked,",
+        "worker,1000,30,page faults,8",
+        "worker,1030,70,preempted,",
+    ];
+    assert_eq!(folder.perfetto("all.pftrace", &states), expected);
+    assert_eq!(folder.perfetto("commit.pftrace", &states), expected[..1]);
+
+    let arrows = format!(
+        "select caller.name as caller_name, source.name as source_name, source.ts - {UNIX_NANOS}, \
+        target.name, target.ts - {UNIX_NANOS} \
+        from flow join slice source on slice_out = source.id join slice target on slice_in = target.id \
+        join slice caller on source.parent_id = caller.id order by 3"
+    );
+    assert_eq!(
+        folder.perfetto("all.pftrace", &arrows),
+        ["submit,spawn,150,task,300", "commit,wake,920,task,1000"]
+    );
+}
+
+#[test]
+#[cfg(feature = "parquet")]
+#[ignore = "needs python3 with duckdb"]
+fn duckdb_reads_cpu_times_ready_times_and_parents_which_are_null_where_unknown() {
+    let folder = spawned_and_woken();
+    folder.write("old", server(1000).bytes());
+    folder.xray("convert log -o new.parquet");
+    folder.xray("convert old -o old.parquet");
+    let columns = "c.cpu_ns, c.preempted_ns, c.blocked_ns, c.page_faults, c.ready_ns, c.queued_ns";
+    let new = format!(
+        "select c.function, {columns}, p.function from 'new.parquet' c \
+        left join 'new.parquet' p on c.spawned_by = p.id where c.kind != 'poll' order by c.start_ns"
+    );
+    assert_eq!(
+        folder.duckdb(&new),
+        json!([
+            ["submit", 100, 0, 0, 0, null, null, null],
+            ["task", 50, 70, 0, 8, 80, 150, "submit"],
+            ["commit", 100, 0, 450, 0, null, null, null]
+        ])
+    );
+    let old = format!("select distinct coalesce({columns}, spawned_by) from 'old.parquet' c");
+    assert_eq!(folder.duckdb(&old), json!([[null]]));
 }
 
 #[test]
@@ -241,13 +320,7 @@ fn duckdb_reads_each_call_with_its_parent_and_runs_the_manuals_query() {
     let folder = with_second_log();
     folder.xray("convert log -o a.parquet");
     folder.xray("convert other -o b.parquet");
-    let rows = |query: &str| -> Value {
-        let script =
-            "import duckdb, json, sys; print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))";
-        let output = folder.command("python3", "-c").args([script, query]).output().unwrap();
-        serde_json::from_slice(&output.stdout)
-            .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)))
-    };
+    let rows = |query| folder.duckdb(query);
     let with_parents = "select c.host, c.pid, c.thread_name, epoch_us(c.time) % 1000, c.duration_ns, c.self_ns, c.arguments, p.function, p.cut \
         from 'a.parquet' c join 'a.parquet' p on c.parent = p.id where c.function = 'app::handle' order by c.id";
     let handle = |micros, duration, id| {

@@ -3,6 +3,8 @@
 //! Perfetto has room for 512 levels on a track. It loses count of the slices below them, so their
 //! ends close outer calls too early.
 
+use std::fmt::Display;
+
 use crate::log::Thread;
 use crate::walk::ItemKind;
 
@@ -16,6 +18,10 @@ pub(super) struct Levels {
 }
 
 impl Levels {
+    pub(super) fn is_in_call(&self) -> bool {
+        self.open_calls > 0
+    }
+
     /// The number of the track that the thread's next item goes on. It is 0 for the thread's own,
     /// and never more than one above all before it.
     #[inline(always)]
@@ -32,6 +38,11 @@ impl Levels {
 /// Such as `worker 1234, levels 501 to 1000`.
 pub(super) fn deep_track_name(thread: &Thread, track: usize) -> String {
     let (first, last) = (track * LEVELS_PER_TRACK + 1, (track + 1) * LEVELS_PER_TRACK);
+    side_track_name(thread, format_args!("levels {first} to {last}"))
+}
+
+/// The name of a track that has `content` of `thread`, and is not the thread's own.
+pub(super) fn side_track_name(thread: &Thread, content: impl Display) -> String {
     let name = if thread.name.is_empty() { "thread" } else { &thread.name };
-    format!("{name} {}, levels {first} to {last}", thread.id)
+    format!("{name} {}, {content}", thread.id)
 }

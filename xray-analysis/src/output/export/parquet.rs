@@ -20,7 +20,7 @@ use crate::Error;
 use crate::log::{FunctionIndex, Log, ThreadIndex};
 use crate::output::json;
 use crate::output::pipeline::Pipe;
-use crate::walk::{AsyncSpan, Call, Outcome, ShortCalls, Times, View, Visitor};
+use crate::walk::{AsyncSpan, Call, Outcome, ShortCalls, StateTimes, Times, View, Visitor};
 
 /// The wall clock has microseconds, since Spark reads no finer timestamp.
 const SCHEMA: &str = "message call {
@@ -42,6 +42,13 @@ const SCHEMA: &str = "message call {
     optional binary arguments (STRING);
     optional int64 short_calls;
     optional int64 threshold_ns;
+    optional int64 cpu_ns;
+    optional int64 preempted_ns;
+    optional int64 blocked_ns;
+    optional int64 page_faults;
+    optional int64 ready_ns;
+    optional int64 queued_ns;
+    optional int64 spawned_by;
 }";
 const ROWS_PER_GROUP: usize = 100_000;
 
@@ -55,8 +62,13 @@ pub fn parquet(out: &mut (dyn Write + Send), view: &View<'_>) -> Result<(), Erro
     let produce = |pipe: &mut Pipe<'_, _, _>| {
         let mut rows = Rows::new(log, pipe);
         view.visit(&mut rows)?;
-        rows.result?;
-        view.try_async_calls(|span| pipe.push(Row::of_async(span), &[]))
+        let (Rows { result, first_ids, .. }, parents) = (rows, view.parents()?);
+        result?;
+        view.try_async_calls(|span| {
+            let parent = parents.get(&(span.source, span.id));
+            let spawned_by = parent.map(|it| first_ids[it.thread.get()] + it.number);
+            pipe.push(Row::of_async(log, span, spawned_by), &[])
+        })
     };
     let encode = |rows: &[Row], chunks: &mut Chunks| {
         Group { rows, columns: &columns, properties: &properties, chunks }.encode(log);
@@ -106,6 +118,19 @@ struct Row {
     times: Times,
     cut: Option<Cut>,
     arguments: Box<[Argument]>,
+    /// Without this, a call ran throughout if its thread was sampled.
+    scheduling: Option<Box<Scheduling>>,
+}
+
+/// What few rows have.
+#[derive(Default)]
+struct Scheduling {
+    /// The time for which the call held a thread and the parts of that, if the log has them whole.
+    on_thread: Option<(u64, StateTimes)>,
+    ready: Option<u64>,
+    queued: Option<u64>,
+    /// The id of the call that made its future.
+    spawned_by: Option<u64>,
 }
 
 #[derive(Clone, Copy)]
@@ -126,11 +151,31 @@ enum RowKind {
 }
 
 impl Row {
-    fn of_async(span: &AsyncSpan) -> Self {
+    fn of_async(log: &Log, span: &AsyncSpan, spawned_by: Option<u64>) -> Self {
         let &AsyncSpan { source, thread, function, start, times, .. } = span;
         let kind = RowKind::Async { is_cancelled: span.outcome == Outcome::Cancelled };
         let (source, cut, arguments) = (source as u32, span.cut(), span.arguments[..].into());
-        Self { source, thread, function, kind, start, times, cut, arguments }
+        let is_sampled = log.sources()[span.source].is_sampled();
+        let scheduling = (is_sampled || span.made.is_some()).then(|| {
+            let is_whole = is_sampled && !span.lacks_polls;
+            Box::new(Scheduling {
+                on_thread: is_whole.then_some((span.busy, span.states)),
+                ready: is_whole.then(|| span.ready()),
+                queued: span.made.map(|_| span.queued()),
+                spawned_by,
+            })
+        });
+        Self { source, thread, function, kind, start, times, cut, arguments, scheduling }
+    }
+
+    /// The time for which it held a thread and the parts of that, unless any of them is unknown.
+    fn on_thread(&self, log: &Log) -> Option<(u64, StateTimes)> {
+        let known = match (&self.scheduling, self.kind) {
+            (Some(scheduling), _) => scheduling.on_thread,
+            (None, RowKind::OnStack { .. }) => Some((self.times.total, StateTimes::default())),
+            (None, _) => None,
+        };
+        known.filter(|it| it.1.unknown == 0 && log.sources()[self.source as usize].is_sampled())
     }
 
     /// Its id, its parent's and its depth.
@@ -186,16 +231,30 @@ impl Visitor<'_> for Rows<'_, '_> {
             times: call.times,
             cut: call.cut,
             arguments: call.arguments().into(),
+            scheduling: call.states().map(|states| {
+                let on_thread = Some((call.duration(), states));
+                Box::new(Scheduling { on_thread, ..Scheduling::default() })
+            }),
         });
     }
 
     fn short_calls(&mut self, short: &ShortCalls) {
         let &ShortCalls { function, thread, calls, threshold, since: start, are_shown } = short;
         let (source, thread) = (self.log.thread(thread).source as u32, Some(thread));
-        let (kind, (times, cut, arguments)) =
+        let (kind, (times, cut, arguments, scheduling)) =
             (RowKind::Short { calls, threshold }, Default::default());
         if are_shown == Some(true) {
-            self.push(Row { source, thread, function, kind, start, times, cut, arguments });
+            self.push(Row {
+                source,
+                thread,
+                function,
+                kind,
+                start,
+                times,
+                cut,
+                arguments,
+                scheduling,
+            });
         }
     }
 
@@ -257,6 +316,15 @@ impl Group<'_> {
         });
         self.numbers(|row| Some(row.short()?.0));
         self.numbers(|row| Some(clock.nanos(row.short()?.1)));
+        self.numbers(|row| {
+            row.on_thread(log).map(|(time, states)| clock.nanos(states.on_cpu(time)))
+        });
+        self.numbers(|row| Some(clock.nanos(row.on_thread(log)?.1.preempted)));
+        self.numbers(|row| Some(clock.nanos(row.on_thread(log)?.1.blocked)));
+        self.numbers(|row| Some(row.on_thread(log)?.1.page_faults));
+        self.numbers(|row| Some(clock.nanos(row.scheduling.as_ref()?.ready?)));
+        self.numbers(|row| Some(clock.nanos(row.scheduling.as_ref()?.queued?)));
+        self.numbers(|row| row.scheduling.as_ref()?.spawned_by);
     }
 
     fn numbers(&mut self, number: impl Fn(&Row) -> Option<u64>) {

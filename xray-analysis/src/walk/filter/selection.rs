@@ -31,7 +31,7 @@ impl Selection {
         self.from > 0 || self.min_duration > 0
     }
 
-    pub(super) fn limits_calls(&self) -> bool {
+    pub(crate) fn limits_calls(&self) -> bool {
         self.functions.is_some()
             || self.within.is_some()
             || self.min_duration > 0

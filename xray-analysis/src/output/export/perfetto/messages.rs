@@ -74,6 +74,11 @@ pub(super) struct TrackEvent {
     pub(super) name: String,
     #[prost(uint64, tag = "34")]
     pub(super) source_location_iid: u64,
+    /// This field and the next are repeated, and one value of each is all that is written.
+    #[prost(fixed64, tag = "47")]
+    pub(super) flow_ids: u64,
+    #[prost(fixed64, tag = "48")]
+    pub(super) terminating_flow_ids: u64,
 }
 
 #[derive(Message)]

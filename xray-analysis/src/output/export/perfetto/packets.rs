@@ -5,7 +5,7 @@ use xray_fmt::{Argument, Cut};
 use super::messages::*;
 use crate::log::{FunctionIndex, Log};
 use crate::output::buffer::OutBuffer;
-use crate::walk::{Event, ItemKind, Outcome};
+use crate::walk::{Event, ItemKind, Outcome, StateSpan, SystemCall, ThreadState};
 
 /// What becomes one packet.
 pub(super) enum Item<'log> {
@@ -15,7 +15,25 @@ pub(super) enum Item<'log> {
 
 pub(super) enum Content<'log> {
     Happened(ItemKind<'log>),
-    AsyncEnd { busy: u64, polls: u64, outcome: Outcome, cut: Option<Cut> },
+    AsyncEnd {
+        busy: u64,
+        polls: u64,
+        outcome: Outcome,
+        cut: Option<Cut>,
+    },
+    /// The making or waking of a future, from which the arrow `flow` starts.
+    Readied {
+        is_new: bool,
+        flow: u64,
+    },
+    /// The beginning of the poll at which that arrow ends.
+    ReadiedPoll {
+        function: FunctionIndex,
+        arguments: Box<[Argument]>,
+        flow: u64,
+    },
+    StateBegin(Box<StateSpan<'log>>),
+    StateEnd,
 }
 
 /// The number under which a function's name and source are interned.
@@ -65,6 +83,15 @@ impl Content<'_> {
                 let busy = annotation("busy_ns", Value::Uint(log.clock().nanos(busy)));
                 end([busy, annotation("polls", Value::Uint(polls))].into_iter().chain(fate))
             }
+            Self::Readied { is_new, flow } => {
+                let name = if is_new { "spawn" } else { "wake" }.to_owned();
+                TrackEvent { r#type: TYPE_INSTANT, name, flow_ids: flow, ..TrackEvent::default() }
+            }
+            Self::ReadiedPoll { function, ref arguments, flow } => {
+                TrackEvent { terminating_flow_ids: flow, ..begin(log, function, arguments) }
+            }
+            Self::StateBegin(ref span) => begin_state(log, span),
+            Self::StateEnd => end([]),
         }
     }
 }
@@ -83,6 +110,29 @@ fn begin(log: &Log, function: FunctionIndex, arguments: &[Argument]) -> TrackEve
         debug_annotations: xray_fmt::Value::all_in(arguments).enumerate().map(annotate).collect(),
         ..TrackEvent::default()
     }
+}
+
+fn begin_state(log: &Log, span: &StateSpan<'_>) -> TrackEvent {
+    let (name, detail) = match span.state {
+        ThreadState::Running => {
+            ("page faults".to_owned(), Some(annotation("count", Value::Uint(span.page_faults))))
+        }
+        ThreadState::Preempted => {
+            let was_throttled = log.was_throttled(span.thread, &span.bounds);
+            (
+                "preempted".to_owned(),
+                was_throttled.then(|| annotation("throttled", Value::Bool(true))),
+            )
+        }
+        ThreadState::Blocked(None) => ("blocked".to_owned(), None),
+        ThreadState::Blocked(Some(SystemCall { name, detail })) => (
+            format!("blocked in {name}"),
+            (!detail.is_empty()).then(|| annotation("on", Value::String(detail.to_owned()))),
+        ),
+        ThreadState::Unknown => ("unknown".to_owned(), None),
+    };
+    let debug_annotations = Vec::from_iter(detail);
+    TrackEvent { r#type: TYPE_SLICE_BEGIN, name, debug_annotations, ..TrackEvent::default() }
 }
 
 #[inline]
