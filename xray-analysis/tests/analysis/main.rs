@@ -2,6 +2,7 @@
 
 mod asyncs;
 mod builder;
+mod cpu_time;
 mod damage;
 mod exercise;
 mod exports;
@@ -14,6 +15,7 @@ mod pairing;
 mod properties;
 mod replay;
 mod slowest;
+mod spawns;
 mod states;
 mod wall_clock;
 
