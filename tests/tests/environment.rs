@@ -150,3 +150,24 @@ fn a_child_is_recorded_by_record_and_by_a_mode_at_once() {
     succeed(&mut in_mode(sandbox.command(&[xray_command(), "record"]), "xray-basic", ""));
     assert_eq!(calls_in_each_log(&sandbox), [1, 1, 2, 2]);
 }
+
+#[test]
+#[ignore = "needs root, to change user"]
+fn a_service_that_drops_its_privileges_still_writes_its_log() {
+    let sandbox = Sandbox::new(|| {
+        // Not in the test's own process: `setuid` signals its main thread, whose signal stack `std`
+        // frees when another thread calls `exit`.
+        join(fork(|| {
+            leaves(1);
+            // SAFETY: this takes no pointer.
+            assert_eq!(unsafe { libc::setuid(12_345) }, 0);
+            leaves(2);
+        }));
+    });
+    for (mode, options) in MODES.into_iter().flat_map(|it| [(it, ""), (it, "path=run.xray")]) {
+        let sandbox = sandbox.anew();
+        succeed(Command::new("chmod").arg("1777").arg(sandbox.path("")));
+        succeed(&mut in_mode(sandbox.command(&[]), mode, options));
+        assert_eq!(calls_in_each_log(&sandbox), [3], "{mode} {options}");
+    }
+}

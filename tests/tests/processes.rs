@@ -62,7 +62,7 @@ fn record_lets_go_of_each_process_that_has_ended_even_if_it_is_never_reaped() {
         let maps = || fs::read_to_string(format!("/proc/{}/maps", parent_id())).unwrap();
         wait_until("only our buffers are mapped", || {
             let text = maps();
-            let lines = text.lines().filter(|line| line.contains("xray-buffers"));
+            let lines = text.lines().filter(|line| line.contains("memfd:xray-record"));
             BTreeSet::from_iter(lines.map(|line| line.split_whitespace().nth(4))).len() == 1
         });
     });
@@ -138,7 +138,7 @@ fn a_child_that_cannot_share_its_buffers_is_named_and_runs_on() {
 }
 
 #[test]
-fn a_daemon_that_starts_after_the_command_has_ended_says_that_it_runs_untraced() {
+fn both_record_and_a_daemon_that_outlives_it_say_that_the_daemon_is_untraced() {
     let sandbox = Sandbox::new(|| {
         let record = format!("/proc/{}/fd/0", parent_id());
         fork(|| {
@@ -146,7 +146,23 @@ fn a_daemon_that_starts_after_the_command_has_ended_says_that_it_runs_untraced()
             leaves(1);
         });
     });
-    assert!(stderr(&succeed(&mut sandbox.record(&[]))).contains("runs untraced: cannot reach"));
+    let said = stderr(&succeed(&mut sandbox.record(&[])));
+    assert!(said.contains("left traced processes running"), "{said}");
+    assert!(said.contains("runs untraced: cannot reach"), "{said}");
+}
+
+#[test]
+fn a_killed_record_leaves_no_socket_behind() {
+    let sandbox = Sandbox::new(|| {
+        let invitation = Invitation::parse(&std::env::var(VARIABLE).unwrap()).unwrap();
+        let socket = invitation.socket_path.unwrap();
+        assert!(fs::exists(&socket).unwrap());
+        send_signal(parent_id() as i32, libc::SIGKILL);
+        wait_until("the socket is gone", || !fs::exists(&socket).unwrap());
+        fs::write("done", "").unwrap();
+    });
+    sandbox.record(&[]).output().unwrap();
+    assert!(sandbox.path("done").exists());
 }
 
 #[test]

@@ -230,12 +230,15 @@ pub fn receive<'a>(
 }
 
 /// Makes a memfd, has `make_arena` put an arena in it, and returns it with that function's result.
+/// It has the socket's name, which shows in `/proc/PID/maps` of the process and its forks.
 /// This does not allocate, and a limit on file sizes gives an error and no signal.
 pub fn new_memory<T>(
+    invitation: &Invitation,
     make_arena: impl FnOnce(&File) -> io::Result<T>,
 ) -> io::Result<(Descriptor<File>, T)> {
     let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
-    let memory = Descriptor::new(File::from(rustix::fs::memfd_create(c"xray-buffers", flags)?))?;
+    let memory =
+        Descriptor::new(File::from(rustix::fs::memfd_create(&*invitation.socket_name, flags)?))?;
     let arena = without_write_signals(|| make_arena(memory.get()?))?;
     Ok((memory, arena))
 }

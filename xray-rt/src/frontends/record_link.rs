@@ -45,9 +45,10 @@ fn start(invitation: &Invitation) -> Result<(Descriptor<File>, Claim), Error> {
         let remedy = "a constructor has started a recorder first; start it in `main`";
         return Err(cannot_share(remedy)(io::Error::from(io::ErrorKind::ResourceBusy)));
     }
-    let (memory, arena) =
-        record::new_memory(|memory| Arena::shared(memory, Clock::detect(), functions.len()))
-            .map_err(cannot_share("allow `memfd_create`, and raise `ulimit -v` and `ulimit -f`"))?;
+    let (memory, arena) = record::new_memory(invitation, |memory| {
+        Arena::shared(memory, Clock::detect(), functions.len())
+    })
+    .map_err(cannot_share("allow `memfd_create`, and raise `ulimit -v` and `ulimit -f`"))?;
     invitation.reserve_reader(&arena);
     let claim = Claim::new(Owner::Program, functions, Some(arena))?;
     claim.patch()?;
@@ -62,7 +63,8 @@ pub fn in_child() -> Option<&'static Claim> {
     // SAFETY: the only producer here was that of the thread that forked, and it has been dropped,
     // unless a signal handler forked in the middle of a record. That one then ends within the same
     // addresses, and the drain checks what it reads.
-    let memory = record::new_memory(|memory| unsafe { claim.arena.replace_with(memory) });
+    let memory =
+        record::new_memory(invitation, |memory| unsafe { claim.arena.replace_with(memory) });
     let (memory, ()) = memory.inspect_err(|it| announce_unshared(invitation, claim, it)).ok()?;
     invitation.reserve_reader(&claim.arena);
     hand_over(invitation, &memory, claim).then_some(claim)

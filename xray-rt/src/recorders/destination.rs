@@ -27,6 +27,8 @@ static DIRECTORY: OnceLock<PathBuf> = OnceLock::new();
 
 pub struct Destination {
     path: PathBuf,
+    /// Whether the file at `path` was made for this log.
+    has_placeholder: bool,
     /// Where the log moves once it is complete, and the inode that was there at the start.
     final_path: Option<(PathBuf, Option<u64>)>,
 }
@@ -45,19 +47,24 @@ impl Destination {
     pub fn for_flight(named: Option<PathBuf>, unique: PathBuf) -> Self {
         match Choice::new(named, unique) {
             Choice::Exactly(path) => {
-                // If this fails, so does the writing of the log, which says why.
-                let _ = path.symlink_metadata().or_else(|_| {
-                    write_placeholder(LogFile::open(&path)).and_then(|()| path.metadata())
-                });
-                Self::exactly(path)
+                let has_placeholder = path.symlink_metadata().is_err();
+                if has_placeholder {
+                    warn_if_failed(&path, write_placeholder(LogFile::open(&path)));
+                }
+                Self { path, has_placeholder, final_path: None }
             }
             Choice::Named { path: named, is_taken } => {
                 let (path, file) = create_beside(&named);
                 match (write_placeholder(file), is_taken) {
-                    (_, true) => Self::exactly(path),
-                    (Ok(()), false) => {
-                        Self { path, final_path: Some((named.clone(), inode(&named))) }
+                    (result, true) => {
+                        warn_if_failed(&path, result);
+                        Self { path, has_placeholder: true, final_path: None }
                     }
+                    (Ok(()), false) => Self {
+                        path,
+                        has_placeholder: true,
+                        final_path: Some((named.clone(), inode(&named))),
+                    },
                     (Err(_), false) => Self::exactly(named),
                 }
             }
@@ -66,23 +73,36 @@ impl Destination {
 
     /// For a mode that the program has started itself.
     pub fn exactly(path: PathBuf) -> Self {
-        Self { path: absolute(path), final_path: None }
+        Self { path: absolute(path), has_placeholder: false, final_path: None }
     }
 
     /// The log stays beside the named path if it would replace another process's log, or replace
     /// an earlier log with one that has no records.
     pub fn save(&self, log: &[u8], has_records: bool) -> Result<(), Error> {
-        save(&self.path, log)?;
+        let path = self.save_here_or_beside(log)?;
         if let Some((named, earlier)) = &self.final_path {
             if inode(named) == *earlier && (has_records || earlier.is_none()) {
                 // A file that is a mount point can only be overwritten.
-                let overwrite = |_| save(named, log).map(|()| _ = fs::remove_file(&self.path));
-                return fs::rename(&self.path, named).or_else(overwrite);
+                let overwrite = |_| save(named, log).map(|()| _ = fs::remove_file(&path));
+                return fs::rename(&path, named).or_else(overwrite);
             }
-            let (path, named) = (self.path.display(), named.display());
+            let (path, named) = (path.display(), named.display());
             os::warn(format_args!("wrote {path}, and left the log at {named} as it was"));
         }
         Ok(())
+    }
+
+    /// A service that has dropped its privileges cannot write the file that it made as root.
+    fn save_here_or_beside(&self, log: &[u8]) -> Result<PathBuf, Error> {
+        let Err(error) = save(&self.path, log) else { return Ok(self.path.clone()) };
+        let is_denied = matches!(&error, Error::Log { source, .. } if source.kind() == io::ErrorKind::PermissionDenied);
+        if !(self.has_placeholder && is_denied) {
+            return Err(error);
+        }
+        let (beside, file) = create_beside(&self.path);
+        file.and_then(|mut file| file.write_all(log)).or(Err(error))?;
+        os::warn(format_args!("wrote {}, as the process has changed its user", beside.display()));
+        Ok(beside)
     }
 }
 
@@ -132,6 +152,11 @@ fn is_being_written(path: &Path) -> bool {
 
 fn create_beside(path: &Path) -> (PathBuf, io::Result<LogFile>) {
     LogFile::create_beside(path, &std::process::id().to_string())
+}
+
+/// Waiting for the exit to say so would be too late for a process that is killed.
+fn warn_if_failed(path: &Path, result: io::Result<()>) {
+    let _ = result.map_err(Error::log(path)).map_err(os::warn);
 }
 
 fn write_placeholder(file: io::Result<LogFile>) -> io::Result<()> {

@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use rustix::process::{Pid, getpgid, getpgrp, getpid, getsid};
-use xray_buffers::protocol::record::VARIABLE;
+use xray_buffers::protocol::record::{Invitation, VARIABLE};
 
 use super::signals::Signals;
 use super::witness::Witness;
@@ -22,9 +22,9 @@ pub struct Child {
 impl Child {
     /// From here on no signal ends this process, which has logs to complete. It must have no other
     /// thread yet, since threads inherit the mask.
-    pub fn spawn(words: &[OsString], invitation: &str) -> io::Result<Self> {
+    pub fn spawn(words: &[OsString], invitation: &Invitation) -> io::Result<Self> {
         let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).env(VARIABLE, invitation);
+        command.args(&words[1..]).env(VARIABLE, invitation.to_text());
         // SAFETY: this installs no handler, and `signal` is async-signal-safe.
         unsafe {
             // While SIGCHLD is ignored the kernel keeps no exit status.
@@ -34,7 +34,7 @@ impl Child {
                 Ok(())
             });
         }
-        let witness = Witness::spawn().ok();
+        let witness = Witness::spawn(invitation.socket_path.as_deref()).ok();
         Signals::all_but_stops().block().set_as_mask_of(&mut command);
         Ok(Self { process: command.spawn()?, witness })
     }

@@ -75,15 +75,17 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let listener = Listener::bind(self.retention()?, self.filter.to_filter())?;
         let run = Run::new(&self.output)?;
-        let child = match Child::spawn(&self.command, &listener.invitation.to_text()) {
+        let child = match Child::spawn(&self.command, &listener.invitation) {
             Ok(child) => child,
             Err(error) => return Ok(child::report_unstartable(&self.command[0], &error)),
         };
         let pid = child.pid();
         let (status, mut report) = session::record_while(&listener, &run, || child.wait())?;
+        let left_running = process::with_memfd(&listener.invitation.socket_name);
         drop(listener);
 
         report.print(self.account);
+        report.print_left_running(&left_running);
         let is_refused = !report.has_logs() && report.untraced_reason.is_some();
         let mut result = Ok(());
         if let Some(unused) = run.finish() {

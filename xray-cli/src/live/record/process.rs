@@ -40,6 +40,21 @@ impl Process {
     }
 }
 
+/// The processes that have a memfd of this name mapped: those that were recorded, and their forks.
+pub fn with_memfd(name: &str) -> Vec<u32> {
+    let own_pid = std::process::id();
+    let Some(own) = Status::of(own_pid) else { return Vec::new() };
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    // Reading the maps of a process can delay it, so older ones are left alone.
+    let is_younger = |pid| Status::of(pid).is_some_and(|it| it.start_time >= own.start_time);
+    let has_memfd = |pid| {
+        let maps = std::fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+        String::from_utf8_lossy(&maps).contains(&format!("/memfd:{name}"))
+    };
+    pids.filter(|&pid| pid != own_pid && is_younger(pid) && has_memfd(pid)).collect()
+}
+
 impl Status {
     fn of(pid: u32) -> Option<Self> {
         // It may have been mounted for another pid namespace.

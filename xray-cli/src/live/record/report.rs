@@ -109,6 +109,18 @@ impl Report {
         self.untraced_reason.get_or_insert(reason);
     }
 
+    /// Names the traced processes that still run, if some of them have no log that says so.
+    pub fn print_left_running(&self, pids: &[u32]) {
+        let listed = self.listed.values().filter(|log| log.outlives_command).count();
+        if pids.len() > listed + self.rest.outliving as usize {
+            let first = Vec::from_iter(pids.iter().take(LISTED).map(u32::to_string)).join(", ");
+            say(format_args!(
+                "the command has left traced processes running (pids: {first}), and their later \
+                 calls are in no log; keep a daemon in the foreground, or use `xray attach`"
+            ));
+        }
+    }
+
     pub fn has_logs(&self) -> bool {
         !self.listed.is_empty()
     }

@@ -16,6 +16,7 @@ use super::signals::Signals;
 
 /// The hidden subcommand that runs [`serve`].
 pub const SUBCOMMAND: &str = "signal-witness";
+const SOCKET_VARIABLE: &str = "XRAY_SOCKET_TO_REMOVE";
 /// A service manager signals the processes of a cgroup one after another, within this time.
 const GRACE: Duration = Duration::from_millis(50);
 /// Only a witness that has been stopped takes this long to answer.
@@ -27,13 +28,15 @@ pub struct Witness {
 }
 
 impl Witness {
-    pub fn spawn() -> io::Result<Self> {
+    /// If this process is killed, the witness removes the socket at `socket_path`.
+    pub fn spawn(socket_path: Option<&str>) -> io::Result<Self> {
         let (socket, other_end) = UnixStream::pair()?;
         socket.set_read_timeout(Some(ANSWER_TIMEOUT))?;
         // Its name and arguments lack the word `xray`, so that `pkill xray` does not reach it.
         let mut command = Command::new("/proc/self/exe");
         command.arg0("idle").arg(SUBCOMMAND).stdin(OwnedFd::from(other_end.try_clone()?));
         command.stdout(OwnedFd::from(other_end)).stderr(Stdio::null());
+        command.env(SOCKET_VARIABLE, socket_path.unwrap_or_default());
         Signals::all_but_stops().set_as_mask_of(&mut command);
         Ok(Self { process: command.spawn()?, socket })
     }
@@ -65,14 +68,14 @@ impl Drop for Witness {
     }
 }
 
-/// The witness's own `main`. It ends when `xray record` does.
+/// The witness's own `main`. Its input ends only if `xray record` has been killed.
 pub fn serve() -> io::Result<()> {
     let mut question = [0; 2];
     while io::stdin().read_exact(&mut question).is_ok() {
         let [signal, milliseconds] = question;
         let taken = Signals::of([signal.into()]).take(Duration::from_millis(milliseconds.into()));
-        io::stdout().write_all(&[taken.is_some().into()])?;
-        io::stdout().flush()?;
+        // If `xray record` has gone, the next read says so.
+        let _ = rustix::io::write(io::stdout(), &[taken.is_some().into()]);
     }
-    Ok(())
+    std::env::var_os(SOCKET_VARIABLE).map_or(Ok(()), std::fs::remove_file)
 }
