@@ -79,9 +79,11 @@ impl CallGraph {
         let mut parts = view.visit_in_parallel(|| EdgeTally::new(wanted, &roles))?;
         parts.iter_mut().for_each(|part| dropped.merge(std::mem::take(&mut part.dropped), view));
         let plain = wanted.series(parts, &dropped).settle(view, is_wanted, |sieve| {
-            sieve.sift_calls(view, |sieve, call| {
-                wanted.sift(sieve, caller_of(call), call.function, call.duration())
-            })
+            sieve.sift_calls(
+                view,
+                #[inline(always)]
+                |sieve, call| wanted.sift(sieve, caller_of(call), call.function, call.duration()),
+            )
         })?;
 
         let wanted =

@@ -16,7 +16,7 @@ use xray_fmt::{Action, Argument, Cut, Format, FunctionId, Note};
 use super::cursor::{Cursor, Step};
 use super::encoding::{Basic, Encoding, Fdr, FunctionRecord};
 use super::filter::Selection;
-use super::stack::{Frame, Stack};
+use super::stack::{Frame, RareTimes, Stack};
 use super::times::Times;
 use super::visitor::{Call, Callers, Cancellation, Event, ShortCalls, Visitor};
 use crate::Error;
@@ -77,8 +77,6 @@ pub(crate) struct Walk<'log> {
     is_unknown: bool,
     /// The true size of the next event.
     payload_size: Option<u64>,
-    /// How long the tracer has stalled the thread so far.
-    stalled: u64,
     /// The time of the latest note that counted short calls.
     short_since: u64,
 }
@@ -98,7 +96,6 @@ impl<'log> Walk<'log> {
             cut: None,
             is_unknown: false,
             payload_size: None,
-            stalled: 0,
             short_since: log.thread(thread).start,
         }
     }
@@ -133,7 +130,8 @@ impl<'log> Walk<'log> {
     }
 
     /// Takes the records that need no decision, which are nearly all: entries, and exits of the
-    /// innermost call. `IS_SIMPLE` says that there is no filter and one clock.
+    /// innermost call if it has no rare times.
+    /// `IS_SIMPLE` says that there is no filter and one clock.
     #[inline(never)]
     fn plain_calls<const IS_SIMPLE: bool>(
         &mut self,
@@ -143,6 +141,7 @@ impl<'log> Walk<'log> {
     ) {
         let selection = rules.selection.as_deref().filter(|_| !IS_SIMPLE);
         let (mut rest, mut time, mut now) = (self.cursor.rest, self.cursor.time, self.latest);
+        let rare_frames = self.stack.rare_frames();
         while let Some((record, mut after)) = encoding.function(rest, time) {
             let FunctionRecord { action, id, time: next_time, cpu } = record;
             if let Some(cpu) = cpu {
@@ -160,10 +159,11 @@ impl<'log> Walk<'log> {
                 let frame = self.push(id, next_now, first_argument, true);
                 self.announce(frame, selection, visitor);
             } else {
-                if self.stack.frames.last().is_none_or(|frame| frame.id != id) {
+                let open = &self.stack.frames;
+                if open.len() <= rare_frames || open[open.len() - 1].id != id {
                     break;
                 }
-                self.pop(CallEnd::recorded(next_now, action), visitor);
+                self.pop(CallEnd::recorded(next_now, action), RareTimes::default(), visitor);
             }
             (rest, time, now) = (after, next_time, next_now);
             if visitor.has_enough() {
@@ -208,11 +208,8 @@ impl<'log> Walk<'log> {
     #[inline(always)]
     fn advance(&mut self, time: u64) {
         let now = self.source.shared_time(time);
-        if self.is_unknown
-            && let Some(innermost) = self.stack.frames.last_mut()
-        {
-            let unknown = now.saturating_sub(self.latest);
-            innermost.unknown_time = innermost.unknown_time.saturating_add(unknown);
+        if self.is_unknown {
+            self.stack.add_rare(now.saturating_sub(self.latest), 0);
         }
         self.latest = now;
     }
@@ -246,13 +243,15 @@ impl<'log> Walk<'log> {
         for _ in 0..MAX_ARGUMENTS {
             let Some((value, tag, rest)) = encoding.argument(bytes) else { break };
             bytes = rest;
-            let argument = self.stack.arguments.push_mut(Argument::Unsigned(value));
-            if has_tags {
-                *argument = Argument::from_fields(value, tag);
-            }
-            if let Argument::Poll { call, .. } = argument {
+            let mut argument = if has_tags {
+                Argument::from_fields(value, tag)
+            } else {
+                Argument::Unsigned(value)
+            };
+            if let Argument::Poll { call, .. } = &mut argument {
                 call.started = self.source.shared_time(call.started);
             }
+            self.stack.arguments.push(argument);
         }
         bytes
     }
@@ -269,8 +268,6 @@ impl<'log> Walk<'log> {
             start,
             number: self.calls_begun,
             callee_time: 0,
-            unknown_time: 0,
-            stalled_before: self.stalled,
             id,
             function: FunctionIndex(self.source.function_indexes.get(id)),
             first_argument: first_argument as u32,
@@ -343,24 +340,25 @@ impl<'log> Walk<'log> {
     #[inline(never)]
     fn close(&mut self, calls: usize, ending: CallEnd, visitor: &mut impl Visitor<'log>) {
         for _ in 0..calls.min(self.stack.frames.len()) {
-            self.pop(ending, visitor);
+            let rare = self.stack.take_rare();
+            self.pop(ending, rare, visitor);
+            self.stack.add_rare(0, rare.stalled);
         }
     }
 
     #[inline(always)]
-    fn pop(&mut self, ending: CallEnd, visitor: &mut impl Visitor<'log>) {
+    fn pop(&mut self, ending: CallEnd, rare: RareTimes, visitor: &mut impl Visitor<'log>) {
         let Some(&frame) = self.stack.frames.last() else { return };
         let depth = self.stack.frames.len() - 1;
         let end = ending.time.max(frame.start);
-        let stalled = self.stalled.wrapping_sub(frame.stalled_before);
-        let duration = (end - frame.start).saturating_sub(stalled);
+        let duration = (end - frame.start).saturating_sub(rare.stalled);
         let call = Call {
             entry: frame.entry(&self.stack, self.thread, depth),
             end,
             times: Times {
                 total: duration,
-                own: duration.saturating_sub(frame.callee_time.wrapping_add(frame.unknown_time)),
-                unknown: frame.unknown_time,
+                own: duration.saturating_sub(frame.callee_time.wrapping_add(rare.unknown)),
+                unknown: rare.unknown,
             },
             cut: ending.cut,
             is_tail_exit: ending.is_tail_exit,
@@ -418,9 +416,7 @@ impl<'log> Walk<'log> {
                     callers,
                 );
             }
-            Note::Stall(ticks) => {
-                self.stalled = self.stalled.wrapping_add(self.shared_length(ticks))
-            }
+            Note::Stall(ticks) => self.stack.add_rare(0, self.shared_length(ticks)),
             Note::Short { threshold, counts } => {
                 self.short_calls(threshold, counts, rules, visitor)
             }

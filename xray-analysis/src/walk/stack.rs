@@ -11,9 +11,6 @@ pub(super) struct Frame {
     pub(super) number: u64,
     /// Time in the calls that it made.
     pub(super) callee_time: u64,
-    pub(super) unknown_time: u64,
-    /// How long the tracer had stalled the thread before the call began.
-    pub(super) stalled_before: u64,
     pub(super) id: FunctionId,
     pub(super) function: FunctionIndex,
     /// Where its arguments start in [`Stack::arguments`].
@@ -26,9 +23,19 @@ pub(super) struct Frame {
     pub(super) is_counted: bool,
 }
 
+/// The times that few calls have. They are kept beside the frames, so that the others pay nothing.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct RareTimes {
+    pub(super) unknown: u64,
+    /// With the stalls in its callees that have ended.
+    pub(super) stalled: u64,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Stack {
     pub(super) frames: Vec<Frame>,
+    /// Outermost first, each with the number of frames up to and including its call's.
+    rare: Vec<(usize, RareTimes)>,
     pub(super) arguments: Vec<Argument>,
     /// Where the thread runs now.
     pub(super) cpu: u16,
@@ -41,6 +48,28 @@ impl Stack {
     #[inline(always)]
     pub(super) fn frames(&self) -> &[Frame] {
         &self.frames
+    }
+
+    /// No frame after this many has rare times.
+    #[inline(always)]
+    pub(super) fn rare_frames(&self) -> usize {
+        self.rare.last().map_or(0, |last| last.0)
+    }
+
+    /// Adds to the rare times of the innermost call, if there is one.
+    pub(super) fn add_rare(&mut self, unknown: u64, stalled: u64) {
+        if self.rare_frames() < self.frames.len() && (unknown, stalled) != (0, 0) {
+            self.rare.push((self.frames.len(), RareTimes::default()));
+        }
+        if let Some((_, times)) = self.rare.last_mut() {
+            times.unknown = times.unknown.saturating_add(unknown);
+            times.stalled = times.stalled.saturating_add(stalled);
+        }
+    }
+
+    /// Takes those of the innermost call, which is ending.
+    pub(super) fn take_rare(&mut self) -> RareTimes {
+        self.rare.pop_if(|last| last.0 == self.frames.len()).unwrap_or_default().1
     }
 
     /// The arguments of the call at `depth`.

@@ -45,7 +45,11 @@ pub(super) fn rows(view: &View<'_>, has_histograms: bool) -> Result<(Rows, Dropp
         view,
         |_, _| true,
         |sieve| {
-            sieve.sift_calls(view, |sieve, call| sieve.add(call.function.0.into(), call.duration()))
+            sieve.sift_calls(
+                view,
+                #[inline(always)]
+                |sieve, call| sieve.add(call.function.0.into(), call.duration()),
+            )
         },
     )?;
     rows.values_mut().for_each(|row| row.complete = statistics[&row.function.0.into()]);

@@ -95,10 +95,10 @@ impl SeriesSieve<'_> {
     pub(crate) fn sift_calls(
         &self,
         view: &View<'_>,
-        each: impl Fn(&mut Self, &Call<'_>) + Sync,
+        each: impl Fn(&mut Self, &Call<'_>) + Copy + Send + Sync,
     ) -> Result<Vec<Self>, Error> {
         let roles = Roles::of(view);
-        let sifters = view.visit_in_parallel(|| Sifter(self.clone(), &each, &roles))?;
+        let sifters = view.visit_in_parallel(|| Sifter(self.clone(), each, &roles))?;
         Ok(sifters.into_iter().map(|sifter| sifter.0).collect())
     }
 }
