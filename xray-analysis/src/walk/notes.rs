@@ -40,7 +40,7 @@ impl<'log> Walk<'log> {
             }
             Note::Stall(ticks) => {
                 let length = self.shared_length(ticks);
-                self.stalled = self.stalled.wrapping_add(length);
+                self.stack.add_rare(0, length);
                 self.states.add_stall(self.now(), length);
             }
             Note::Seen { ticks, call, detail } => {
