@@ -19,9 +19,10 @@ pub(super) fn watch(arena: &Arena, pid: u32, now: u64) {
     if now < quota.next_reading.load(Relaxed) {
         return;
     }
-    let (total, has_quota) = read_total(pid).unwrap_or_default();
-    let period = if has_quota { PERIOD } else { PERIOD_WITHOUT_QUOTA };
+    let reading = read_total(pid);
+    let period = if matches!(reading, Some((_, true))) { PERIOD } else { PERIOD_WITHOUT_QUOTA };
     quota.next_reading.store(now + arena.clock().ticks_in(period), Relaxed);
+    let Some((total, _)) = reading else { return };
     let (from, before) = (quota.read_at.swap(now, Relaxed), quota.total.swap(total, Relaxed));
     if from != 0 && total > before {
         let count = quota.count.load(Relaxed);

@@ -4,6 +4,7 @@
 //! the layers above it only through [`hooks`].
 
 mod dispatch;
+mod embassy;
 mod formatting;
 mod gate;
 pub mod handlers;

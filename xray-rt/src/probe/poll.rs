@@ -7,6 +7,7 @@ use xray_buffers::AsyncProgress;
 use xray_fmt::{FunctionId, Readiness};
 
 use super::dispatch::{check_limit, enter, leave};
+use super::embassy;
 use super::gate::{Epoch, GATE};
 use super::thread::{self, with_state};
 use super::waker::{self, Relay, WakeState};
@@ -60,8 +61,9 @@ impl PollState {
         {
             state.first_poll.set((ticks, u64::from(function) << 32 | u64::from(maker)));
         }
+        let hands_down = is_outermost && !embassy::is_linked();
         // SAFETY: passed on to the caller.
-        is_outermost.then(|| unsafe { room.write(Relay::new(executors, wakes)).waker() })
+        hands_down.then(|| unsafe { room.write(Relay::new(executors, wakes)).waker() })
     }
 
     /// Whether a poll has been recorded, and the call has not finished.
