@@ -21,11 +21,13 @@ const LONG: Duration = Duration::from_secs(3600);
 
 #[xray(args(id, urgent))]
 fn request(id: u64, urgent: bool, work: impl FnOnce()) {
+    std::hint::black_box((id, urgent));
     work();
 }
 
 #[xray(args(id))]
 async fn handle(id: u64, waits: u32) {
+    std::hint::black_box(id);
     query(waits).await;
 }
 

@@ -161,6 +161,7 @@ impl Wake for Task {
 
 #[xray(args(id))]
 async fn handle(id: u64, on_poll: impl FnMut(&Waker) -> Poll<()>) {
+    std::hint::black_box(id);
     query(on_poll).await;
 }
 
@@ -211,6 +212,7 @@ fn a_poll_says_who_made_or_woke_its_future_and_the_wakes_reach_the_executor_unch
 #[test]
 fn with_tracing_off_a_future_gets_the_executors_own_waker() {
     let waker = Waker::from(Arc::new(Task::default()));
-    let on_poll = |handed: &Waker| Poll::Ready(assert!(std::ptr::eq(handed, &waker)));
-    assert!(pin!(handle(1, on_poll)).poll(&mut Context::from_waker(&waker)).is_ready());
+    let if_same =
+        |it: &Waker| if std::ptr::eq(it, &waker) { Poll::Ready(()) } else { Poll::Pending };
+    assert!(pin!(handle(1, if_same)).poll(&mut Context::from_waker(&waker)).is_ready());
 }
