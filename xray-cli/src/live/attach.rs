@@ -15,8 +15,8 @@ use xray_fmt::parse_duration;
 
 use super::connection::{self, Connection, wrong_reply};
 use super::flags::{FilterArgs, MaxSizeArgs};
+use super::messages::say;
 use super::saving::{LogArgs, Saved};
-use super::say;
 
 /// Traces a running program that listens, with no restart
 ///

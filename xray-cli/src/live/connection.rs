@@ -9,13 +9,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use xray_buffers::protocol::{
     MAX_FRAME, MAX_REQUEST, PATIENCE, Peer, ReceiveError, Reply, Request, SOCKET_PREFIX, receive,
     send,
 };
-
-use super::first_readable;
 
 /// How often to show that we are alive, and to ask whether to finish.
 const TICK: Duration = Duration::from_millis(50);
@@ -137,7 +136,7 @@ impl Connection {
                 self.prompt(&Request::KeepAlive);
                 prompted = Instant::now();
             }
-            if first_readable([self.socket.as_fd()], Some(TICK))?.is_some()
+            if is_readable(&self.socket, TICK)?
                 && let Some(reply) = self.next_frame(out)?
             {
                 return Ok(reply);
@@ -184,4 +183,12 @@ fn connect(name: &str) -> io::Result<UnixStream> {
     socket.set_write_timeout(Some(PATIENCE))?;
     rustix::net::connect(&socket, &SocketAddrUnix::new_abstract_name(name.as_bytes())?)?;
     Ok(socket)
+}
+
+/// Whether `socket` can be read before `timeout` or a signal.
+fn is_readable(socket: impl AsFd, timeout: Duration) -> io::Result<bool> {
+    match poll(&mut [PollFd::new(&socket, PollFlags::IN)], timeout.try_into().ok().as_ref()) {
+        Err(rustix::io::Errno::INTR) => Ok(false),
+        ready => Ok(ready? > 0),
+    }
 }

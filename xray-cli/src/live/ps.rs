@@ -7,7 +7,7 @@ use xray_analysis::render::Text;
 use xray_buffers::protocol::{Reply, Request};
 
 use super::connection::{Connection, listeners, wrong_reply};
-use super::say;
+use super::messages::say;
 
 /// Lists the programs that listen for `xray attach` and `xray top`
 #[derive(clap::Args)]

@@ -10,7 +10,7 @@ use xray_buffers::protocol::{LogSent, Reply, Request};
 
 use super::connection::Connection;
 use super::log_output::LogOutput;
-use super::say;
+use super::messages::say;
 
 #[derive(clap::Args, Default)]
 pub struct LogArgs {

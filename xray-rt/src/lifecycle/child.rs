@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use xray_buffers::with_signals_blocked;
 
+use super::mode;
 use crate::control;
 use crate::frontends::{logging, record_link};
 use crate::os::{keeping_errno, warn};
@@ -59,7 +60,7 @@ fn start_recording() {
 }
 
 fn restart_mode() {
-    super::restart_mode_in_child();
+    mode::restart_in_child();
     GATE.wiped.is_child_settled.store(true, Release);
     control::announce_settled();
 }

@@ -11,7 +11,7 @@ use xray_buffers::protocol::record::{Invitation, VARIABLE};
 
 use super::signals::Signals;
 use super::witness::Witness;
-use crate::live::say;
+use crate::live::messages::say;
 
 pub struct Child {
     process: std::process::Child,

@@ -22,7 +22,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use bytesize::ByteSize;
-use clap::Parser;
+use clap::{Args as _, FromArgMatches};
 use xray_analysis::render::{Count, Text};
 use xray_buffers::protocol::record::Retention;
 use xray_buffers::{Arena, Catalog};
@@ -33,7 +33,8 @@ use self::listener::Listener;
 use self::report::Report;
 use self::run::{Output, Run};
 use super::flags::{FilterArgs, MaxSizeArgs};
-use super::say;
+use super::messages::say;
+use crate::commands::account;
 
 const NOTHING_TRACED: &str = "nothing was recorded, since the command ran no program with a traced \
     function that reached `xray record`: add xray-rt to it, put #[xray] on some functions that it \
@@ -92,13 +93,17 @@ impl Args {
             let catalog = self.explain_nothing(&mut report, pid, status);
             result = self.keep_or_write_empty_log(&run, unused, catalog);
         } else if self.account && report.has_logs() {
-            let account =
-                ["xray".as_ref(), "account".as_ref(), "--".as_ref(), self.output.as_os_str()];
-            result = crate::Cli::parse_from(account).command.run().map(drop);
+            result = self.print_account();
         }
         let result = result.inspect_err(|error| say(format_args!("error: {error:#}")));
         let has_failed = is_refused || report.has_errors() || result.is_err();
         Ok(if status == 0 && has_failed { ExitCode::FAILURE } else { status.into() })
+    }
+
+    fn print_account(&self) -> Result<()> {
+        let words = ["account".as_ref(), "--".as_ref(), self.output.as_os_str()];
+        let command = account::Args::augment_args(clap::Command::new("account"));
+        account::Args::from_arg_matches(&command.try_get_matches_from(words)?)?.run()
     }
 
     fn retention(&self) -> Result<Retention> {

@@ -9,7 +9,7 @@ use xray_analysis::render::{Count, Text};
 use xray_buffers::{Catalog, LogCounts};
 use xray_fmt::{Loss, Note};
 
-use crate::live::say;
+use crate::live::messages::say;
 
 /// How many logs, errors and untraced processes are listed, of each.
 const LISTED: usize = 20;
