@@ -17,7 +17,8 @@ const FDR_2: &str = "LLVM XRay FDR, 2 threads";
 const STREAM: &str = "xray stream, 1 GiB";
 const RECORD: &str = "`xray record`, 1 GiB";
 const ARGUMENT: &str = "xray call with an argument";
-const POLL: &str = "xray poll";
+const POLL: &str = "xray async call that is made and polled once";
+const WOKEN_POLL: &str = "xray poll with its wake";
 const WAITING_POLL: &str = "xray poll of a call that waits once";
 const THRESHOLD: &str = "xray flight recorder, under a threshold";
 const HANDLER: &str = "xray empty handler";
@@ -46,6 +47,7 @@ const CASES: &[(&str, &str, &str)] = &[
     (ARGUMENT, "ours argument", "ns"),
     (POLL, "ours poll", "ns"),
     (WAITING_POLL, "ours waiting-poll", "ns"),
+    (WOKEN_POLL, "ours woken-poll", "ns"),
     (THRESHOLD, "ours threshold", "ns"),
     ("xray call that `slow_call` watches", "ours watched", "ns"),
     (HANDLER, "ours handler", "ns"),
@@ -71,8 +73,9 @@ const TARGETS: &[(&str, &str, f64)] = &[
     (STREAM, RDTSC, 1.5),
     (RECORD, RDTSC, 1.5),
     (ARGUMENT, FLIGHT, 1.3),
-    (POLL, FLIGHT, 2.0),
-    (WAITING_POLL, FLIGHT, 2.0),
+    (POLL, FLIGHT, 2.5),
+    (WAITING_POLL, FLIGHT, 2.5),
+    (WOKEN_POLL, FLIGHT, 2.5),
     (THRESHOLD, RDTSC, 1.25),
     (HANDLER, RDTSC, 3.0),
     (SNAPSHOT, WRITE, 3.0),

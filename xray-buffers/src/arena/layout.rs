@@ -41,7 +41,7 @@ pub(crate) const SAMPLE_PERIOD_NANOS: u64 = 250_000;
 /// The words of text in a sighting.
 pub(crate) const SIGHTING_WORDS: usize = or_in_model(20, 1);
 /// The latest times of throttling that are kept. There are at most 50 in a second.
-pub(crate) const THROTTLINGS: usize = or_in_model(1024, 1);
+pub(crate) const THROTTLINGS: usize = or_in_model(1024, 2);
 
 /// Large enough that changing blocks costs a call about 1%, and small enough for 1,000 threads.
 pub(crate) const BLOCK_WORDS: usize = or_in_model(4096, 16);

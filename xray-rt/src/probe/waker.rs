@@ -6,7 +6,7 @@
 
 use std::mem::ManuallyDrop;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
@@ -24,12 +24,22 @@ struct Wakes {
     /// It is weak because the future must not keep its own task alive: some executors drop a task
     /// when its last waker has gone.
     latest: Mutex<Weak<Link>>,
+    /// Spares most polls that lock. If it is wrongly false, a waker is cloned once more.
+    is_linked: AtomicBool,
 }
 
 /// What an owned waker points to.
 struct Link {
     executors: Waker,
-    wakes: Arc<Wakes>,
+    wakes: Linked,
+}
+
+struct Linked(Arc<Wakes>);
+
+impl Drop for Linked {
+    fn drop(&mut self) {
+        self.0.is_linked.store(false, Relaxed);
+    }
 }
 
 /// A future's [`Wakes`], which are made on first use: null, or from `Arc::into_raw`.
@@ -52,9 +62,12 @@ impl WakeState {
     /// The first wake since this was last called.
     #[inline]
     pub fn take(&self) -> Option<Readiness> {
-        let wakes = self.existing().filter(|wakes| wakes.first.load(Relaxed) != 0)?;
-        let ticks = wakes.first.swap(0, Acquire);
-        Some(Readiness { is_new: false, ticks, thread: wakes.thread.load(Relaxed) })
+        let wakes = self.existing()?;
+        let ticks = Some(wakes.first.load(Acquire)).filter(|&ticks| ticks != 0)?;
+        let thread = wakes.thread.load(Relaxed);
+        // Wakers write nothing until they see this, so it need not be a swap.
+        wakes.first.store(0, Release);
+        Some(Readiness { is_new: false, ticks, thread })
     }
 
     /// Notes that the calling thread has made the future ready.
@@ -116,8 +129,9 @@ impl Wakes {
     }
 
     /// The link that wakers still have, if it leads to the same task as `executors`.
+    #[inline]
     fn link_to(&self, executors: &Waker) -> Option<Arc<Link>> {
-        let link = lock(&self.latest).upgrade();
+        let link = self.is_linked.load(Relaxed).then(|| lock(&self.latest).upgrade())?;
         link.filter(|link| link.executors.will_wake(executors))
     }
 }
@@ -145,9 +159,10 @@ impl<'a> Relay<'a> {
     fn new_link(&self) -> Arc<Link> {
         let wakes = self.state.get();
         wakes.link_to(self.executors).unwrap_or_else(|| {
-            let link =
-                Arc::new(Link { executors: self.executors.clone(), wakes: Arc::clone(&wakes) });
+            let (executors, linked) = (self.executors.clone(), Linked(Arc::clone(&wakes)));
+            let link = Arc::new(Link { executors, wakes: linked });
             *lock(&wakes.latest) = Arc::downgrade(&link);
+            wakes.is_linked.store(true, Relaxed);
             link
         })
     }
@@ -183,7 +198,7 @@ static OWNED: RawWakerVTable = {
     unsafe fn wake(link: *const ()) {
         // SAFETY: as above.
         let link = unsafe { Arc::from_raw(link.cast::<Link>()) };
-        link.wakes.note_wake();
+        link.wakes.0.note_wake();
         match Arc::try_unwrap(link) {
             Ok(link) => link.executors.wake(),
             Err(link) => link.executors.wake_by_ref(),
@@ -192,7 +207,7 @@ static OWNED: RawWakerVTable = {
     unsafe fn wake_by_ref(link: *const ()) {
         // SAFETY: as above.
         let link = unsafe { &*link.cast::<Link>() };
-        link.wakes.note_wake();
+        link.wakes.0.note_wake();
         link.executors.wake_by_ref();
     }
     unsafe fn release(link: *const ()) {

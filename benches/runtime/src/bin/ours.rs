@@ -1,8 +1,9 @@
 //! The cases of xray. Each checks that all its calls were recorded.
 
 use std::arch::x86_64::_rdtsc;
+use std::cell::RefCell;
 use std::hint::black_box;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
@@ -68,6 +69,27 @@ fn polled_twice(n: u64) -> u64 {
         [Poll::Pending, Poll::Ready(n)] => n,
         _ => unreachable!(),
     }
+}
+
+#[xray]
+async fn waking_itself() {
+    let wake = |context: &mut Context| {
+        context.waker().wake_by_ref();
+        Poll::Pending
+    };
+    std::future::poll_fn(wake).await
+}
+
+#[inline(never)]
+fn polled_again(n: u64) -> u64 {
+    thread_local! {
+        /// It is leaked, since dropping it would be recorded too.
+        static CALL: RefCell<Pin<&'static mut dyn Future<Output = ()>>> =
+            RefCell::new(Pin::static_mut(Box::leak(Box::new(waking_itself()))));
+    }
+    let context = &mut Context::from_waker(Waker::noop());
+    assert!(CALL.with_borrow_mut(|call| call.as_mut().poll(context)).is_pending());
+    work(n)
 }
 
 #[inline(never)]
@@ -157,6 +179,7 @@ fn main() {
         "argument" => in_flight(threads, with_argument, 2),
         "poll" => in_flight(threads, polled, 2),
         "waiting-poll" => in_flight(threads, polled_twice, 4) / 2.0,
+        "woken-poll" => in_flight(threads, polled_again, 2),
         "event" => in_flight(threads, with_event, 1),
         "formatted-event" => in_flight(threads, with_formatted_event, 1),
         "block" => in_flight(threads, with_block, 2),
