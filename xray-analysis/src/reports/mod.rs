@@ -1,6 +1,7 @@
 //! Sums, ranks and compares the calls of a [`crate::View`]. Nothing here is text yet.
 
 mod account;
+mod brief_sleeps;
 mod coverage;
 mod diff;
 mod flame;

@@ -54,8 +54,8 @@ impl StateTimes {
         }
     }
 
-    /// A span can outlast a call whose exit was lost.
-    pub(super) fn at_most(self, duration: u64) -> Self {
+    /// Cuts them down to fit `duration`. A span can outlast a call whose exit was lost.
+    pub(crate) fn at_most(self, duration: u64) -> Self {
         let blocked = self.blocked.min(duration);
         let preempted = self.preempted.min(duration - blocked);
         let unknown = self.unknown.min(duration - blocked - preempted);

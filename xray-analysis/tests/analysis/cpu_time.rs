@@ -129,3 +129,37 @@ fn a_thread_that_is_shared_among_cores_has_the_same_cpu_times() {
     let log = open(log.exit(60_100, "main").bytes());
     assert_eq!(cpu(&log.view().with_cores(4)), ["main 36000", "nap 1000"]);
 }
+
+#[test]
+fn calls_that_end_before_a_sample_have_no_more_cpu_time_than_it_measured() {
+    let mut log = Builder::ours(&["main", "nap"]);
+    log.sampled().thread(1, "").enter(1000, "main");
+    for start in (0..8).map(|period| 1000 + period * 300_000) {
+        log.buffer(1, start).call(start, start + 100_000, "nap");
+        log.buffer(1, start + 100_000).call(start + 100_000, start + 200_000, "nap");
+        log.buffer(1, start + 200_000).enter(start + 200_000, "nap");
+        log.slept(start, start + 300_000, 30_000).exit(start + 300_000, "nap");
+    }
+    let log = open(log.exit(2_401_000, "main").bytes());
+    for cores in 1..=7 {
+        assert_eq!(cpu(&log.view().with_cores(cores)), ["main 240000", "nap 240000"], "{cores}");
+    }
+    assert_eq!(folded(&log.view(), CpuSide::On), "main;nap 240000\n");
+    assert_eq!(folded(&log.view(), CpuSide::Off), "main;nap 2160000\n");
+}
+
+#[test]
+fn a_brief_sleep_that_either_of_two_calls_may_have_had_makes_their_cpu_times_upper_bounds() {
+    let mut log = Builder::ours(&["main", "first", "second", "quick"]);
+    log.sampled().thread(1, "").enter(1000, "main").call(1000, 101_000, "first");
+    log.call(101_000, 201_000, "second").call(201_000, 202_000, "quick");
+    let log = open(log.slept(1000, 202_000, 121_000).exit(202_000, "main").bytes());
+    assert_eq!(
+        cpu(&log.view()),
+        ["main 121000", "first AtMost 100000", "second AtMost 100000", "quick 1000"]
+    );
+    assert_eq!(
+        folded(&log.view(), CpuSide::Off),
+        "main;first;[unknown] 80000\nmain;second;[unknown] 80000\n"
+    );
+}

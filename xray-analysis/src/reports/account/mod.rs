@@ -49,9 +49,12 @@ impl Account {
     }
 
     fn new(view: &View<'_>, has_histograms: bool) -> Result<Self, Error> {
-        let (mut rows, dropped) = plain::rows(view, has_histograms)?;
+        let (mut rows, dropped, sleeps) = plain::rows(view, has_histograms)?;
         if !view.counts_polls() {
             whole_async::add(&mut rows, view, &dropped, has_histograms)?;
+        }
+        for (function, sleeps) in sleeps.finish() {
+            rows.entry(function).and_modify(|row| row.add_brief_sleeps(sleeps));
         }
         Ok(Self { rows: rows.into_values().collect(), counts_polls: view.counts_polls() })
     }

@@ -3,13 +3,18 @@
 use super::row::{AccountRow, Rows};
 use crate::Error;
 use crate::log::{FunctionIndex, Log, ThreadIndex};
+use crate::reports::brief_sleeps::BriefSleeps;
 use crate::reports::stats::{Distribution, DroppedCalls, Resolution, Series};
 use crate::walk::{
-    Call, Callers, Entry, PartVisitor, Role, Roles, ShortCalls, StateTimes, Times, View, Visitor,
+    Call, Callers, Entry, PartVisitor, Role, Roles, ShortCalls, StateSpan, StateTimes, Times, View,
+    Visitor,
 };
 
-/// The rows, and the dropped calls of all functions.
-pub(super) fn rows(view: &View<'_>, has_histograms: bool) -> Result<(Rows, DroppedCalls), Error> {
+/// The rows, and the dropped calls and brief sleeps of all functions.
+pub(super) fn rows(
+    view: &View<'_>,
+    has_histograms: bool,
+) -> Result<(Rows, DroppedCalls, BriefSleeps<FunctionIndex>), Error> {
     let (log, roles) = (view.log(), Roles::of(view));
     let resolution = Resolution::new(log.called_functions() * view.workers(), view.most_calls());
     let has_cpu_times = log.has_cpu_times();
@@ -18,12 +23,15 @@ pub(super) fn rows(view: &View<'_>, has_histograms: bool) -> Result<(Rows, Dropp
         partly_sampled: is_partly_sampled.then_some(log),
         tallies: ByFunction::new(log.functions().len()),
         dropped: DroppedCalls::default(),
+        sleeps: BriefSleeps::new(log),
         roles: &roles,
         resolution,
     };
     let (mut series, mut rows, mut dropped) =
         (Series::new(resolution), Rows::new(), DroppedCalls::default());
+    let mut sleeps = BriefSleeps::new(log);
     for part in view.visit_in_parallel(start)? {
+        sleeps.merge(part.sleeps);
         dropped.merge(part.dropped, view);
         let tallies = part.tallies.into_values();
         for (function, tally) in
@@ -62,7 +70,7 @@ pub(super) fn rows(view: &View<'_>, has_histograms: bool) -> Result<(Rows, Dropp
         },
     )?;
     rows.values_mut().for_each(|row| row.complete = statistics[&row.function.0.into()]);
-    Ok((rows, dropped))
+    Ok((rows, dropped, sleeps))
 }
 
 /// A value for each function that is met. A thread often meets few of a program's functions.
@@ -113,6 +121,7 @@ struct Tallies<'a> {
     partly_sampled: Option<&'a Log>,
     tallies: ByFunction<Tally>,
     dropped: DroppedCalls,
+    sleeps: BriefSleeps<FunctionIndex>,
     roles: &'a Roles,
     resolution: Resolution,
 }
@@ -127,6 +136,9 @@ impl Visitor<'_> for Tallies<'_> {
     fn exit(&mut self, call: &Call<'_>) {
         let tally = self.tallies.get(call.function);
         tally.open -= 1;
+        if self.sleeps.could_hold_one(call.duration()) && tally.open == 0 {
+            self.sleeps.add_call(call.function, call.start..call.end, call.duration());
+        }
         match self.roles.of_call(call) {
             Role::Complete => tally.durations.add(call.duration(), self.resolution),
             Role::Cut => tally.cut += 1,
@@ -141,17 +153,26 @@ impl Visitor<'_> for Tallies<'_> {
         }
     }
 
+    fn state(&mut self, span: &StateSpan<'_>, _: Callers<'_>) {
+        self.sleeps.add_span(span);
+    }
+
     fn short_calls(&mut self, short: &ShortCalls) {
         self.dropped.add(short);
     }
 }
 
 impl PartVisitor<'_> for Tallies<'_> {
+    fn begin_part(&mut self, time: u64) {
+        self.sleeps.begin_part(time);
+    }
+
     fn forget_open_calls(&mut self, _: u64, _: Callers<'_>) {
         self.tallies.values.iter_mut().for_each(|tally| tally.open = 0);
     }
 
-    fn end_part(&mut self, thread: ThreadIndex, _: bool) {
+    fn end_part(&mut self, thread: ThreadIndex, is_whole_thread: bool) {
+        self.sleeps.end_part(thread, is_whole_thread);
         let Some(log) = self.partly_sampled else { return };
         for tally in &mut self.tallies.values {
             let (total, states) = tally.before_part;

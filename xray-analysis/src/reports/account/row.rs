@@ -28,6 +28,8 @@ pub struct AccountRow {
     pub(super) on_thread: u64,
     /// The parts of that time that were not on the CPU.
     pub(super) states: StateTimes,
+    /// More of it that may have been off the CPU, in sleeps too brief to place.
+    pub(super) perhaps_off_cpu: u64,
     /// What else there is to say of whole async calls.
     pub polling: Option<Box<Polling>>,
 }
@@ -51,22 +53,56 @@ pub struct Polling {
 impl AccountRow {
     pub(super) fn new(function: FunctionIndex) -> Self {
         let (complete, histogram, cut, times, polling) = Default::default();
-        let (on_thread, states) = Default::default();
-        Self { function, complete, histogram, cut, times, on_thread, states, polling }
+        let (on_thread, states, perhaps_off_cpu) = Default::default();
+        Self {
+            function,
+            complete,
+            histogram,
+            cut,
+            times,
+            on_thread,
+            states,
+            perhaps_off_cpu,
+            polling,
+        }
     }
 
-    /// The CPU time of its calls with their callees, with a recursion counted once.
+    /// The CPU time of its calls with their callees, with a recursion counted once. It is an upper
+    /// bound if much of it may have been brief sleeps.
     pub fn cpu(&self) -> Option<Figure> {
-        self.sampled_sum(|states| states.on_cpu(self.on_thread))
+        let cpu = self.known_sum(self.states.on_cpu(self.on_thread), false)?;
+        match self.may_hide_sleeps() {
+            true => (cpu.bound == Bound::Exact).then_some(Figure { bound: Bound::AtMost, ..cpu }),
+            false => Some(cpu),
+        }
+    }
+
+    /// Whether over a twentieth of the CPU time is in doubt.
+    fn may_hide_sleeps(&self) -> bool {
+        self.perhaps_off_cpu > self.states.on_cpu(self.on_thread) / 20
     }
 
     /// A sum that needs samples of the CPU's use. It is a lower bound if the log has them for only a
     /// part of the calls' time, and `None` if the log says nothing of it.
     pub fn sampled_sum(&self, part: impl FnOnce(StateTimes) -> u64) -> Option<Figure> {
-        let sum = self.sum_of_polls(part(self.states));
-        let is_partial = sum.bound != Bound::Exact || self.states.unknown > 0;
+        self.known_sum(part(self.states), self.may_hide_sleeps())
+    }
+
+    fn known_sum(&self, value: u64, is_partial: bool) -> Option<Figure> {
+        let sum = self.sum_of_polls(value);
+        let is_partial = is_partial || sum.bound != Bound::Exact || self.states.unknown > 0;
         let is_known = self.states.unknown < self.on_thread && (sum.value > 0 || !is_partial);
         is_known.then(|| Figure::at_least_if(is_partial, sum.value))
+    }
+
+    /// Adds what `BriefSleeps` found. A filter of time can choose other polls than those of the
+    /// whole calls that it chooses, so for those nothing is sure.
+    pub(super) fn add_brief_sleeps(&mut self, sleeps: StateTimes) {
+        self.perhaps_off_cpu = sleeps.unknown;
+        match self.polling {
+            Some(_) => self.perhaps_off_cpu = sleeps.unknown.saturating_add(sleeps.off_cpu()),
+            None => self.states += StateTimes { unknown: 0, ..sleeps },
+        }
     }
 
     /// One of its sums, which is a lower bound if a threshold has dropped calls.
