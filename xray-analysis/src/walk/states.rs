@@ -4,6 +4,7 @@
 //! last gap between two records, which can be of any length. Time off the CPU belongs to that gap
 //! as far as it fits, and the rest to the dense part. Page faults go by time on the CPU.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use crate::log::ThreadIndex;
@@ -62,8 +63,8 @@ pub(super) struct Sample {
 pub(super) struct StateNotes<'log> {
     /// The time of each look by a watcher, and the system call unless the thread could run.
     looks: Vec<(u64, Option<SystemCall<'log>>)>,
-    /// The time of the latest stall by the tracer, and the stalls' sum since the latest sample.
-    stalls: (u64, u64),
+    /// The time and the length of the tracer's latest stalls.
+    stalls: VecDeque<(u64, u64)>,
     /// The end of the latest span.
     reported_until: u64,
 }
@@ -71,6 +72,8 @@ pub(super) struct StateNotes<'log> {
 impl<'log> StateNotes<'log> {
     /// A watcher's intervals double, so only a damaged log has more looks in one gap.
     const MOST_LOOKS: usize = 64;
+    /// A stall takes a page fault, so no sampling period has room for more.
+    const MOST_STALLS: usize = 1024;
 
     pub(super) fn add_look(&mut self, time: u64, name: &'log str, detail: &'log str) {
         if self.looks.len() == Self::MOST_LOOKS {
@@ -81,7 +84,10 @@ impl<'log> StateNotes<'log> {
 
     /// Durations leave out the tracer's stalls, so these must not count as blocked.
     pub(super) fn add_stall(&mut self, time: u64, length: u64) {
-        self.stalls = (time, self.stalls.1.saturating_add(length));
+        if self.stalls.len() == Self::MOST_STALLS {
+            self.stalls.pop_front();
+        }
+        self.stalls.push_back((time, length));
     }
 
     /// The spans of `sample`, before which the thread's latest record was at `latest`.
@@ -91,8 +97,9 @@ impl<'log> StateNotes<'log> {
         Sample { stretch, cpu, usage }: Sample,
         latest: u64,
     ) -> impl Iterator<Item = StateSpan<'log>> + use<'log> {
-        let (stalled_at, stalled) = std::mem::take(&mut self.stalls);
-        let stalled = if stalled_at >= stretch.start { stalled } else { 0 };
+        // Earlier stalls are of stretches that got no note.
+        let stalls = self.stalls.drain(..).rev().take_while(|&(time, _)| time > stretch.start);
+        let stalled = stalls.fold(0, |sum: u64, (_, length)| sum.saturating_add(length));
         let off = length(&stretch).saturating_sub(cpu).saturating_sub(stalled);
         let since = stretch.start.max(self.reported_until).min(stretch.end);
         let gap = latest.clamp(since, stretch.end)..stretch.end;

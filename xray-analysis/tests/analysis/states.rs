@@ -71,6 +71,13 @@ fn a_stall_by_the_tracer_is_not_blocked_time() {
 }
 
 #[test]
+fn a_stall_before_a_sampled_stretch_hides_none_of_its_sleep() {
+    let mut log = inside_a_call();
+    log.note(600, Note::Stall(400)).note(800, Note::Stall(50)).slept(700, 1100, 50).exit(1100, "f");
+    assert_eq!(states(&open(log.bytes())), ["blocked 800..1100 f"]);
+}
+
+#[test]
 fn only_a_look_tells_the_state_after_the_last_record() {
     let mut log = inside_a_call();
     log.seen(500, "futex", "0x10").cut(900, Cut::End, "f");

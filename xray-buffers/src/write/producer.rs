@@ -372,10 +372,12 @@ impl Producer {
         let has_room = self.chain.reserve(words + 2 * NOTE_WORDS, self.calls.frames());
         if has_room {
             self.check_name();
-            self.note_stall(
-                start,
-                if self.chain.has_waited { u64::MAX } else { LONGEST_REFILL_NANOS },
-            );
+            if self.chain.has_waited {
+                let now = self.chain.now();
+                self.noted(now, Note::Stall(now.ticks.saturating_sub(start.ticks)), &[]);
+            } else {
+                self.note_stall(start, LONGEST_REFILL_NANOS);
+            }
         }
         has_room
     }
@@ -386,6 +388,7 @@ impl Producer {
         let now = self.chain.now();
         let ticks = now.ticks.saturating_sub(start.ticks);
         if ticks <= self.sampler.ticks_in(longest_nanos) {
+            self.sampler.own_work += ticks;
             self.noted(now, Note::Stall(ticks), &[]);
         }
     }

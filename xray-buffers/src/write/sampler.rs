@@ -24,6 +24,8 @@ pub(crate) struct Sampler {
     period: u64,
     /// The totals at the start of the present stretch.
     start: Usage,
+    /// The ticks of the stretch's noted stalls that were work on the CPU, and not waits.
+    pub own_work: u64,
 }
 
 /// What a thread has used since the start of the stretch.
@@ -40,7 +42,7 @@ impl Sampler {
     pub fn new(arena: &Arena, now: u64, own_faults: u64) -> Self {
         let period = arena.header().sample_period.load(Relaxed).max(1);
         let start = Usage { since: now, cpu_nanos: 0, sleeps: 0, preemptions: 0, page_faults: 0 };
-        let mut sampler = Self { deadline: 0, period, start };
+        let mut sampler = Self { deadline: 0, period, start, own_work: 0 };
         sampler.sample(arena, now, own_faults).inspect(|first| sampler.begin_stretch(first));
         sampler
     }
@@ -55,15 +57,16 @@ impl Sampler {
         };
         self.deadline = now.saturating_add(self.period);
         totals.page_faults = totals.page_faults.saturating_sub(own_faults);
+        let cpu_nanos = totals.cpu_nanos.saturating_sub(self.start.cpu_nanos);
+        let own_nanos = self.own_work as f64 * SAMPLE_PERIOD_NANOS as f64 / self.period as f64;
         let usage = Usage {
             since: self.start.since,
-            cpu_nanos: totals.cpu_nanos.saturating_sub(self.start.cpu_nanos),
+            cpu_nanos: cpu_nanos.saturating_sub(own_nanos as u64),
             sleeps: totals.sleeps.saturating_sub(self.start.sleeps),
             preemptions: totals.preemptions.saturating_sub(self.start.preemptions),
             page_faults: totals.page_faults.saturating_sub(self.start.page_faults),
         };
-        let absence =
-            now.saturating_sub(usage.since).saturating_sub(self.ticks_in(usage.cpu_nanos));
+        let absence = now.saturating_sub(usage.since).saturating_sub(self.ticks_in(cpu_nanos));
         let is_notable =
             absence >= self.ticks_in(LEAST_ABSENCE_NANOS) || usage.page_faults >= LEAST_PAGE_FAULTS;
         Some(Sample { usage, absence, is_notable, totals })
@@ -74,7 +77,7 @@ impl Sampler {
     }
 
     pub fn begin_stretch(&mut self, at: &Sample) {
-        self.start = at.totals;
+        (self.start, self.own_work) = (at.totals, 0);
     }
 }
 
