@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use libc::{SIG_DFL, SIG_IGN, SIGBUS, SIGSEGV, siginfo_t};
 
-/// It may unwind: C++ code can throw from a signal handler.
-pub type Handler = unsafe extern "C-unwind" fn(c_int, *mut siginfo_t, *mut c_void);
+/// It is not `C-unwind`: a crate that calls such a function cannot be linked with `panic=abort`.
+pub type Handler = unsafe extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
 /// What the kernel does with a signal. It came from the kernel, or was derived from one that did.
 #[derive(Clone, Copy)]
@@ -55,7 +55,7 @@ impl Action {
         // SAFETY: the flags give the handler's type, and the caller vouches for the rest.
         unsafe {
             if self.0.sa_flags & libc::SA_SIGINFO == 0 {
-                std::mem::transmute::<usize, extern "C-unwind" fn(c_int)>(self.address())(signal);
+                std::mem::transmute::<usize, extern "C" fn(c_int)>(self.address())(signal);
             } else {
                 std::mem::transmute::<usize, Handler>(self.address())(signal, info, context);
             }

@@ -56,7 +56,7 @@ pub fn release(signal: c_int) {
 
 /// A signal stack can be small, and has to hold a second signal if the program's handler aborts. So
 /// this frame stays small, and the work is in functions that have returned by then.
-unsafe extern "C-unwind" fn wrapper<const INDEX: usize>(
+unsafe extern "C" fn wrapper<const INDEX: usize>(
     signal: c_int,
     info: *mut siginfo_t,
     context: *mut c_void,
