@@ -25,7 +25,8 @@ fn record_then_account_shows_the_functions_by_name() {
 
     let csv = succeed(Command::new(xray_command()).args(["account", "--format", "csv"]).arg(log));
     let csv = String::from_utf8(csv.stdout).unwrap();
-    let heading = "funcid,count,min,median,90%ile,99%ile,max,sum,debug,function,total,cpu\n";
+    let heading =
+        "funcid,count,min,median,90%ile,99%ile,max,sum,debug,function,total,cpu,errors,panics\n";
     assert!(csv.starts_with(heading));
     assert!(
         csv.lines().any(|row| row.contains(",100000,") && row.contains("workload::leaf")),

@@ -40,5 +40,5 @@ pub use reports::*;
 pub use walk::*;
 pub use xray_fmt::{
     Argument, AsyncCall, Cut, Fault, Format, FunctionId, Header, Identity, Loss, Moment, NoMatch,
-    NoteError, Readiness, ShortText, Value,
+    NoteError, Readiness, ResultKind, ShortText, Value,
 };

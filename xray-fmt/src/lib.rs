@@ -34,7 +34,7 @@ pub use framer::Framer;
 pub use header::{Format, Header};
 pub use instr_map::instr_map_ids;
 pub use legacy::AnyRecord;
-pub use note::{Cut, Loss, Moment, Note, NoteError, Usage};
+pub use note::{Cut, Loss, Moment, Note, NoteError, ResultKind, Usage};
 pub use qualifier::{Identity, POLLS_SUFFIX, qualifiers};
 pub use readiness::Readiness;
 pub use record::{Action, FunctionId, Record};

@@ -69,6 +69,18 @@ keywords! {
     }
 }
 
+keywords! {
+    /// How a call ended, if the log says.
+    ResultKind {
+        /// It returned a value that it was asked to log.
+        Value = "value",
+        /// It returned `Err`.
+        Error = "error",
+        /// A panic unwound it.
+        Panic = "panic",
+    }
+}
+
 /// One moment on both the log's clock and the wall clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
@@ -153,6 +165,8 @@ pub enum Note<'a> {
     Short { threshold: u64, counts: &'a str },
     /// The tracer itself held the thread for this many ticks, which end at the note's time.
     Stall(u64),
+    /// How the thread's innermost open call is about to end. A later such note replaces it.
+    Result { kind: ResultKind, text: &'a str },
     /// The thread has this name from now on.
     Renamed(&'a str),
     /// Another reading of both clocks.
@@ -223,6 +237,7 @@ impl<'a> Note<'a> {
             },
             "short" => Self::Short { threshold: fields.parse()?, counts: fields.text() },
             "stall" => Self::Stall(fields.parse()?),
+            "result" => Self::Result { kind: fields.parse()?, text: fields.0 },
             "renamed" => Self::Renamed(fields.0),
             "sampled" => Self::Sampled(fields.parse()?),
             "usage" => Self::Usage(Usage {
@@ -301,6 +316,7 @@ impl Display for Note<'_> {
             }
             Self::Short { threshold, counts } => write!(f, "short\t{threshold}\t{counts}"),
             Self::Stall(ticks) => write!(f, "stall\t{ticks}"),
+            Self::Result { kind, text } => write!(f, "result\t{kind}\t{text}"),
             Self::Renamed(name) => write!(f, "renamed\t{name}"),
             Self::Sampled(period) => write!(f, "sampled\t{period}"),
             Self::Usage(Usage { since, cpu_nanos, sleeps, preemptions, page_faults }) => {

@@ -134,12 +134,16 @@ fn traced(
 ) -> TokenStream {
     let (private, sled) = (&sleds.private, tokens::hidden_name("sled"));
     let (declaration, first_poll) = (sleds.declare_async(), sleds.enter_first_poll());
-    let future = into_future(quote!(#moves #first_poll #work));
+    let mut future = into_future(quote!(#moves #first_poll #work));
+    if let Some(report) = &sleds.report {
+        let result = tokens::hidden_name("result");
+        future = quote!(#private::Reporting::new(#future, move |#result| { #report }));
+    }
     quote!(#declaration #private::Traced::new(#sled, #future))
 }
 
 /// Puts `_` for each `impl Trait`.
-struct InferOpaque;
+pub struct InferOpaque;
 
 impl VisitMut for InferOpaque {
     fn visit_type_mut(&mut self, it: &mut Type) {

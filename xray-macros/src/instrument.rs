@@ -10,7 +10,7 @@ use crate::options::Options;
 use crate::parameters::Moves;
 use crate::returned_future::ReturnedFuture;
 use crate::sleds::Sleds;
-use crate::{async_fn, hold, tokens};
+use crate::{async_fn, hold, result, tokens};
 
 /// `None` leaves the function as it is.
 pub fn expand(options: TokenStream, input: TokenStream) -> syn::Result<Option<TokenStream>> {
@@ -26,6 +26,8 @@ pub fn expand(options: TokenStream, input: TokenStream) -> syn::Result<Option<To
         async_fn::from_async_fn(&sleds, &item, &mut signature, &body.block)
     } else if let Some(contents) = async_fn::from_async_block(&sleds, body.block.stream()) {
         contents
+    } else if sleds.report.is_some() {
+        result::from_plain_fn(&sleds, &item, &mut signature, body.block.clone())?
     } else {
         from_plain_fn(&sleds, &mut signature, body.block.clone())
     };

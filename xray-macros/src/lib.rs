@@ -21,6 +21,7 @@ mod options;
 mod parameters;
 mod payload;
 mod receiver;
+mod result;
 mod returned_future;
 mod sleds;
 mod tokens;

@@ -13,6 +13,9 @@ const MAX_ARGUMENTS: usize = 32;
 pub struct Options {
     pub name: Option<LitStr>,
     pub arguments: Vec<Argument>,
+    /// How to log an `Err` that the function returns, and any other result.
+    pub err: Option<Format>,
+    pub ret: Option<Format>,
     pub skip: bool,
     /// The path of `xray_rt`.
     pub runtime: Option<Path>,
@@ -36,6 +39,20 @@ pub enum Format {
 }
 
 impl Format {
+    /// Takes `(Display)` or `(Debug)`, if parentheses come next.
+    fn in_parentheses(input: ParseStream<'_>, default: Self) -> syn::Result<Self> {
+        if !input.peek(syn::token::Paren) {
+            return Ok(default);
+        }
+        let inside;
+        let parentheses = parenthesized!(inside in input);
+        match &*inside.parse::<TokenStream>()?.to_string() {
+            "Display" => Ok(Self::Display),
+            "Debug" => Ok(Self::Debug),
+            _ => Err(Error::new(parentheses.span.join(), "expected `(Display)` or `(Debug)`")),
+        }
+    }
+
     /// Takes a `%` or a `?`, if one comes next.
     fn sigil(input: ParseStream<'_>) -> syn::Result<Option<Self>> {
         if input.parse::<Option<Token![%]>>()?.is_some() {
@@ -90,15 +107,18 @@ impl Options {
                     return Err(Error::new_spanned(&extra.name, message));
                 }
             }
+            "err" => self.err = Some(Format::in_parentheses(option.input, Format::Display)?),
+            "ret" => self.ret = Some(Format::in_parentheses(option.input, Format::Debug)?),
             "args" => return Err(usage("args(parameter, name = expression)")),
             _ => {
-                let known = "`name = \"text\"`, `args(...)`, `skip` and `crate = path`";
+                let known =
+                    "`name = \"text\"`, `args(...)`, `err`, `ret`, `skip` and `crate = path`";
                 return Err(
                     option.error(format_args!("unknown option `{word}`; `#[xray]` has {known}"))
                 );
             }
         }
-        if matches!(word, "name" | "args") {
+        if matches!(word, "name" | "args" | "err" | "ret") {
             self.for_function.get_or_insert(option.path.clone());
         }
         Ok(())

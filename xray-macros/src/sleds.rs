@@ -16,6 +16,8 @@ pub struct Sleds {
     description: TokenStream,
     /// The records of the values to log at the entry.
     arguments: Option<TokenStream>,
+    /// What logs the result; see [`report`].
+    pub report: Option<TokenStream>,
 }
 
 impl Sleds {
@@ -32,22 +34,35 @@ impl Sleds {
             description.extend(quote!(, arguments: #names));
             encode_arguments(&private, &options.arguments)
         });
-        Self { private, description, arguments }
+        Self { report: report(&private, options), private, description, arguments }
     }
 
     pub fn of_block(runtime: &impl ToTokens, name: &LitStr) -> Self {
         let (private, symbol) = (quote!(#runtime::__private), symbol(name));
         let names = quote!(path: #private::name_of(&#symbol), name: #name);
-        Self { description: describe(&symbol, names, name.span()), private, arguments: None }
+        Self {
+            description: describe(&symbol, names, name.span()),
+            private,
+            arguments: None,
+            report: None,
+        }
     }
 
     /// An entry sled. Its value is a guard, whose destructor is the exit sled.
     pub fn enter(&self) -> TokenStream {
-        let Self { private, description, arguments } = self;
+        let Self { private, description, arguments, .. } = self;
         match arguments {
             None => quote!(#private::call!(#description)),
             Some(arguments) => quote!(#private::call_with_arguments!(#arguments, #description)),
         }
+    }
+
+    /// The same, but its value is the function's `Sled` and then the guard.
+    pub fn enter_keeping_sled(&self) -> TokenStream {
+        let Self { private, description, arguments, .. } = self;
+        // Even an empty list must be a variable, whose address stands for the function's frame.
+        let arguments = arguments.clone().unwrap_or_else(|| encode_arguments(private, &[]));
+        quote!(#private::call_with_sled!(#arguments, #description))
     }
 
     /// Declares the runtime's `Sled` for an async call, under the hidden name `sled`.
@@ -105,4 +120,31 @@ fn symbol(name: &LitStr) -> Ident {
     let word = name.value().replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_lowercase();
     let is_identifier = syn::parse_str::<Ident>(&word).is_ok() && word != "gen";
     Ident::new(&if is_identifier { word } else { format!("x{word}") }, Span::call_site())
+}
+
+/// A statement that logs `*result`, with the hidden names `sled` and `result`. `None` if the options
+/// ask for nothing.
+fn report(private: &TokenStream, options: &Options) -> Option<TokenStream> {
+    let [sled, result, id, value] = ["sled", "result", "id", "value"].map(hidden_name);
+    let log = |kind: TokenStream, format: Option<Format>| {
+        let text = match format? {
+            Format::Display => "{}",
+            Format::Debug => "{:?}",
+        };
+        let text = quote!(#private::format_args!(#text, #value));
+        Some(quote!(#private::log_result(#id, #private::ResultKind::#kind, #text)))
+    };
+    let arms = match (log(quote!(Error), options.err), log(quote!(Value), options.ret)) {
+        (None, None) => return None,
+        (None, Some(ret)) => quote!(ref #value => #ret),
+        (Some(err), None) => quote!(#private::Err(ref #value) => #err, #private::Ok(_) => {}),
+        (Some(err), Some(ret)) => {
+            quote!(#private::Err(ref #value) => #err, #private::Ok(ref #value) => #ret)
+        }
+    };
+    Some(quote! {
+        if let #private::Some(#id) = #private::Sled::id(#sled) {
+            match *#result { #arms }
+        }
+    })
 }

@@ -22,6 +22,7 @@
 //! ```
 
 #![cfg_attr(not(has_std), no_std)]
+#![cfg_attr(may_rebuild_std, feature(linkage))]
 
 // The layers, from the bottom up. Each imports only those before it; see `docs/architecture.md`.
 

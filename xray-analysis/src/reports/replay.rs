@@ -9,7 +9,7 @@ use xray_fmt::{Argument, Cut};
 
 use crate::Error;
 use crate::log::{FunctionIndex, Log, ThreadIndex};
-use crate::walk::{Call, Callers, Cancellation, Entry, Event, Parents, View, Visitor};
+use crate::walk::{Call, CallResult, Callers, Cancellation, Entry, Event, Parents, View, Visitor};
 
 /// A call is large if it has this many lines inside it, before folding.
 const LARGE: u64 = 1 << 13;
@@ -47,6 +47,7 @@ pub enum LineKind<'log> {
         function: FunctionIndex,
         arguments: Vec<Argument>,
         cut: Option<Cut>,
+        result: Option<Box<CallResult>>,
         is_pending: bool,
         has_unknown_time: bool,
         /// For a task's first poll, the function that made its future, unless that is a caller.
@@ -69,6 +70,7 @@ impl<'log> Line<'log> {
             function: call.function,
             arguments: call.arguments().to_vec(),
             cut: call.cut,
+            result: call.boxed_result(),
             is_pending: call.is_tail_exit && call.poll().is_some(),
             has_unknown_time: call.times.unknown > 0,
             spawned_by: spawners.of(call),

@@ -3,6 +3,7 @@
 use xray_fmt::{Cut, Note, Usage};
 
 use super::pairing::{Rules, Walk};
+use super::result::CallResult;
 use super::states::{Sample, StateSpan};
 use super::visitor::{Callers, Cancellation, ShortCalls, Visitor};
 use crate::log::FunctionIndex;
@@ -37,6 +38,9 @@ impl<'log> Walk<'log> {
                     &Cancellation { function, thread, time, call, next_poll, is_shown },
                     self.open_calls(),
                 );
+            }
+            Note::Result { kind, text } => {
+                self.stack.set_result(CallResult { kind, text: text.to_owned() });
             }
             Note::Stall(ticks) => {
                 let length = self.shared_length(ticks);

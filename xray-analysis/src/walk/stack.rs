@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use xray_fmt::{Argument, FunctionId, Readiness};
 
+use super::result::CallResult;
 use super::state_times::StateSums;
 use crate::log::FunctionIndex;
 
@@ -42,6 +43,8 @@ pub(super) struct Stack {
     /// ended are dropped only when another is added, so that other calls pay nothing.
     readiness: Vec<(usize, u64, Readiness)>,
     pub(super) state_sums: StateSums,
+    /// The same for the calls that have a result.
+    results: Vec<(usize, u64, CallResult)>,
     /// Where the thread runs now.
     pub(super) cpu: u16,
     /// The ids on the stack when [`Stack::holds`] was last asked, and how often each is among them.
@@ -97,6 +100,24 @@ impl Stack {
     pub(super) fn readiness(&self, number: u64) -> Option<Readiness> {
         let index = self.readiness.binary_search_by_key(&number, |entry| entry.1).ok()?;
         Some(self.readiness[index].2)
+    }
+
+    /// Gives the innermost call its result.
+    pub(super) fn set_result(&mut self, result: CallResult) {
+        let Some(&Frame { number, .. }) = self.frames.last() else { return };
+        let depth = self.frames.len();
+        while self.results.pop_if(|last| last.0 >= depth || last.1 >= number).is_some() {}
+        self.results.push((depth, number, result));
+    }
+
+    /// The result of the open call `number`.
+    #[inline(always)]
+    pub(super) fn result(&self, number: u64) -> Option<&CallResult> {
+        if self.results.last()?.1 < number {
+            return None;
+        }
+        let index = self.results.binary_search_by_key(&number, |entry| entry.1).ok()?;
+        Some(&self.results[index].2)
     }
 
     /// Whether a call of `id` is open. Each frame is counted once, and only when this is asked: so

@@ -2,6 +2,7 @@
 
 use xray_fmt::{Argument, AsyncCall, Cut, Readiness};
 
+use super::result::CallResult;
 use super::stack::{Frame, Stack};
 use super::state_times::StateTimes;
 use super::states::StateSpan;
@@ -126,6 +127,18 @@ pub struct Call<'a> {
 }
 
 impl Call<'_> {
+    /// How it ended, if that was by a panic or was logged. An async call's is with its last poll.
+    #[inline(always)]
+    pub fn result(&self) -> Option<&CallResult> {
+        self.stack.result(self.number)
+    }
+
+    /// The same, to keep. Few calls have one.
+    #[inline(always)]
+    pub(crate) fn boxed_result(&self) -> Option<Box<CallResult>> {
+        self.result().cloned().map(Box::new)
+    }
+
     /// Ticks from its start to its end, less those for which the tracer stalled the thread.
     #[inline(always)]
     pub fn duration(&self) -> u64 {

@@ -10,11 +10,13 @@ use crate::arena::layout::Frame;
 const STALE: u32 = 1 << 31;
 /// There is more to do at its exit than the trampoline does.
 const WATCHED: u32 = 1 << 30;
+/// The thread was already panicking when the call began.
+const IN_PANIC: u32 = 1 << 29;
 
 impl Frame {
     #[inline]
     pub fn function(&self) -> Option<FunctionId> {
-        FunctionId::new(self.key.load(Relaxed) & !(STALE | WATCHED))
+        FunctionId::new(self.key.load(Relaxed) & !(STALE | WATCHED | IN_PANIC))
     }
 
     pub fn is_stale(&self) -> bool {
@@ -23,6 +25,14 @@ impl Frame {
 
     pub fn is_watched(&self) -> bool {
         self.key.load(Relaxed) & WATCHED != 0
+    }
+
+    pub fn began_in_panic(&self) -> bool {
+        self.key.load(Relaxed) & IN_PANIC != 0
+    }
+
+    pub fn mark_begun_in_panic(&self) {
+        self.key.store(self.key.load(Relaxed) | IN_PANIC, Relaxed);
     }
 
     pub fn mark_stale(&self) {

@@ -7,6 +7,7 @@ pub mod offsets;
 mod open_calls;
 mod polls;
 mod producer;
+mod results;
 mod sampler;
 pub(crate) mod short_counts;
 

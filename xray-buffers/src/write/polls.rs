@@ -244,7 +244,7 @@ impl Producer {
 }
 
 /// The async call that the first of these argument records links to, if they are a poll's.
-fn link_in(arguments: &[AtomicU64]) -> Option<AsyncCall> {
+pub(super) fn link_in(arguments: &[AtomicU64]) -> Option<AsyncCall> {
     let (value, tag) = first_fields(arguments)?;
     match Argument::from_fields(value, tag) {
         Argument::Poll { call, .. } => Some(call),

@@ -40,7 +40,7 @@ pub struct Producer {
     /// ...and, unless it is null, still has. Keeping it saves the next call an atomic exchange.
     pub(super) spare_entry: *const WaitingCall,
     /// Open calls beyond the deepest that `calls` can hold.
-    too_deep: u64,
+    pub(super) too_deep: u64,
     deadlines: Deadlines,
 }
 
@@ -352,7 +352,7 @@ impl Producer {
 
     /// While its sleds are being rewritten, a function's entries and exits come and go at random.
     #[inline(always)]
-    fn is_patched(&self, function: FunctionId) -> bool {
+    pub(super) fn is_patched(&self, function: FunctionId) -> bool {
         self.chain.arena.patched_in(function, self.epoch)
     }
 

@@ -23,7 +23,10 @@ fn an_account_has_cpu_time_beside_wall_time_in_each_format() {
 
     let csv = folder.xray("account log -f csv --by-thread");
     let ends = Vec::from_iter(csv.lines().map(|line| line.splitn(10, ',').last().unwrap()));
-    assert_eq!(ends[..2], ["function,total,cpu,thread", "\"wait\",1.000000e-06,1.000000e-07,1"]);
+    assert_eq!(
+        ends[..2],
+        ["function,total,cpu,errors,panics,thread", "\"wait\",1.000000e-06,1.000000e-07,0,0,1"]
+    );
 
     let wait = &folder.json("account log -f json")["functions"][0];
     let figures = ["total_ns", "cpu_ns", "blocked_ns", "preempted_ns"].map(|name| &wait[name]);

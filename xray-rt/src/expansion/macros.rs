@@ -76,17 +76,26 @@ macro_rules! __call {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __call_with_arguments {
+    ($($arguments_and_description:tt)*) => {
+        $crate::__call_with_sled!($($arguments_and_description)*).1
+    };
+}
+
+/// The entry of a call that logs values. It gives the function's `Sled`, and the guard for the exit.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __call_with_sled {
     ($arguments:expr, $item:ident $($fields:tt)*) => {{
-        let (__xray_entry, __xray_exit) = {
+        let __xray_call = {
             $crate::__describe!($item $($fields)*, id: $crate::__private::Some(&ID));
             $crate::__exit_guard!($item);
             $crate::__branch!($item);
             (Branch, Exit)
         };
-        if let $crate::__private::Some(__xray_id) = $crate::__private::Sled::id(__xray_entry) {
+        if let $crate::__private::Some(__xray_id) = $crate::__private::Sled::id(__xray_call.0) {
             $crate::__private::enter_with(__xray_id, &$arguments);
         }
-        __xray_exit
+        __xray_call
     }};
 }
 

@@ -3,6 +3,7 @@
 pub mod code;
 mod descriptors;
 pub mod module;
+pub mod panics;
 mod process;
 mod pthread;
 pub mod stack;

@@ -5,10 +5,12 @@
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread::panicking;
 
 use xray_buffers::{Ended, Producer, Text};
-use xray_fmt::{Argument, FunctionId, Readiness};
+use xray_fmt::{Argument, FunctionId, Readiness, ResultKind};
 
+use super::formatting::unless_nested;
 use super::gate::{Epoch, GATE};
 use super::state::State;
 use super::thread::{self, signal_stack, with_state};
@@ -72,6 +74,26 @@ pub fn log_text(event_type: Option<EventType>, text: fmt::Arguments<'_>) {
     Text::with(text, |text| event(event_type, text.kept(), text.size()));
 }
 
+/// Logs what the innermost call, which is of `function`, is about to return.
+#[inline(never)]
+pub fn log_result(function: u32, kind: ResultKind, text: fmt::Arguments<'_>) {
+    let Some(function) = FunctionId::new(function).filter(|_| epoch().has(Epoch::RECORDING)) else {
+        return;
+    };
+    let log = |text: &str| with_state(|state| state.record(|it| it.result(function, kind, text)));
+    let log_start = |text: &Text| {
+        let text = str::from_utf8(text.kept()).unwrap_or_default();
+        let start = &text[..text.floor_char_boundary(Producer::MAX_RESULT_SIZE)];
+        if start.len() == text.len() {
+            return log(text);
+        }
+        Text::with(format_args!("{start}…"), |it| {
+            log(str::from_utf8(it.kept()).unwrap_or_default())
+        });
+    };
+    unless_nested(|| Text::with(text, log_start)).unwrap_or_else(|| log("…"));
+}
+
 /// A call begins no deeper in the stack than the innermost open call, so `longjmp` may have left
 /// that one. It has not if the thread is on another stack, or if the new call's `sled` is inlined
 /// into the same machine function, in which the stack pointer can rise.
@@ -107,7 +129,12 @@ pub(super) fn enter(
                 (None, None) => {}
             }
         }
-        state.record(|producer| record(producer, function));
+        state.record(|producer| {
+            record(producer, function);
+            if panicking() {
+                producer.entered_in_panic(function);
+            }
+        });
     });
 }
 
@@ -122,6 +149,9 @@ pub(super) fn leave(
     with_state(|state| {
         let epoch = epoch();
         state.record(|producer| {
+            if panicking() {
+                producer.exiting_in_panic(function);
+            }
             let ended = record(producer, function);
             check_limit(producer, function, ended);
         });

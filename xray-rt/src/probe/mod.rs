@@ -17,7 +17,7 @@ pub mod thread;
 mod waker;
 
 pub use dispatch::{
-    enter_first_poll, enter_with, entry, exit, log_bytes, log_text, settle_after_fork,
+    enter_first_poll, enter_with, entry, exit, log_bytes, log_result, log_text, settle_after_fork,
 };
 pub use formatting::unless_nested;
 pub use gate::{Epoch, GATE, Gate};

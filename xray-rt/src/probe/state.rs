@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, compiler_fence};
 use xray_buffers::{Backing, Producer, Region, Shape, Zeroed};
 
 use crate::os::Errno;
+use crate::os::panics::panic_count;
 use crate::os::stack::SignalStack;
 
 /// No gate has this value.
@@ -31,6 +32,8 @@ pub static UNAVAILABLE: State = State::always_busy();
 pub struct State {
     /// The epoch during which the trampolines may use `producer` themselves.
     pub fast_epoch: AtomicU64,
+    /// [`panic_count`], for the trampolines. It is set along with `fast_epoch`.
+    pub panic_count: Cell<Option<&'static AtomicUsize>>,
     /// The epoch that `producer` has caught up with. It is initialised unless this is 0.
     epoch: AtomicU64,
     pub(super) signal_stack: Cell<SignalStack>,
@@ -78,6 +81,7 @@ impl State {
         Self {
             busy: AtomicBool::new(true),
             fast_epoch: AtomicU64::new(NO_EPOCH),
+            panic_count: Cell::new(None),
             epoch: AtomicU64::new(0),
             signal_stack: Cell::new(SignalStack::NONE),
             producer: UnsafeCell::new(MaybeUninit::uninit()),
@@ -168,6 +172,7 @@ impl State {
         // SAFETY: passed on to the caller.
         unsafe { (*self.producer.get()).write(producer) };
         self.epoch.store(epoch, Relaxed);
+        self.panic_count.set(Some(panic_count()));
         self.fast_epoch.store(if is_fast { epoch } else { NO_EPOCH }, Relaxed);
     }
 

@@ -20,7 +20,9 @@ use crate::Error;
 use crate::log::{FunctionIndex, Log, ThreadIndex};
 use crate::output::json;
 use crate::output::pipeline::Pipe;
-use crate::walk::{AsyncSpan, Call, Outcome, ShortCalls, StateTimes, Times, View, Visitor};
+use crate::walk::{
+    AsyncSpan, Call, CallResult, Outcome, ShortCalls, StateTimes, Times, View, Visitor,
+};
 
 /// The wall clock has microseconds, since Spark reads no finer timestamp.
 const SCHEMA: &str = "message call {
@@ -49,6 +51,8 @@ const SCHEMA: &str = "message call {
     optional int64 ready_ns;
     optional int64 queued_ns;
     optional int64 spawned_by;
+    optional binary result (STRING);
+    optional binary result_text (STRING);
 }";
 const ROWS_PER_GROUP: usize = 100_000;
 
@@ -118,6 +122,7 @@ struct Row {
     times: Times,
     cut: Option<Cut>,
     arguments: Box<[Argument]>,
+    result: Option<Box<CallResult>>,
     /// Without this, a call ran throughout if its thread was sampled.
     scheduling: Option<Box<Scheduling>>,
 }
@@ -165,7 +170,8 @@ impl Row {
                 spawned_by,
             })
         });
-        Self { source, thread, function, kind, start, times, cut, arguments, scheduling }
+        let result = span.result.clone();
+        Self { source, thread, function, kind, start, times, cut, arguments, result, scheduling }
     }
 
     /// The time for which it held a thread and the parts of that, unless any of them is unknown.
@@ -231,6 +237,7 @@ impl Visitor<'_> for Rows<'_, '_> {
             times: call.times,
             cut: call.cut,
             arguments: call.arguments().into(),
+            result: call.boxed_result(),
             scheduling: call.states().map(|states| {
                 let on_thread = Some((call.duration(), states));
                 Box::new(Scheduling { on_thread, ..Scheduling::default() })
@@ -253,6 +260,7 @@ impl Visitor<'_> for Rows<'_, '_> {
                 times,
                 cut,
                 arguments,
+                result: None,
                 scheduling,
             });
         }
@@ -325,6 +333,8 @@ impl Group<'_> {
         self.numbers(|row| Some(clock.nanos(row.scheduling.as_ref()?.ready?)));
         self.numbers(|row| Some(clock.nanos(row.scheduling.as_ref()?.queued?)));
         self.numbers(|row| row.scheduling.as_ref()?.spawned_by);
+        self.texts(|row| row.result.as_ref().map(|it| it.kind), |kind| Some(kind?.to_string()));
+        self.column::<ByteArrayType>(|row| Some(row.result.as_ref()?.text.as_str().into()));
     }
 
     fn numbers(&mut self, number: impl Fn(&Row) -> Option<u64>) {

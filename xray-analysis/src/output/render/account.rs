@@ -16,8 +16,9 @@ const SPREAD: [Statistic; 5] =
 /// The first line of [`csv()`], with the column of threads if it is `by_thread`.
 pub fn csv_heading(log: &Log, by_thread: bool) -> String {
     let cpu = if log.has_cpu_times() { ",total,cpu" } else { "" };
+    let failures = if log.has_cpu_times() { ",errors,panics" } else { "" };
     let thread = if by_thread { ",thread" } else { "" };
-    format!("funcid,count,min,median,90%ile,99%ile,max,sum,debug,function{cpu}{thread}")
+    format!("funcid,count,min,median,90%ile,99%ile,max,sum,debug,function{cpu}{failures}{thread}")
 }
 
 /// Writes a table with readable units.
@@ -29,7 +30,7 @@ pub fn table(
 ) -> io::Result<()> {
     let time = |ticks| log.clock().readable(ticks);
     let mut table = Table::new(
-        "total, cpu, self, unknown, busy, calls, cancelled, cut, min, median, p90, p99, max, function",
+        "total, cpu, self, unknown, busy, calls, errors, panics, cancelled, cut, min, median, p90, p99, max, function",
     );
     for row in &account.rows {
         let AccountRow { times, complete, .. } = row;
@@ -42,6 +43,8 @@ pub fn table(
             unless_zero(times.unknown, time),
             busy.unwrap_or_default(),
             complete.figure(Statistic::Count).text(count),
+            unless_zero(row.failures.errors, count),
+            unless_zero(row.failures.panics, count),
             unless_zero(row.cancelled(), |cancelled| row.sum(cancelled).text(count)),
             unless_zero(row.cut, count),
         ];
@@ -87,6 +90,8 @@ pub fn csv(
         let total_and_cpu = [Some(row.sum(row.times.total)), row.cpu()].into_iter().take(sums);
         let total_and_cpu = total_and_cpu.map(|sum| sum.map(seconds).unwrap_or_default());
         let fields = fields.chain([cell(&place), cell(&name)]).chain(total_and_cpu);
+        let failures = log.has_cpu_times().then_some([row.failures.errors, row.failures.panics]);
+        let fields = fields.chain(failures.into_iter().flatten().map(|it| it.to_string()));
         csv.write_record(fields.chain(thread))?;
     }
     csv.flush()?;
@@ -116,6 +121,8 @@ struct JsonRow<'a> {
     self_ns: Figure,
     unknown_ns: u64,
     cut: u64,
+    errors: u64,
+    panics: u64,
     below_threshold: u64,
     complete_ns: Statistics,
     #[serde(rename = "async", skip_serializing_if = "Option::is_none")]
@@ -150,6 +157,8 @@ impl<'a> JsonRow<'a> {
             self_ns: row.sum(times.own),
             unknown_ns: times.unknown,
             cut: row.cut,
+            errors: row.failures.errors,
+            panics: row.failures.panics,
             below_threshold: row.complete.dropped.calls,
             complete_ns: row.complete.in_nanos(clock),
             polling: row.polling.as_ref().map(|polling| JsonPolling {

@@ -8,7 +8,7 @@ use crate::output::buffer::OutBuffer;
 use crate::output::labels::cut_label;
 use crate::output::pipeline::Pipe;
 use crate::output::table::Palette;
-use crate::output::text::Count;
+use crate::output::text::{Count, Text};
 use crate::reports::{Line, LineKind};
 use crate::walk::View;
 
@@ -110,6 +110,9 @@ impl<'a> LineWriter<'a> {
             if has_unknown_time {
                 remark(["some records are missing", ""]);
             }
+        }
+        if let LineKind::Call { result: Some(result), .. } = &line.kind {
+            remark([&Text(&result.to_string()).to_string(), ""]);
         }
         if has_any {
             out.put("]").put(&self.faint[1]);

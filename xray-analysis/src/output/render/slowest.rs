@@ -8,7 +8,7 @@ use crate::log::Log;
 use crate::output::json::{self, JsonEvent};
 use crate::output::labels::cut_label;
 use crate::output::table::{Palette, Table, count, unless_zero};
-use crate::output::text::Count;
+use crate::output::text::{Count, Text};
 use crate::reports::{Bound, CallSite, Concurrent, Ending, Figure, Place, Share, SlowCall};
 use crate::walk::Event;
 
@@ -55,9 +55,11 @@ fn site(log: &Log, site: &CallSite) -> String {
     log.call_label(site.function, &site.arguments)
 }
 
-/// The call with its arguments. Only a whole async call goes under the bare name.
+/// The call with its arguments and its result. Only a whole async call goes under the bare name.
 pub(crate) fn title(log: &Log, call: &SlowCall<'_>) -> String {
-    site(log, &call.site) + if is_poll(log, call) { " (one poll)" } else { "" }
+    let result = call.result.as_ref().map(|it| format!(" [{}]", Text(&it.to_string())));
+    let poll = if is_poll(log, call) { " (one poll)" } else { "" };
+    site(log, &call.site) + poll + &result.unwrap_or_default()
 }
 
 fn is_poll(log: &Log, call: &SlowCall<'_>) -> bool {
@@ -278,6 +280,7 @@ fn call_json(log: &Log, call: &SlowCall<'_>) -> Value {
         "thread": call.thread.map(|thread| json::thread(log, thread)),
         "wall_clock": log.wall_clock_label(call.start),
         "cut": if let Ending::Cut(cut) = call.ending { Some(cut.to_string()) } else { None },
+        "result": call.result,
         "cancelled": call.ending == Ending::Cancelled,
         "busy_ns": call.busy_and_polls.map(|(busy, _)| busy.in_nanos(log.clock())),
         "polls": call.busy_and_polls.map(|(busy, polls)| Figure { value: polls, ..busy }),

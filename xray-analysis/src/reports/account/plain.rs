@@ -6,8 +6,8 @@ use crate::log::{FunctionIndex, Log, ThreadIndex};
 use crate::reports::brief_sleeps::BriefSleeps;
 use crate::reports::stats::{Distribution, DroppedCalls, Resolution, Series};
 use crate::walk::{
-    Call, Callers, Entry, PartVisitor, Role, Roles, ShortCalls, StateSpan, StateTimes, Times, View,
-    Visitor,
+    Call, Callers, Entry, Failures, PartVisitor, Role, Roles, ShortCalls, StateSpan, StateTimes,
+    Times, View, Visitor,
 };
 
 /// The rows, and the dropped calls and brief sleeps of all functions.
@@ -46,6 +46,7 @@ pub(super) fn rows(
                 StateTimes::all_unknown(tally.times.total)
             };
             row.cut += tally.cut;
+            row.failures += tally.failures;
             series.add(function.0.into(), tally.durations);
         }
     }
@@ -109,6 +110,7 @@ struct Tally {
     durations: Distribution,
     times: Times,
     cut: u64,
+    failures: Failures,
     /// How many of its calls are open.
     open: u32,
     states: StateTimes,
@@ -144,6 +146,7 @@ impl Visitor<'_> for Tallies<'_> {
             Role::Cut => tally.cut += 1,
             Role::Poll => return,
         }
+        tally.failures.count(call.result());
         tally.times +=
             Times { total: if tally.open == 0 { call.duration() } else { 0 }, ..call.times };
         if let Some(states) = call.states()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::log::FunctionIndex;
 use crate::reports::stats::{Bound, Figure, Histogram, Statistics};
-use crate::walk::{StateTimes, Times};
+use crate::walk::{Failures, StateTimes, Times};
 
 pub(super) type Rows = BTreeMap<FunctionIndex, AccountRow>;
 
@@ -21,6 +21,8 @@ pub struct AccountRow {
     pub histogram: Histogram,
     /// How many calls were cut.
     pub cut: u64,
+    /// How many calls failed. No threshold drops those.
+    pub failures: Failures,
     /// The sums of the calls' times, with a recursion counted once. They have what was seen of cut
     /// calls, and nothing of those that a threshold dropped.
     pub times: Times,
@@ -52,13 +54,14 @@ pub struct Polling {
 
 impl AccountRow {
     pub(super) fn new(function: FunctionIndex) -> Self {
-        let (complete, histogram, cut, times, polling) = Default::default();
+        let (complete, histogram, cut, failures, times, polling) = Default::default();
         let (on_thread, states, perhaps_off_cpu) = Default::default();
         Self {
             function,
             complete,
             histogram,
             cut,
+            failures,
             times,
             on_thread,
             states,

@@ -6,7 +6,7 @@ use super::row::{AccountRow, Polling, Rows};
 use crate::Error;
 use crate::log::FunctionIndex;
 use crate::reports::stats::{Distribution, DroppedCalls, Resolution, Series, SeriesSieve};
-use crate::walk::{AsyncSpan, Outcome, StateTimes, Times, View};
+use crate::walk::{AsyncSpan, Failures, Outcome, StateTimes, Times, View};
 
 /// Adds the async calls in `view` to `rows`.
 pub(super) fn add(
@@ -29,6 +29,7 @@ pub(super) fn add(
         row.on_thread = row.on_thread.saturating_add(part.polling.busy_time);
         row.states += part.states;
         row.cut += part.cut;
+        row.failures += part.failures;
         let polling = row.polling.get_or_insert_default();
         polling.busy_time = polling.busy_time.saturating_add(part.polling.busy_time);
         polling.polls += part.polling.polls;
@@ -78,6 +79,7 @@ struct AsyncTally {
     times: Times,
     states: StateTimes,
     cut: u64,
+    failures: Failures,
     polling: Polling,
 }
 
@@ -90,6 +92,7 @@ impl AsyncTally {
             self.states +=
                 if is_sampled { span.states } else { StateTimes::all_unknown(span.busy) };
         }
+        self.failures.count(span.result.as_deref());
         self.polling.polls += span.polls;
         self.polling.lacking_polls += u64::from(span.lacks_polls);
         if span.cut().is_some() {

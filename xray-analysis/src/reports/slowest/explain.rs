@@ -80,7 +80,7 @@ fn middle<T>(sorted: &[T], kept: u64, dropped: u64) -> &[T] {
 
 fn describe<'log>(log: &Log, slow: &Candidate, details: Details<'log>) -> SlowCall<'log> {
     let &Candidate { function, thread, start, end, stalled, ending, ref span, .. } = slow;
-    let Details { first_entry, mut inner_calls, events, event_count, meanwhile } = details;
+    let Details { first_entry, mut inner_calls, events, event_count, result, meanwhile } = details;
     let (_, mut depth, mut callers) = first_entry.unwrap_or_default();
     let mut site = callers.pop().unwrap_or(CallSite { function, arguments: Vec::new() });
     if let Some(span) = span {
@@ -101,6 +101,7 @@ fn describe<'log>(log: &Log, slow: &Candidate, details: Details<'log>) -> SlowCa
         end,
         stalled,
         ending,
+        result,
         busy_and_polls: span
             .as_ref()
             .map(|span| (Figure::at_least_if(span.lacks_polls, span.busy), span.polls)),

@@ -4,7 +4,7 @@ use xray_fmt::{Argument, Cut};
 
 use crate::log::{FunctionIndex, ThreadIndex};
 use crate::reports::stats::Figure;
-use crate::walk::{Entry, Event};
+use crate::walk::{CallResult, Entry, Event};
 
 /// What makes a call slow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -158,6 +158,8 @@ pub struct SlowCall<'log> {
     pub stalled: u64,
     /// How it ended.
     pub ending: Ending,
+    /// Its panic, or the result that it logged.
+    pub result: Option<Box<CallResult>>,
     /// For an async call, its time inside polls, and how many of them the log has.
     pub busy_and_polls: Option<(Figure, u64)>,
     /// How many calls it is inside.

@@ -8,7 +8,7 @@ use super::ranking::{CallId, Candidate, Ranking, latest_end};
 use super::slow_call::{CallSite, Concurrent, InnerCall, Typical};
 use crate::Error;
 use crate::log::{FunctionIndex, ThreadIndex};
-use crate::walk::{Call, Callers, Entry, Event, PartVisitor, View, Visitor, call_hash};
+use crate::walk::{Call, CallResult, Callers, Entry, Event, PartVisitor, View, Visitor, call_hash};
 
 pub(super) const KEPT_CALLERS: usize = 32;
 const KEPT_LEVELS: usize = 24;
@@ -33,6 +33,7 @@ pub(super) struct Details<'log> {
     pub(super) inner_calls: Vec<InnerCall>,
     pub(super) events: Vec<Event<'log>>,
     pub(super) event_count: u64,
+    pub(super) result: Option<Box<CallResult>>,
     pub(super) meanwhile: (Vec<Concurrent>, u64),
 }
 
@@ -50,6 +51,7 @@ impl Details<'_> {
         self.inner_calls.extend(other.inner_calls);
         self.events.extend(other.events);
         self.event_count += other.event_count;
+        self.result = self.result.take().or(other.result);
         self.trim_events();
     }
 }
@@ -188,7 +190,10 @@ impl Watcher<'_, '_> {
             watched.sampled =
                 (is_sampled && call.cut.is_none()).then(|| (call.function, call.duration()));
         }
-        if self.open_slow.pop_if(|slow| slow.depth == depth).is_some() {
+        if let Some(slow) = self.open_slow.pop_if(|slow| slow.depth == depth) {
+            if let Some(result) = call.and_then(Call::boxed_result) {
+                self.details[slow.index].result = Some(result);
+            }
             self.update_least_duration();
         }
     }

@@ -6,13 +6,14 @@
 use xray_fmt::{Argument, AsyncCall, Cut, Readiness};
 
 use crate::log::{FunctionIndex, ThreadIndex};
+use crate::walk::result::CallResult;
 use crate::walk::state_times::StateTimes;
 use crate::walk::times::Times;
 
 /// How an async call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
-    /// It gave its result.
+    /// It gave its result, or panicked.
     Finished,
     /// Its future was dropped first.
     Cancelled,
@@ -49,6 +50,8 @@ pub struct AsyncSpan {
     pub lacks_polls: bool,
     /// How it ended.
     pub outcome: Outcome,
+    /// How it finished, if that was by a panic or was logged.
+    pub result: Option<Box<CallResult>>,
     /// Its logged arguments, if the log has them.
     pub arguments: Vec<Argument>,
     /// The time between its polls, by the innermost async function that was pending, or `None` where
@@ -149,6 +152,7 @@ pub(super) struct AsyncStep {
     pub(super) states: Option<Box<StateTimes>>,
     pub(super) cut: Option<Cut>,
     pub(super) outcome: Outcome,
+    pub(super) result: Option<Box<CallResult>>,
     pub(super) is_shown: bool,
     pub(super) old_callee: Option<OldCallee>,
     /// When the task of a poll was made or woken.
@@ -198,6 +202,7 @@ impl OpenSpan {
             polls: 0,
             lacks_polls: id.joined,
             outcome: Outcome::Unfinished,
+            result: None,
             arguments: Vec::new(),
             waits: Vec::new(),
             ready_waits: Vec::new(),
@@ -243,6 +248,7 @@ impl OpenSpan {
         span.lacks_polls |= step.cut.is_some();
         span.unfinished_by = step.cut.unwrap_or(Cut::End);
         span.outcome = step.outcome;
+        span.result = step.result;
         if span.arguments.is_empty() {
             span.arguments = step.arguments.into();
         }

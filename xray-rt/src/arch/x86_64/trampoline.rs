@@ -107,6 +107,10 @@ macro_rules! trampoline {
                 "and ecx, {cpu_mask}",
                 "cmp cx, [rsi + {cpu}]",
                 "jne .Lrelease_and_call_rust{id}",
+                // Rust tells the calls that a panic ends from those that run in its destructors.
+                "mov rcx, [rsi + {panic_count}]",
+                "cmp dword ptr [rcx], 0",
+                "jne .Lrelease_and_call_rust{id}",
                 "shl rdx, 32",
                 "or rax, rdx",
                 "add rax, [rsi + {skew}]",
@@ -199,6 +203,7 @@ macro_rules! trampoline {
                 rdpid = const ClockSource::Rdpid as u8,
                 id = const (COPY as u64) << 1 | $action as u64,
                 busy = const offset_of!(State, busy),
+                panic_count = const offset_of!(State, panic_count),
                 fast_epoch = const offset_of!(State, fast_epoch),
                 time = const PRODUCER + offsets::TIME,
                 sample_deadline = const PRODUCER + offsets::SAMPLE_DEADLINE,
