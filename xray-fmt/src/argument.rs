@@ -1,8 +1,8 @@
 //! The types of logged arguments, kept in the padding of their records.
 
 use crate::Record;
+use crate::part::{CONTINUATION, Part, WIDE_SIGNED};
 use crate::record::field;
-use crate::value::{CONTINUATION, Part, WIDE_SIGNED};
 
 const UNSIGNED: u8 = 0;
 const SIGNED: u8 = 1;

@@ -4,13 +4,7 @@
 use std::fmt::{self, Write};
 
 use crate::Argument;
-use crate::record::field;
-
-/// These go on from the types of [`crate::Readiness`].
-pub(crate) const CONTINUATION: u8 = 11;
-const TEXT: u8 = 12;
-const WIDE_UNSIGNED: u8 = 13;
-pub(crate) const WIDE_SIGNED: u8 = 14;
+use crate::part::{CONTINUATION, Part, TEXT, WIDE_SIGNED, WIDE_UNSIGNED};
 
 /// Added to the length of a text that was truncated.
 const TRUNCATED: u8 = 0x80;
@@ -19,29 +13,6 @@ const LONGEST_RUN: usize = Value::MAX_TEXT_PARTS * Part::SIZE;
 
 const FNV_OFFSET: u32 = 0x811C_9DC5;
 const FNV_PRIME: u32 = 0x0100_0193;
-
-/// One record of a long value. [`Value::all_in`] joins them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Part {
-    pub(crate) value: u64,
-    pub(crate) tag: [u8; 7],
-}
-
-impl Part {
-    const SIZE: usize = 14;
-
-    fn new(kind: u8, bytes: &[u8]) -> Self {
-        let mut padded = [0; Self::SIZE];
-        padded[..bytes.len()].copy_from_slice(bytes);
-        let mut tag = [kind; 7];
-        tag[1..].copy_from_slice(&padded[8..]);
-        Self { value: u64::from_le_bytes(field(&padded, 0)), tag }
-    }
-
-    fn bytes(self) -> impl Iterator<Item = u8> {
-        self.value.to_le_bytes().into_iter().chain(self.tag.into_iter().skip(1))
-    }
-}
 
 /// The start of some text, in whole characters. It is written through [`fmt::Write`], which never
 /// fails and never allocates. Its `Display` ends in `…` if it was truncated.
