@@ -36,7 +36,7 @@ struct Place {
 impl LogFile {
     /// Opens `path`, which can also be a pipe or a device, or creates it.
     pub fn open(path: &Path) -> io::Result<Self> {
-        Self::with(OpenOptions::new().create(true), path)
+        Self::with(path, true).or_else(|_| Self::with(path, false))
     }
 
     /// Creates `path` to stay, and fails if it exists. This does not allocate.
@@ -59,7 +59,7 @@ impl LogFile {
         loop {
             let tag = if attempt == 1 { tag.to_owned() } else { format!("{tag}-{attempt}") };
             let tagged = Self::path_beside(path, &tag);
-            match Self::with(OpenOptions::new().create_new(true), &tagged) {
+            match Self::with(&tagged, true) {
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
                 result => return (tagged, result),
             }
@@ -96,15 +96,17 @@ impl LogFile {
         self.file.get()?.metadata()
     }
 
-    fn with(options: &mut OpenOptions, path: &Path) -> io::Result<Self> {
+    fn with(path: &Path, must_be_vacant: bool) -> io::Result<Self> {
         let found = path.symlink_metadata().ok();
-        let file = options.write(true).mode(OWNER_ONLY).open(path)?;
+        let mut options = OpenOptions::new();
+        options.write(true).create(true).create_new(must_be_vacant).mode(OWNER_ONLY);
+        let file = options.open(path)?;
         // A file system without locks is no reason not to record.
         if file.metadata()?.is_file() && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
             let problem = "another recorder is writing it";
             return Err(io::Error::new(io::ErrorKind::ResourceBusy, problem));
         }
-        let place = Place { path: std::path::absolute(path)?, was_vacant: found.is_none() };
+        let place = Place { path: std::path::absolute(path)?, was_vacant: must_be_vacant };
         // A link such as `/dev/stdout` stands for an open file, which must stay the same one.
         let place = found.is_none_or(|it| it.is_file()).then_some(place);
         Ok(Self { file: Descriptor::new(file)?, written: 0, place, is_new: false })
@@ -114,31 +116,60 @@ impl LogFile {
     fn lost_path(&self) -> Option<&Path> {
         let (path, identity) =
             (&self.place.as_ref()?.path, |it: fs::Metadata| (it.dev(), it.ino()));
-        let [there, own] =
-            [path.symlink_metadata(), self.metadata()].map(|it| it.ok().map(identity));
-        (there != own).then_some(path)
+        let is_lost = match path.symlink_metadata() {
+            Ok(there) => self.metadata().ok().map(identity) != Some(identity(there)),
+            Err(error) => error.kind() == io::ErrorKind::NotFound,
+        };
+        is_lost.then_some(path)
     }
 
     /// Whoever has an earlier file open keeps it as it was: a reader that has mapped it would crash
-    /// if it were emptied, and another user would get to read the new log. It is reused only where
-    /// no other can take its place.
+    /// if it were emptied, and another user would get to read the new log. So even an empty one is
+    /// reused only where no other can take its place, and only if it is this user's.
     fn begin(&mut self) -> io::Result<()> {
-        if let Some(path) = self.lost_path() {
-            // Some file systems give one file several numbers, and it may be this one after all.
-            let _ = self.file.get().and_then(File::unlock);
-            *self = Self::open(path)?;
+        self.follow_path()?;
+        match &self.place {
+            Some(Place { was_vacant: true, .. }) => {}
+            Some(Place { path, .. }) => {
+                if let (beside, Ok(new)) = Self::create_beside(path, "new")
+                    && fs::rename(beside, path).is_ok()
+                {
+                    *self = new;
+                } else if self.metadata()?.uid() == rustix::process::geteuid().as_raw() {
+                    self.empty()?;
+                } else {
+                    let problem = "another user owns it, and it cannot be replaced";
+                    return Err(io::Error::new(io::ErrorKind::PermissionDenied, problem));
+                }
+            }
+            None if self.metadata()?.is_file() => self.empty()?,
+            None => {}
         }
-        if let Some(Place { path, .. }) = self.place.take().filter(|_| self.has_earlier())
-            && let (beside, Ok(mut new)) = Self::create_beside(&path, "new")
-            && fs::rename(beside, path).is_ok()
-        {
-            new.place = None;
-            *self = new;
-        } else if self.metadata()?.is_file() {
-            self.file.get()?.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
-            self.file.get()?.set_len(0)?;
+        (self.place, self.is_new) = (None, true);
+        Ok(())
+    }
+
+    /// Opens the path again if the file has been moved or removed.
+    fn follow_path(&mut self) -> io::Result<()> {
+        let Some(path) = self.lost_path() else { return Ok(()) };
+        // Some file systems give one file several numbers, and it may be this one after all.
+        let _ = self.file.get().and_then(File::unlock);
+        let is_usable = self.place.as_ref().is_some_and(|it| it.was_vacant)
+            && self.metadata().is_ok_and(|it| it.nlink() > 0);
+        match Self::open(path) {
+            Ok(reopened) => *self = reopened,
+            // After a `chroot` the file is where it was, but out of sight.
+            Err(error) if is_usable && error.kind() != io::ErrorKind::ResourceBusy => {
+                let _ = self.file.get().map(File::try_lock);
+            }
+            Err(error) => return Err(error),
         }
         Ok(())
+    }
+
+    fn empty(&self) -> io::Result<()> {
+        self.file.get()?.set_permissions(Permissions::from_mode(OWNER_ONLY))?;
+        self.file.get()?.set_len(0)
     }
 }
 
