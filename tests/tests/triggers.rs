@@ -383,3 +383,16 @@ fn a_slow_call_that_gets_no_snapshot_keeps_no_blocks() {
         assert!(resident_bytes() < before + HISTORY / 2);
     });
 }
+
+#[test]
+#[ignore = "needs root, to give a file to another user"]
+fn another_users_file_does_not_count_towards_max_bytes() {
+    Sandbox::run(|| {
+        let recorder = armed(|it| it.min_interval(Duration::ZERO).max_bytes(1 << 20));
+        let others = recorder.trigger("first").unwrap().unwrap().with_extension("other.xray");
+        std::fs::File::create(&others).unwrap().set_len(1 << 20).unwrap();
+        std::os::unix::fs::chown(&others, Some(12_345), None).unwrap();
+        recorder.trigger("second").unwrap().unwrap();
+        std::fs::remove_file(others).unwrap();
+    });
+}

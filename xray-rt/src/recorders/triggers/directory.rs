@@ -6,6 +6,7 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
@@ -17,6 +18,8 @@ use rustix::io::Errno;
 pub const EXTENSION: &str = ".xray";
 /// How long to wait for other processes. One that is stopped must not cost this one its crash log.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
+/// Whoever can read the directory can lock it, and so hold up a snapshot.
+const OWNER_ONLY: u32 = 0o700;
 const LISTING_BUFFER: usize = 4096;
 
 pub struct Directory {
@@ -29,6 +32,8 @@ pub struct Directory {
     listing: Box<[MaybeUninit<u8>]>,
     /// The bytes in the snapshots, for as long as the directory has this modification time.
     known: Option<(u64, Timespec)>,
+    /// The last wait for the lock was in vain, so the next turn does not wait.
+    is_lock_stuck: bool,
 }
 
 /// The right to add a snapshot. Processes take turns, or each would count without the others' files.
@@ -43,7 +48,8 @@ impl Directory {
     /// Creates the directory. A crash is too late to find out that nothing can be written.
     pub fn prepare(path: &Path, prefix: &[u8]) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
-        std::fs::create_dir_all(&path)?;
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        std::fs::DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(&path)?;
         fs::accessat(CWD, &path, Access::WRITE_OK | Access::EXEC_OK, AtFlags::EACCESS)?;
         Ok(Self {
             c_path: [path.as_os_str().as_bytes(), b"/\0"].concat(),
@@ -51,6 +57,7 @@ impl Directory {
             prefix: prefix.into(),
             listing: Box::new_uninit_slice(LISTING_BUFFER),
             known: None,
+            is_lock_stuck: false,
         })
     }
 
@@ -58,11 +65,14 @@ impl Directory {
     pub fn take_turn(&mut self, max_bytes: u64) -> Turn {
         let Some(directory) = self.open() else { return Turn { directory: None, bytes: 0 } };
         let start = Instant::now();
-        while fs::flock(&directory, FlockOperation::NonBlockingLockExclusive) == Err(Errno::AGAIN)
-            && start.elapsed() < LOCK_TIMEOUT
-        {
+        self.is_lock_stuck = loop {
+            let lock = fs::flock(&directory, FlockOperation::NonBlockingLockExclusive);
+            let is_taken = lock == Err(Errno::AGAIN);
+            if !is_taken || self.is_lock_stuck || start.elapsed() >= LOCK_TIMEOUT {
+                break is_taken;
+            }
             std::thread::sleep(Duration::from_millis(1));
-        }
+        };
         let is_current = |&(bytes, time): &(u64, Timespec)| {
             let has_time = |it: fs::Stat| {
                 (it.st_mtime, it.st_mtime_nsec as i64) == (time.tv_sec, time.tv_nsec)
@@ -85,7 +95,8 @@ impl Directory {
             last_modification: now.try_into().unwrap_or_default(),
         };
         let is_marked = turn.directory.as_ref().is_some_and(|it| fs::futimens(it, &times).is_ok());
-        self.known = is_marked.then_some((turn.bytes + bytes, times.last_modification));
+        self.known =
+            is_marked.then_some((turn.bytes.saturating_add(bytes), times.last_modification));
     }
 
     fn open(&mut self) -> Option<OwnedFd> {
@@ -109,21 +120,30 @@ impl Directory {
             if self.c_path[end] == b'/' {
                 self.c_path[end] = 0;
                 let ancestor = CStr::from_bytes_until_nul(&self.c_path).unwrap_or_default();
-                let _ = fs::mkdir(ancestor, Mode::from_raw_mode(0o777));
+                let is_last = self.c_path[end..].iter().all(|byte| b"/\0".contains(byte));
+                let _ = fs::mkdir(
+                    ancestor,
+                    Mode::from_raw_mode(if is_last { OWNER_ONLY } else { 0o777 }),
+                );
                 self.c_path[end] = b'/';
             }
         }
     }
 
+    /// Other users must not be able to use up the limit. The directory's owner could remove the
+    /// snapshots anyway, and on some file systems owns every file.
     fn count(&mut self, directory: &OwnedFd) -> u64 {
-        let (mut entries, mut bytes) = (RawDir::new(directory, &mut self.listing), 0);
+        let user = rustix::process::geteuid().as_raw();
+        let owners = [user, fs::fstat(directory).map_or(user, |it| it.st_uid)];
+        let (mut entries, mut bytes) = (RawDir::new(directory, &mut self.listing), 0_u64);
         while let Some(Ok(entry)) = entries.next() {
             let name = entry.file_name();
             if name.to_bytes().starts_with(&self.prefix)
                 && name.to_bytes().ends_with(EXTENSION.as_bytes())
                 && let Ok(file) = fs::statat(directory, name, AtFlags::SYMLINK_NOFOLLOW)
+                && owners.contains(&file.st_uid)
             {
-                bytes += file.st_size as u64;
+                bytes = bytes.saturating_add(file.st_size as u64);
             }
         }
         bytes
