@@ -43,7 +43,11 @@ fn the_log_is_whole_and_the_status_is_passed_on_however_the_program_ends() {
                 "kill" => send_signal(std::process::id() as i32, libc::SIGKILL),
                 // Ctrl-C goes to the whole group.
                 "interrupt" => send_signal(0, libc::SIGINT),
-                _ => send_signal(recorder_pid(), libc::SIGTERM),
+                _ => {
+                    _ = Command::new("sh")
+                        .args(["-c", &format!("kill {}", recorder_pid())])
+                        .status()
+                }
             }
             loop {
                 std::thread::park();

@@ -114,7 +114,7 @@ fn the_program_inherits_the_blocked_and_the_ignored_signals() {
     let report = |wrapper: &[&str]| {
         let directory = tempfile::tempdir().unwrap();
         let mut command = std::process::Command::new("env");
-        command.args(["--ignore-signal=HUP,CHLD", "--block-signal=USR2"]).args(wrapper);
+        command.args(["--ignore-signal=HUP,CHLD,PIPE", "--block-signal=USR2"]).args(wrapper);
         succeed(command.args(["grep", "^Sig[BI]", "/proc/self/status"]).current_dir(&directory))
             .stdout
     };
@@ -122,4 +122,23 @@ fn the_program_inherits_the_blocked_and_the_ignored_signals() {
         String::from_utf8(report(&[xray_command(), "record"])),
         String::from_utf8(report(&[]))
     );
+}
+
+#[test]
+fn a_signal_that_the_program_sends_to_its_parent_does_not_come_back() {
+    let sandbox = Sandbox::new(|| {
+        send_signal(std::os::unix::process::parent_id() as i32, SIGUSR1);
+        print_signals();
+    });
+    Recorded::start(&mut sandbox.record(&[])).end();
+}
+
+#[test]
+fn under_nohup_subprocesses_ignore_a_hangup_that_is_a_trigger() {
+    Sandbox::run(|| {
+        xray_tests::signals::ignore(SIGHUP);
+        let triggers = xray_rt::Triggers::new(".").signal(SIGHUP);
+        let _recorder = xray_rt::Recorder::flight().triggers(triggers).start().unwrap();
+        succeed(std::process::Command::new("sh").args(["-c", "kill -HUP $$"]));
+    });
 }

@@ -90,7 +90,7 @@ impl Triggers {
     }
 
     /// On the signal with this number, such as `SIGUSR1`. A handler that it had is still called,
-    /// but its default action is not taken.
+    /// but its default action is not taken. A `SIGHUP` that is ignored, as under `nohup`, stays so.
     ///
     /// ```
     /// # use xray_rt::{Recorder, Triggers};

@@ -4,6 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitCode};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rustix::process::{Pid, getpgid, getpgrp, getpid, getsid};
@@ -12,6 +14,19 @@ use xray_buffers::protocol::record::{Invitation, VARIABLE};
 use super::signals::Signals;
 use super::witness::Witness;
 use crate::live::messages::say;
+
+/// Rust ignores SIGPIPE before `main`, and gives every command the default action.
+static WAS_SIGPIPE_IGNORED: AtomicBool = AtomicBool::new(false);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = remember_sigpipe;
+
+extern "C" fn remember_sigpipe() {
+    // SAFETY: this installs no handler.
+    let inherited = unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
+    WAS_SIGPIPE_IGNORED.store(inherited == libc::SIG_IGN, Relaxed);
+}
 
 pub struct Child {
     process: std::process::Child,
@@ -31,6 +46,9 @@ impl Child {
             let inherited = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
             command.pre_exec(move || {
                 libc::signal(libc::SIGCHLD, inherited);
+                if WAS_SIGPIPE_IGNORED.load(Relaxed) {
+                    libc::signal(libc::SIGPIPE, libc::SIG_IGN);
+                }
                 Ok(())
             });
         }
@@ -76,7 +94,15 @@ impl Child {
             let is_hangup = [libc::SIGHUP, libc::SIGCONT].contains(&signal.si_signo);
             signal.si_code == libc::SI_KERNEL && !(is_hangup && getsid(None) == Ok(getpid()))
         });
-        !was_sent_to_group || getpgid(Some(Pid::from_child(&self.process))) != Ok(getpgrp())
+        let is_in_group = getpgid(Some(Pid::from_child(&self.process))) == Ok(getpgrp());
+        !(was_sent_to_group && is_in_group || self.has_sent(signal))
+    }
+
+    /// Some programs signal their parent, as to say that they are ready.
+    fn has_sent(&self, signal: &libc::siginfo_t) -> bool {
+        let has_sender = [libc::SI_USER, libc::SI_QUEUE, libc::SI_TKILL].contains(&signal.si_code);
+        // SAFETY: a signal with one of those codes has its sender's pid.
+        has_sender && unsafe { signal.si_pid() } as u32 == self.pid()
     }
 
     /// The command has not been reaped, so its pid cannot have become another process's.

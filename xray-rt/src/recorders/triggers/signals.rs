@@ -13,7 +13,7 @@ use super::delivery::Delivery;
 use super::signal_names::FATAL;
 use super::watch::offer;
 use crate::error::Error;
-use crate::os::{keeping_errno, module};
+use crate::os::{keeping_errno, module, warn};
 
 const LAST_SIGNAL: u64 = 64;
 /// The different actions that a process can have wrapped.
@@ -30,8 +30,12 @@ static SEEN: [Kinds; WRAPPER_COUNT] = [const { Kinds::new() }; _];
 /// Wraps the action of `signal`, which other triggers have done before if it `is_caught`.
 pub fn catch(signal: c_int, is_caught: bool) -> Result<(), Error> {
     Error::check_limit("a signal's number", signal as u64, 1..=LAST_SIGNAL)?;
-    let wrap = |current| {
+    let wrap = |current: Action| {
         if WRAPPERS.behind(&current).is_some() {
+            return Ok(());
+        } else if signal == libc::SIGHUP && current.is_ignored() {
+            // `exec` turns a handler into the default action, so a hangup would end subprocesses.
+            warn("SIGHUP is ignored, as under `nohup`, and takes no snapshot; use another signal");
             return Ok(());
         } else if is_caught {
             // The handler that has replaced our wrapper may go on calling it.
