@@ -49,6 +49,8 @@ pub struct Invitation {
     pub socket_path: Option<String>,
     /// Its pid.
     pub pid: u32,
+    /// Its [`pid_namespace`], outside which that pid is another process's.
+    pub pid_namespace: Option<u64>,
     /// A secret that only the command's descendants have. The sockets' names are public.
     pub token: [u8; 16],
     /// Which records to keep.
@@ -129,7 +131,7 @@ impl Invitation {
         loop {
             match self.connect().and_then(|socket| send(&socket, message, memory)) {
                 Err(AnnounceError::QueueFull)
-                    if start.elapsed() < QUEUE_TIMEOUT && !self.is_recorder_stopped() =>
+                    if start.elapsed() < QUEUE_TIMEOUT && self.may_recorder_catch_up() =>
                 {
                     std::thread::sleep(RETRY_PAUSE);
                 }
@@ -156,12 +158,18 @@ impl Invitation {
         }
     }
 
-    fn is_recorder_stopped(&self) -> bool {
+    /// False if it is known to be stopped, or to have ended and left its socket's name to others.
+    fn may_recorder_catch_up(&self) -> bool {
+        let is_pid_valid = self.pid_namespace.is_some() && self.pid_namespace == pid_namespace();
+        let is_gone = |pid| rustix::process::test_kill_process(pid) == Err(Errno::SRCH);
+        if is_pid_valid && rustix::process::Pid::from_raw(self.pid as i32).is_some_and(is_gone) {
+            return false;
+        }
         let (mut path, mut text) = ([0; 32], [0; 64]);
         let _ = io::Write::write_fmt(&mut &mut path[..], format_args!("/proc/{}/stat", self.pid));
         let path = std::ffi::CStr::from_bytes_until_nul(&path).unwrap_or_default();
         let state = read_start(path, &mut text).rsplit_once(") ");
-        state.is_some_and(|(_, state)| state.starts_with(['T', 't']))
+        !state.is_some_and(|(_, state)| state.starts_with(['T', 't', 'Z']))
     }
 }
 
@@ -183,6 +191,11 @@ impl From<Errno> for AnnounceError {
     fn from(error: Errno) -> Self {
         io::Error::from(error).into()
     }
+}
+
+/// The inode of this process's pid namespace. This does not allocate.
+pub fn pid_namespace() -> Option<u64> {
+    rustix::fs::stat(c"/proc/self/ns/pid").ok().map(|it| it.st_ino)
 }
 
 /// A socket of the kind that announcements travel on.

@@ -46,7 +46,9 @@ impl Listener {
             socket.inspect(open_to_all).map(|socket| sockets.push(socket)).is_ok()
         });
         let (pid, token) = (std::process::id(), random()?);
-        let invitation = Invitation { socket_name, socket_path, pid, token, retention, filter };
+        let pid_namespace = record::pid_namespace();
+        let invitation =
+            Invitation { socket_name, socket_path, pid, pid_namespace, token, retention, filter };
         Ok(Self { sockets, invitation })
     }
 
