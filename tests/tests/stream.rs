@@ -347,3 +347,40 @@ fn a_log_whose_file_is_moved_before_its_first_write_leaves_the_others_alone() {
     first.write_all(b"first").unwrap();
     assert_eq!([path, moved].map(|it| std::fs::read_to_string(it).unwrap()), ["first", "earlier"]);
 }
+
+#[test]
+fn whoever_has_an_empty_file_open_cannot_read_the_log_that_takes_its_path() {
+    Sandbox::run(|| {
+        let earlier = std::fs::File::create("run.xray").unwrap();
+        let _recorder = Recorder::stream("run.xray").start().unwrap();
+        assert!(std::fs::metadata("run.xray").unwrap().len() > 0);
+        assert_eq!(earlier.metadata().unwrap().len(), 0);
+    });
+}
+
+#[test]
+fn a_process_ends_with_its_last_thread_and_flushes_its_output() {
+    let sandbox = Sandbox::new(|| {
+        let fork_and_return = || {
+            // SAFETY: the child needs no other thread of its parent's, and the text is a C string.
+            unsafe {
+                let child = libc::fork();
+                if child == 0 {
+                    std::mem::forget(Recorder::stream("run.xray").start().unwrap());
+                    leaves(3);
+                    libc::printf(c"still buffered".as_ptr());
+                }
+                child
+            }
+        };
+        let child = std::thread::spawn(fork_and_return).join().unwrap();
+        wait_until("the child has ended", || {
+            let stat = std::fs::read_to_string(format!("/proc/{child}/status")).unwrap();
+            stat.contains("State:\tZ") && stat.contains("Threads:\t1\n")
+        });
+        join(child);
+    });
+    let output = succeed(&mut sandbox.command(&[]));
+    assert!(String::from_utf8(output.stdout).unwrap().contains("still buffered"));
+    assert_eq!(sandbox.trace("run.xray").complete("leaf"), 3);
+}

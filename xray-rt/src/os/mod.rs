@@ -10,5 +10,5 @@ mod stderr;
 
 pub use descriptors::leave_shared_table;
 pub use process::{Errno, after_fork_in_child, at_exit, keeping_errno, variable};
-pub use pthread::Pthread;
+pub use pthread::{DEFAULT_STACK_SIZE, Pthread};
 pub use stderr::{Relay, remember_stderr, warn};

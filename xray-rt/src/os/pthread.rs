@@ -10,14 +10,17 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// The same as `std` gives a thread.
-const STACK_SIZE: usize = 2 << 20;
+pub const DEFAULT_STACK_SIZE: usize = 2 << 20;
 
 /// Dropping this detaches the thread.
 pub struct Pthread<T>(libc::pthread_t, PhantomData<fn() -> T>);
 
 impl<T: Send + 'static> Pthread<T> {
     /// This does not call the global allocator if `work` captures nothing.
-    pub fn spawn<F: FnOnce() -> T + Send + 'static>(work: F) -> io::Result<Self> {
+    pub fn spawn<F: FnOnce() -> T + Send + 'static>(
+        stack_size: usize,
+        work: F,
+    ) -> io::Result<Self> {
         /// Returns a `Box<T>`, or null after a panic.
         extern "C" fn main<T, F: FnOnce() -> T>(work: *mut c_void) -> *mut c_void {
             // SAFETY: `spawn` has given this thread the box.
@@ -31,7 +34,7 @@ impl<T: Send + 'static> Pthread<T> {
         // new thread, or this one if there is none.
         unsafe {
             libc::pthread_attr_init(attributes.as_mut_ptr());
-            libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK_SIZE);
+            libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), stack_size);
             let code =
                 libc::pthread_create(&mut id, attributes.as_ptr(), main::<T, F>, work.cast());
             libc::pthread_attr_destroy(attributes.as_mut_ptr());

@@ -4,17 +4,18 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::io;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
 use rustix::io::{FdFlags, fcntl_getfd};
 use xray_buffers::{FileIdentity, MAX_PAYLOAD, Text, without_write_signals};
 
+use super::pthread::Pthread;
 use crate::sync::lock;
 
 /// How long a warning waits for a [`Relay`] that is stuck in a full pipe.
 const RELAY_TIMEOUT: Duration = Duration::from_secs(1);
+const IDLE_PERIOD: Duration = Duration::from_secs(1);
 
 /// What descriptor 2 was when the runtime was loaded.
 static AT_START: OnceLock<FileIdentity> = OnceLock::new();
@@ -58,7 +59,7 @@ fn is_stderr() -> io::Result<bool> {
 /// If they kept a copy of standard error instead, closing it would no longer end its pipe.
 pub struct Relay {
     mailbox: Arc<Mailbox>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<Pthread<()>>,
 }
 
 struct Mailbox {
@@ -68,14 +69,19 @@ struct Mailbox {
 }
 
 impl Relay {
-    /// `spawn` starts a thread that shares the program's descriptors.
+    /// `spawn` starts a thread that shares the program's descriptors. It calls `when_idle` after
+    /// each second without a warning.
     pub fn start(
-        spawn: impl FnOnce(Box<dyn FnOnce() + Send>) -> io::Result<JoinHandle<()>>,
+        spawn: impl FnOnce(Box<dyn FnOnce() + Send>) -> io::Result<Pthread<()>>,
+        when_idle: fn(),
     ) -> io::Result<Arc<Self>> {
         let line = Mutex::new(Some(Vec::with_capacity(MAX_PAYLOAD)));
         let mailbox = Arc::new(Mailbox { line, changed: Condvar::new() });
         let shared = mailbox.clone();
-        Ok(Arc::new(Self { thread: Some(spawn(Box::new(move || shared.serve()))?), mailbox }))
+        Ok(Arc::new(Self {
+            thread: Some(spawn(Box::new(move || shared.serve(when_idle)))?),
+            mailbox,
+        }))
     }
 
     /// Runs `work`, with this thread's warnings going through the relay.
@@ -116,12 +122,17 @@ impl Relay {
 }
 
 impl Mailbox {
-    fn serve(&self) {
+    fn serve(&self, when_idle: fn()) {
         let mut copy = [0; MAX_PAYLOAD];
         loop {
             let is_empty = |line: &mut Option<Vec<u8>>| line.as_ref().is_some_and(Vec::is_empty);
-            let line = self.changed.wait_while(lock(&self.line), is_empty);
-            let line = line.unwrap_or_else(PoisonError::into_inner);
+            let line = self.changed.wait_timeout_while(lock(&self.line), IDLE_PERIOD, is_empty);
+            let (line, wait) = line.unwrap_or_else(PoisonError::into_inner);
+            if wait.timed_out() {
+                drop(line);
+                when_idle();
+                continue;
+            }
             let Some(size) = line.as_ref().map(Vec::len) else { return };
             copy[..size].copy_from_slice(line.as_deref().unwrap_or_default());
             // Unlocked, so that the others can give up if this blocks.
@@ -138,6 +149,6 @@ impl Drop for Relay {
         let is_stuck = lock(&self.mailbox.line).take().is_some_and(|line| !line.is_empty());
         self.mailbox.changed.notify_all();
         // Its code may be unloaded next.
-        let _ = self.thread.take().filter(|_| !is_stuck).map(JoinHandle::join);
+        let _ = self.thread.take().filter(|_| !is_stuck).map(Pthread::join);
     }
 }

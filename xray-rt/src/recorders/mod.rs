@@ -5,6 +5,7 @@
 
 mod destination;
 mod flight;
+mod last_thread;
 mod outcome;
 pub mod own_thread;
 mod stream;

@@ -1,5 +1,8 @@
 //! The tracer's own threads. They are not traced, take no signal that is meant for the program, and
 //! have [descriptors of their own](crate::os::leave_shared_table).
+//!
+//! The program's global allocator and panic hook can run on them too. If those use a descriptor of
+//! the program's there, its number is closed, or is that of a log or socket of the tracer's.
 
 use std::ffi::CStr;
 use std::io;
@@ -10,8 +13,9 @@ use std::time::Duration;
 
 use xray_buffers::with_signals_blocked;
 
+use super::last_thread::{counted, exit_if_program_has_ended};
 use crate::error::Error;
-use crate::os::{Pthread, Relay, leave_shared_table};
+use crate::os::{DEFAULT_STACK_SIZE, Pthread, Relay, leave_shared_table};
 use crate::probe::thread;
 use crate::sync::lock;
 
@@ -35,12 +39,13 @@ pub fn spawn<T: Send + 'static>(
     let work = move || {
         if is_started_by_program {
             // SAFETY: as this function's callers are told, `work` brings no descriptor along.
+            // That the program's allocator and panic hook use none is assumed.
             unsafe { leave_shared_table(None) };
         }
-        relay.serving(work)
+        counted(|| relay.serving(work))
     };
-    spawn_untraced(Builder::new().name(name.to_owned()).stack_size(STACK_SIZE), work)
-        .map_err(cannot_start)
+    let builder = Builder::new().name(name.to_owned()).stack_size(STACK_SIZE);
+    with_signals_blocked(|| builder.spawn(untraced(work))).map_err(cannot_start)
 }
 
 /// Starts a thread that takes `descriptor` out of the program's table, and returns once it has.
@@ -58,10 +63,11 @@ pub unsafe fn spawn_taking<T: Send + 'static>(
     let shared = has_left.clone();
     let thread = spawn_plain(move || {
         let _ = rustix::thread::set_name(name);
-        // SAFETY: the caller's promise is passed on.
+        // SAFETY: the caller's promise is passed on. That the program's allocator and panic hook
+        // use no descriptor is assumed.
         *lock(&shared.0) = Some(unsafe { leave_shared_table(Some(descriptor)) });
         shared.1.notify_one();
-        work()
+        counted(work)
     });
     let thread = thread.map_err(cannot_start)?;
     let has_left = has_left.1.wait_while(lock(&has_left.0), |it| it.is_none());
@@ -76,20 +82,20 @@ pub unsafe fn spawn_taking<T: Send + 'static>(
 pub fn spawn_plain<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<Pthread<T>> {
-    with_signals_blocked(|| Pthread::spawn(untraced(work)))
+    with_signals_blocked(|| Pthread::spawn(DEFAULT_STACK_SIZE, untraced(work)))
 }
 
-/// The caller must share the program's descriptors.
+/// The caller must share the program's descriptors. The relay does too, so it is the one that looks
+/// out for the end of the program's last thread.
 pub fn start_relay() -> Result<Arc<Relay>, Error> {
-    let builder = Builder::new().name("xray-warnings".into()).stack_size(RELAY_STACK_SIZE);
-    Relay::start(|work| spawn_untraced(builder, work)).map_err(cannot_start)
-}
-
-fn spawn_untraced<T: Send + 'static>(
-    builder: Builder,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<JoinHandle<T>> {
-    with_signals_blocked(|| builder.spawn(untraced(work)))
+    let spawn = |serve| {
+        let work = untraced(|| {
+            let _ = rustix::thread::set_name(c"xray-warnings");
+            counted(serve)
+        });
+        with_signals_blocked(|| Pthread::spawn(RELAY_STACK_SIZE, work))
+    };
+    Relay::start(spawn, exit_if_program_has_ended).map_err(cannot_start)
 }
 
 fn untraced<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {

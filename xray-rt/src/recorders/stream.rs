@@ -49,7 +49,8 @@ enum Phase {
 }
 
 impl Stream {
-    /// This does not patch.
+    /// Returns once the file is a log, so that an `exec`, a `chroot` or a change of user cannot leave
+    /// it empty. This does not patch.
     pub fn start(path: PathBuf, settings: &StreamSettings) -> Result<Self, Error> {
         static HOOK: Once = Once::new();
         let StreamSettings { max_size, filter } = settings;
@@ -64,6 +65,8 @@ impl Stream {
         let mut streams = lock(STREAMS.get()?);
         let status = Arc::new(Status { path, ..Status::default() });
         let (shared, catalog) = (status.clone(), claim.catalog.clone());
+        // It keeps the program's descriptors open if the program's last thread ends.
+        let relay = own_thread::start_relay()?;
         let write_log = move || {
             let result = reader.run(&catalog, &mut file, |pause| {
                 // Only the first pass, which writes those notes, comes with no pause.
@@ -75,24 +78,23 @@ impl Stream {
             if let Err(error) = &result {
                 shared.error.get_or_init(|| error.kind());
             }
+            // The library may be unloaded once the stream has ended.
+            drop(relay);
             shared.advance_to(Phase::Ended);
             result
         };
-        // SAFETY: the closure owns the log's descriptor, and no other.
+        // SAFETY: the only descriptor that the closure owns or borrows is the log's.
         let thread = unsafe { own_thread::spawn_taking(c"xray-stream", descriptor, write_log) }?;
         streams.retain(|stream| Arc::strong_count(stream) > 1);
         streams.push(status.clone());
         HOOK.call_once(|| os::at_exit(complete_all));
+        drop(streams);
+        status.reaches(Phase::Running, BEGINNING_WAIT);
         Ok(Self { status, thread, claim })
     }
 
     pub fn patch(&self) -> Result<(), Error> {
         self.claim.patch()
-    }
-
-    /// Waits until the file is a log, so that an `exec` or `_exit` cannot leave it empty.
-    pub fn wait_until_begun(&self) {
-        self.status.reaches(Phase::Running, BEGINNING_WAIT);
     }
 
     pub fn finish(self) -> Result<Summary, Error> {

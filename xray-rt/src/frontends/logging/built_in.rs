@@ -128,12 +128,11 @@ impl Mode for StreamMode {
             Ok(())
         })?;
         let (named, unique) = paths.resolve();
-        self.running = Some(if std::mem::take(&mut self.is_for_environment) {
-            Stream::start(Destination::for_stream(named, unique), &settings)
-                .inspect(Stream::wait_until_begun)?
-        } else {
-            Stream::start(named.unwrap_or(unique), &settings)?
-        });
+        let path = match std::mem::take(&mut self.is_for_environment) {
+            true => Destination::for_stream(named, unique),
+            false => named.unwrap_or(unique),
+        };
+        self.running = Some(Stream::start(path, &settings)?);
         Ok(())
     }
 

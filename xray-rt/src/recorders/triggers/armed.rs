@@ -1,7 +1,7 @@
 //! Arms and disarms one set of triggers.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, Once, Weak};
+use std::sync::{Arc, Mutex, Once, OnceLock, Weak};
 use std::thread::JoinHandle;
 
 use xray_buffers::FlightReader;
@@ -23,6 +23,7 @@ use crate::sync::lock;
 pub struct Armed {
     watch: Arc<Watch>,
     thread: Option<JoinHandle<()>>,
+    has_begun: Arc<OnceLock<()>>,
 }
 
 impl Armed {
@@ -41,8 +42,12 @@ impl Armed {
             chosen.ones().for_each(|id| limits[id] = tighter(limits[id], ticks));
         }
         let (watch, errands) = Watch::new(triggers, limits, reader, destination, claim);
-        let mut armed = Self { watch: watch.clone(), thread: None };
-        let thread = own_thread::spawn("xray-triggers", move || watch.serve(&errands))?;
+        let has_begun = Arc::new(OnceLock::new());
+        let mut armed = Self { watch: watch.clone(), thread: None, has_begun: has_begun.clone() };
+        let thread = own_thread::spawn("xray-triggers", move || {
+            let _ = has_begun.set(());
+            watch.serve(&errands);
+        })?;
         armed.watch.served_by(armed.thread.insert(thread).thread().clone());
         hooks::ON_SLOW_CALL.set(Some(on_slow_call));
         HOOK.call_once(|| os::at_exit(at_exit));
@@ -96,7 +101,15 @@ impl Drop for Armed {
     fn drop(&mut self) {
         self.leave_the_others();
         self.watch.stop();
-        self.thread.take().map(JoinHandle::join);
+        let Some(thread) = self.thread.take() else { return };
+        // In a constructor that `dlopen` runs, the thread cannot begin: it needs the loader's lock.
+        if self.has_begun.get().is_none() {
+            self.watch.wait_until_served();
+        }
+        match self.has_begun.get() {
+            Some(()) => _ = thread.join(),
+            None => os::module::keep_loaded(),
+        }
     }
 }
 
