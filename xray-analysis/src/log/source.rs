@@ -82,11 +82,6 @@ pub(super) struct Opened {
 }
 
 impl Source {
-    /// Whether its threads measured their use of the CPU.
-    pub(crate) fn is_sampled(&self) -> bool {
-        self.recording.as_ref().is_some_and(|it| it.sampling_period.is_some())
-    }
-
     /// The file's path or name.
     pub fn name(&self) -> &str {
         self.input.name()
@@ -163,6 +158,11 @@ impl Source {
         };
         let next_log = length.map(|length| source.input.split_off(length));
         Ok(Opened { source, threads, next_log })
+    }
+
+    /// Whether its threads measured their use of the CPU.
+    pub(crate) fn is_sampled(&self) -> bool {
+        self.recording.as_ref().is_some_and(|it| it.sampling_period.is_some())
     }
 
     /// A time of this file on the clock of the whole log.

@@ -2,6 +2,7 @@
 
 mod account;
 mod brief_sleeps;
+mod causes;
 mod coverage;
 mod diff;
 mod flame;
@@ -12,6 +13,7 @@ mod stacks;
 mod stats;
 
 pub use self::account::{Account, AccountRow, Polling, SortKey};
+pub use self::causes::{Cause, CauseKind, Holdup};
 pub use self::coverage::{Coverage, ThreadCoverage};
 pub use self::diff::{Diff, DiffRow, Limit, Verdict};
 pub(crate) use self::diff::{MatchKey, match_keys, relative_change};

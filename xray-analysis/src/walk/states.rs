@@ -49,6 +49,10 @@ pub struct StateSpan<'log> {
     pub bounds: Range<u64>,
     /// Its page faults.
     pub page_faults: u64,
+    /// How often the thread was preempted in the sample that the span is a part of.
+    pub preemptions: u64,
+    /// A sample measured it. Otherwise records are missing, or it lasts to the end of the log.
+    pub is_measured: bool,
 }
 
 /// A `usage` note on the clock of the whole log.
@@ -132,7 +136,8 @@ impl<'log> StateNotes<'log> {
         let spans = parts.map(|(state, length, bounds, page_faults)| {
             time += length;
             let (during, bounds) = (time - length..time, bounds.clone());
-            StateSpan { thread, state, during, bounds, page_faults }
+            let preemptions = usage.preemptions;
+            StateSpan { thread, state, during, bounds, page_faults, preemptions, is_measured: true }
         });
         spans.into_iter().filter(|span| match span.state {
             ThreadState::Running => span.page_faults > 0,
@@ -158,6 +163,8 @@ impl<'log> StateNotes<'log> {
             bounds: during.clone(),
             during,
             page_faults: 0,
+            preemptions: 0,
+            is_measured: false,
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod asyncs;
 mod builder;
+mod causes;
 mod cpu_time;
 mod damage;
 mod exercise;

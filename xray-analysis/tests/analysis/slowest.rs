@@ -53,7 +53,7 @@ fn a_slow_call_is_shown_with_its_callers_arguments_events_time_and_neighbours() 
    Its events:
         at  event
      +5 ns  GET /6
-   Meanwhile:
+   Meanwhile, which may be coincidence:
            at     took  overlap  call
      +1.87 µs  48.0 µs      96%  thread 4 (compactor): compact(table=3) > fsync
      -6.14 µs   299 µs     100%  thread 2 (pool) and 1 more: idle

@@ -4,6 +4,7 @@
 //! through, after which they cannot be taken for its syntax. JSON has times in nanoseconds.
 
 pub mod account;
+mod cause;
 pub mod diff;
 pub mod dot;
 pub mod dump;

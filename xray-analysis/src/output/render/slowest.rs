@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
+use super::cause;
 use crate::log::Log;
 use crate::output::json::{self, JsonEvent};
 use crate::output::labels::cut_label;
@@ -20,6 +21,8 @@ const LISTED_THREADS: usize = 5;
 const LISTED_CALLERS: usize = 8;
 const INDENT: usize = 5;
 
+pub(crate) const MEANWHILE: &str = "Meanwhile, which may be coincidence";
+
 /// Writes each call with what explains it.
 pub fn text(
     out: &mut dyn Write,
@@ -33,15 +36,19 @@ pub fn text(
         let (site, verdict) = (title(log, call), verdict(log, call));
         write!(out, "{gap}{heading}{rank}.{heading:#} {name}{site}{name:#}  ")?;
         writeln!(out, "{heading}{verdict}{heading:#}")?;
+        if let Some(sentence) = cause::sentence(log, call) {
+            writeln!(out, "   {heading}{sentence}{heading:#}")?;
+        }
         writeln!(out, "   {}", whereabouts(log, call))?;
         if let Some(callers) = callers(log, call) {
             writeln!(out, "   called from {callers}")?;
         }
         let tables = [
+            ("Its causes", cause::table(log, call)),
             ("Where its time went", places(log, call)),
             ("Its longest calls", inner_calls(log, call)),
             ("Its events", events(log, call)),
-            ("Meanwhile", meanwhile(log, call)),
+            (MEANWHILE, meanwhile(log, call)),
         ];
         for (title, table) in tables.into_iter().filter(|(_, table)| !table.is_empty()) {
             writeln!(out, "   {title}:")?;
@@ -99,7 +106,7 @@ pub(crate) fn whereabouts(log: &Log, call: &SlowCall<'_>) -> String {
         let calls = Figure { value: polls, ..busy }.text(|polls| Count(polls, "poll").to_string());
         match polls {
             0 => "its polls are not in the log".to_owned(),
-            _ => format!("busy for {} in {calls}", busy.text(|ticks| log.clock().readable(ticks))),
+            _ => format!("{} inside {calls}", busy.text(|ticks| log.clock().readable(ticks))),
         }
     }));
     parts.extend(log.source_label(call.site.function));
@@ -184,6 +191,12 @@ fn percentage(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
 
+/// The threads to list beside a call. Overlap points at bystanders, so it is told only if the log has
+/// no causes.
+pub(crate) fn other_threads<'a>(call: &'a SlowCall<'_>) -> &'a [Concurrent] {
+    if cause::is_known(call) { &[] } else { &call.meanwhile }
+}
+
 /// Threads that were in the same functions share a row, since a pool's idle workers are many.
 pub(crate) fn meanwhile(log: &Log, call: &SlowCall<'_>) -> Table {
     let function = |other: &Concurrent| {
@@ -192,7 +205,7 @@ pub(crate) fn meanwhile(log: &Log, call: &SlowCall<'_>) -> Table {
     };
     let mut groups = Vec::<(&Concurrent, u64)>::new();
     let mut unlisted = call.unlisted_threads;
-    for other in &call.meanwhile {
+    for other in other_threads(call) {
         match groups.iter().position(|(first, _)| function(first) == function(other)) {
             Some(place) => groups[place].1 += 1,
             None if groups.len() < LISTED_THREADS => groups.push((other, 0)),
@@ -218,7 +231,7 @@ pub(crate) fn meanwhile(log: &Log, call: &SlowCall<'_>) -> Table {
         let text = format!("{}{alike}: {}", log.thread_label(other.thread), parts.join(", "));
         table.row(figures.unwrap_or_default().into_iter().chain([text]));
     }
-    if unlisted > 0 {
+    if unlisted > 0 && !table.is_empty() {
         table.remark(format!("({})", Count(unlisted, "more thread")));
     }
     table
@@ -289,6 +302,8 @@ fn call_json(log: &Log, call: &SlowCall<'_>) -> Value {
         "stalled_ns": nanos(call.stalled),
         "depth": call.depth,
         "callers": call.callers.iter().map(site).collect::<Value>(),
+        "cause": cause::sentence(log, call),
+        "causes": cause::json(log, call),
         "places": shares.collect::<Value>(),
         "inner_calls": inner_calls.collect::<Value>(),
         "event_count": call.event_count,

@@ -7,10 +7,33 @@ use super::ranking::{CallId, Candidate, Ranking};
 use super::slow_call::{CallSite, SlowCall, Typical};
 use super::watch::{Details, KEPT_CALLERS, Watched};
 use crate::log::{FunctionIndex, Log};
+use crate::reports::causes::Subject;
 use crate::reports::stats::{Bound, Figure};
 
 /// The duration and id of each sampled call, by function and by whether it is a whole async call.
 type Samples = HashMap<(FunctionIndex, bool), Vec<(u64, CallId)>>;
+
+/// What is known of each slow call, for finding its causes.
+pub(super) fn subjects<'a, 'log>(
+    log: &Log,
+    ranking: &'a Ranking,
+    watched: &HashMap<CallId, Watched>,
+    details: &mut [Details<'log>],
+) -> Vec<Subject<'a, 'log>> {
+    let subject = |(slow, details): (&'a Candidate, &mut Details<'log>)| {
+        let span = slow.span.as_deref();
+        let source = slow.thread.map(|thread| log.thread(thread).source);
+        Subject {
+            duration: slow.duration(),
+            self_times: watched.get(&slow.id).map(|it| it.profile.self_times()).unwrap_or_default(),
+            span,
+            source: source.or(span.map(|span| span.source)).unwrap_or_default(),
+            calls: ranking.slowest.len(),
+            evidence: std::mem::take(&mut details.evidence),
+        }
+    };
+    ranking.slowest.iter().zip(details).map(subject).collect()
+}
 
 pub(super) fn explain<'log>(
     log: &Log,
@@ -27,7 +50,7 @@ pub(super) fn explain<'log>(
     let mut spans = HashMap::default();
     for span in ranking.async_samples.values().flat_map(|sample| sample.spans.values()) {
         let id = CallId::Async(span.function, span.id);
-        samples.entry((span.function, true)).or_default().push((span.elapsed(), id));
+        samples.entry((span.function, true)).or_default().push((span.since_made(), id));
         spans.insert(id, span);
     }
     spans.extend(ranking.slowest.iter().filter_map(|slow| Some((slow.id, slow.span.as_deref()?))));
@@ -80,7 +103,8 @@ fn middle<T>(sorted: &[T], kept: u64, dropped: u64) -> &[T] {
 
 fn describe<'log>(log: &Log, slow: &Candidate, details: Details<'log>) -> SlowCall<'log> {
     let &Candidate { function, thread, start, end, stalled, ending, ref span, .. } = slow;
-    let Details { first_entry, mut inner_calls, events, event_count, result, meanwhile } = details;
+    let Details { first_entry, mut inner_calls, events, event_count, result, meanwhile, .. } =
+        details;
     let (_, mut depth, mut callers) = first_entry.unwrap_or_default();
     let mut site = callers.pop().unwrap_or(CallSite { function, arguments: Vec::new() });
     if let Some(span) = span {
@@ -108,6 +132,7 @@ fn describe<'log>(log: &Log, slow: &Candidate, details: Details<'log>) -> SlowCa
         depth,
         callers,
         typical: None,
+        causes: Vec::new(),
         shares: Vec::new(),
         inner_calls,
         events,

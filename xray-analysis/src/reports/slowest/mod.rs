@@ -1,7 +1,8 @@
 //! The slowest calls, each with what explains it.
 //!
 //! One pass ranks the calls. A second looks inside the winners, inside a sample of the other calls
-//! of their functions, and at what the other threads did meanwhile.
+//! of their functions, and at what the other threads did meanwhile. It also gathers what
+//! `causes` needs to say why each winner was slow.
 
 mod explain;
 mod meanwhile;
@@ -17,6 +18,7 @@ pub use self::slow_call::{
     CallSite, Concurrent, Ending, InnerCall, LongCall, Place, Rank, Share, SlowCall, Typical,
 };
 use crate::Error;
+use crate::reports::causes;
 use crate::walk::View;
 
 impl<'log> View<'log> {
@@ -32,7 +34,14 @@ impl<'log> View<'log> {
         rank: Rank,
     ) -> Result<Vec<SlowCall<'log>>, Error> {
         let ranking = Ranking::of(self, baselines, count, rank)?;
-        let (watched, details) = watch::watch(self, &ranking)?;
-        Ok(explain::explain(self.log(), &ranking, watched, details))
+        let (watched, mut details, landmarks) = watch::watch(self, &ranking)?;
+        let subjects = explain::subjects(self.log(), &ranking, &watched, &mut details);
+        let causes = causes::find(self, &landmarks, subjects)?;
+        let calls = explain::explain(self.log(), &ranking, watched, details);
+        Ok(calls
+            .into_iter()
+            .zip(causes)
+            .map(|(call, causes)| SlowCall { causes, ..call })
+            .collect())
     }
 }

@@ -1,6 +1,7 @@
 //! Where the time of one call went, and how that compares with others.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
@@ -39,6 +40,14 @@ impl Profile {
                 None => self.unknown_time = self.unknown_time.saturating_add(time),
             }
         }
+        match self.waiting.iter_mut().find(|wait| wait.0 == span.function) {
+            Some(own) => own.1 = own.1.saturating_add(span.queued()),
+            None => self.waiting.push((span.function, span.queued())),
+        }
+    }
+
+    pub(super) fn self_times(&self) -> BTreeMap<FunctionIndex, u64> {
+        self.running.iter().map(|(&function, spent)| (function, spent.time)).collect()
     }
 
     pub(super) fn merge(&mut self, other: &Self) {

@@ -46,6 +46,10 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
+    pub(super) fn duration(&self) -> u64 {
+        self.end - self.start - self.stalled
+    }
+
     /// The time that it has in common with a call from `start` to `end`.
     #[inline]
     pub(super) fn overlap(&self, start: u64, end: u64) -> u64 {
@@ -225,7 +229,7 @@ impl Ranker<'_> {
     fn offer_async(&mut self, span: &AsyncSpan) {
         let score = match self.rank {
             Rank::SelfTime => span.times.own,
-            _ => span.elapsed().saturating_sub(self.baselines[span.function.get()]),
+            _ => span.since_made().saturating_sub(self.baselines[span.function.get()]),
         };
         if score >= self.best.least_score {
             let ending = match span.outcome {
@@ -234,6 +238,7 @@ impl Ranker<'_> {
             };
             let &AsyncSpan { function, thread, start, end, id, .. } = span;
             let stalled = (end - start).saturating_sub(span.elapsed());
+            let start = start - span.queued();
             let (id, span) = (CallId::Async(function, id), Some(Box::new(span.clone())));
             self.best.offer(Candidate {
                 score,

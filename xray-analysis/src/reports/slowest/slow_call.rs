@@ -3,13 +3,14 @@
 use xray_fmt::{Argument, Cut};
 
 use crate::log::{FunctionIndex, ThreadIndex};
+use crate::reports::causes::Cause;
 use crate::reports::stats::Figure;
 use crate::walk::{CallResult, Entry, Event};
 
 /// What makes a call slow.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Rank {
-    /// Its duration; for an async call, the time from its first poll to its end.
+    /// Its duration; for an async call, the time from its spawn, or else its first poll, to its end.
     #[default]
     Duration,
     /// Its self time.
@@ -58,7 +59,7 @@ impl CallSite {
 pub enum Place {
     /// In this function itself, and not in its callees.
     Running(FunctionIndex),
-    /// Between polls, with this async function the innermost that is pending.
+    /// Before or between polls, with this async function the innermost that is pending.
     Waiting(FunctionIndex),
     /// Where the log's records are missing.
     Unknown,
@@ -150,7 +151,7 @@ pub struct SlowCall<'log> {
     pub site: CallSite,
     /// Its thread; for an async call, that of its first poll, if the log has one.
     pub thread: Option<ThreadIndex>,
-    /// When it began.
+    /// When it began. The outermost call of a task begins when its future is made.
     pub start: u64,
     /// When it ended. A call that is still open runs to the end of the log.
     pub end: u64,
@@ -168,6 +169,8 @@ pub struct SlowCall<'log> {
     pub callers: Vec<CallSite>,
     /// Its function's typical call, if there are others.
     pub typical: Option<Typical>,
+    /// Why it took that long, the largest cause first. Their times add up to its duration.
+    pub causes: Vec<Cause<'log>>,
     /// Where its time went. The place with the most time beyond the typical comes first.
     pub shares: Vec<Share>,
     /// The calls down to 24 levels inside it that took 1/256 of its time or more, by their starts.
@@ -176,8 +179,8 @@ pub struct SlowCall<'log> {
     pub events: Vec<Event<'log>>,
     /// How many there are in all.
     pub event_count: u64,
-    /// What other threads were in. The call that best coincides with this one comes first, since
-    /// that is how the holder of a lock looks. For an async call, its own threads count too.
+    /// What other threads were in. The call that best coincides with this one comes first, which
+    /// is no evidence against it. For an async call, its own threads count too.
     pub meanwhile: Vec<Concurrent>,
     /// How many more threads were in calls meanwhile. All the slow calls together list about 16,000.
     pub unlisted_threads: u64,

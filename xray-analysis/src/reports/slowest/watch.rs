@@ -1,5 +1,7 @@
 //! The second pass: watches the slow calls, and the samples of typical ones.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use super::meanwhile::{self, Lookout, Schedule};
@@ -8,7 +10,10 @@ use super::ranking::{CallId, Candidate, Ranking, latest_end};
 use super::slow_call::{CallSite, Concurrent, InnerCall, Typical};
 use crate::Error;
 use crate::log::{FunctionIndex, ThreadIndex};
-use crate::walk::{Call, CallResult, Callers, Entry, Event, PartVisitor, View, Visitor, call_hash};
+use crate::reports::causes::{Evidence, Landmarks, PendingCallee, Poll, Surveyor};
+use crate::walk::{
+    Call, CallResult, Callers, Entry, Event, PartVisitor, StateSpan, View, Visitor, call_hash,
+};
 
 pub(super) const KEPT_CALLERS: usize = 32;
 const KEPT_LEVELS: usize = 24;
@@ -35,6 +40,7 @@ pub(super) struct Details<'log> {
     pub(super) event_count: u64,
     pub(super) result: Option<Box<CallResult>>,
     pub(super) meanwhile: (Vec<Concurrent>, u64),
+    pub(super) evidence: Evidence<'log>,
 }
 
 impl Details<'_> {
@@ -52,6 +58,7 @@ impl Details<'_> {
         self.events.extend(other.events);
         self.event_count += other.event_count;
         self.result = self.result.take().or(other.result);
+        self.evidence.merge(other.evidence);
         self.trim_events();
     }
 }
@@ -65,6 +72,8 @@ struct Plan<'a, 'log> {
     /// For each function, whether it has a slow call.
     is_watched: Vec<bool>,
     counts: &'a [u64],
+    /// The times around the slow calls.
+    windows: Vec<Range<u64>>,
 }
 
 /// An open call that is watched.
@@ -90,15 +99,18 @@ struct Watcher<'a, 'log> {
     /// No shorter call is kept as an inner call of a slow one.
     least_duration: u64,
     lookout: Lookout<'a>,
+    /// Threads measured their use of the CPU, without which no cause can be found.
+    is_sampled: bool,
+    surveyor: Surveyor<'a, 'log>,
+    pending: PendingCallee,
     watched: HashMap<CallId, Watched>,
     details: Vec<Details<'log>>,
 }
 
-/// The watched calls, and the details of each of the slowest.
-pub(super) fn watch<'log>(
-    view: &View<'log>,
-    ranking: &Ranking,
-) -> Result<(HashMap<CallId, Watched>, Vec<Details<'log>>), Error> {
+/// The watched calls, the details of each of the slowest, and what else went on around those.
+type Findings<'log> = (HashMap<CallId, Watched>, Vec<Details<'log>>, Landmarks<'log>);
+
+pub(super) fn watch<'log>(view: &View<'log>, ranking: &Ranking) -> Result<Findings<'log>, Error> {
     let Ranking { slowest, counts, async_samples, .. } = ranking;
     let mut is_watched = vec![false; counts.len()];
     slowest.iter().for_each(|slow| is_watched[slow.function.get()] = true);
@@ -108,7 +120,8 @@ pub(super) fn watch<'log>(
         .chain(slowest.iter().zip(0..).map(|(slow, index)| (slow.id, Some(index))))
         .collect();
     let schedule = Schedule::new(slowest);
-    let plan = Plan { view, slowest, known, is_watched, counts };
+    let windows = Surveyor::windows(view.log(), slowest.iter().map(|slow| slow.start..slow.end));
+    let plan = Plan { view, slowest, known, is_watched, counts, windows };
 
     let watchers = view.unfiltered().visit_in_parallel(|| Watcher {
         plan: &plan,
@@ -116,14 +129,18 @@ pub(super) fn watch<'log>(
         open_slow: Vec::new(),
         least_duration: u64::MAX,
         lookout: Lookout::new(&schedule),
+        is_sampled: view.log().sources().iter().any(|source| source.is_sampled()),
+        surveyor: Surveyor::new(view.log(), &plan.windows),
+        pending: PendingCallee::default(),
         watched: HashMap::default(),
         details: vec![Details::default(); slowest.len()],
     })?;
     let mut watched = HashMap::<_, Watched>::default();
     let mut details = vec![Details::default(); slowest.len()];
-    let mut lookouts = Vec::new();
+    let (mut lookouts, mut surveyors) = (Vec::new(), Vec::new());
     for watcher in watchers {
         lookouts.push(watcher.lookout);
+        surveyors.push(watcher.surveyor);
         for (id, part) in watcher.watched {
             let whole = watched.entry(id).or_default();
             whole.profile.merge(&part.profile);
@@ -134,7 +151,7 @@ pub(super) fn watch<'log>(
     for (details, meanwhile) in details.iter_mut().zip(meanwhile::by_call(lookouts)) {
         details.meanwhile = meanwhile;
     }
-    Ok((watched, details))
+    Ok((watched, details, Landmarks::of(surveyors)))
 }
 
 impl Watcher<'_, '_> {
@@ -198,6 +215,19 @@ impl Watcher<'_, '_> {
         }
     }
 
+    /// Keeps a poll, if it is one of a slow call.
+    #[inline(never)]
+    fn keep_poll(&mut self, call: &Call<'_>) {
+        let pending_in = self.pending.after(call);
+        let slowest = self.plan.slowest;
+        if let Some(slow) = self.open_slow.last().filter(|slow| slow.depth == call.depth)
+            && let Some(span) = &slowest[slow.index].span
+            && Evidence::keeps_polls(span, slowest.len())
+        {
+            self.details[slow.index].evidence.add_poll(Poll::new(call, call.end, pending_in));
+        }
+    }
+
     /// Keeps a long call, for the slow calls that it is inside.
     #[inline(never)]
     fn keep(&mut self, call: &Call<'_>) {
@@ -233,11 +263,25 @@ impl<'log> Visitor<'log> for Watcher<'_, 'log> {
             let inside = self.open_slow.iter().map(|slow| slow.index);
             self.lookout.see(call, latest_end(call, self.plan.view.log()), inside);
         }
+        if self.is_sampled {
+            self.surveyor.exit(call);
+            if !self.open_slow.is_empty() && call.poll().is_some() {
+                self.keep_poll(call);
+            }
+        }
         if let Some(innermost) = self.open.last_mut() {
             innermost.profile.add(call);
             if innermost.depth == call.depth {
                 self.close(Some(call));
             }
+        }
+    }
+
+    fn state(&mut self, span: &StateSpan<'log>, callers: Callers<'_>) {
+        self.surveyor.state(span, callers);
+        for slow in &self.open_slow {
+            let (log, duration) = (self.plan.view.log(), self.plan.slowest[slow.index].duration());
+            self.details[slow.index].evidence.add_state(log, span, callers, slow.depth, duration);
         }
     }
 
@@ -260,6 +304,8 @@ impl<'log> PartVisitor<'log> for Watcher<'_, 'log> {
 
     fn end_part(&mut self, thread: ThreadIndex, is_whole_thread: bool) {
         self.lookout.end(thread, is_whole_thread);
+        self.surveyor.end_part(thread);
+        self.pending = PendingCallee::default();
     }
 
     fn forget_open_calls(&mut self, time: u64, open: Callers<'_>) {

@@ -97,6 +97,11 @@ impl AsyncSpan {
         self.made.map_or(0, |made| self.start.saturating_sub(made.ticks))
     }
 
+    /// Its elapsed time, with the time before its first poll.
+    pub fn since_made(&self) -> u64 {
+        self.elapsed().saturating_add(self.queued())
+    }
+
     /// Which end of it the log lacks, if either. Its elapsed time is then a lower bound.
     pub fn cut(&self) -> Option<Cut> {
         (self.outcome == Outcome::Unfinished)

@@ -9,7 +9,7 @@ use std::io::Write;
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
-use super::slowest;
+use super::{cause, slowest};
 use crate::Error;
 use crate::log::{FunctionIndex, Log};
 use crate::output::json;
@@ -184,7 +184,7 @@ fn slow_call(log: &Log, call: &SlowCall<'_>) -> Value {
         let text = log.event_label(event.thread, event.event_type, event.payload, event.size);
         json!([offset(event.time), clip(text, LONGEST_NAME)])
     });
-    let others = call.meanwhile.iter().filter_map(|other| {
+    let others = slowest::other_threads(call).iter().filter_map(|other| {
         let long = other.long_call.as_ref()?;
         let text = format!("{} on {}", label(long.stack.last()?), log.thread_label(other.thread));
         Some(json!([offset(long.start), nanos(long.overlap), clip(text, LONGEST_TEXT)]))
@@ -195,14 +195,16 @@ fn slow_call(log: &Log, call: &SlowCall<'_>) -> Value {
         "duration": nanos(call.end - call.start),
         "isAsync": call.busy_and_polls.is_some(),
         "verdict": slowest::verdict(log, call),
+        "cause": cause::sentence(log, call).map(|cause| clip(cause, LONGEST_TEXT)),
         "where": clip(slowest::whereabouts(log, call), LONGEST_TEXT),
         "callers": slowest::callers(log, call).map(|callers| clip(callers, LONGEST_TEXT)),
         "calls": inner_calls.map(|inner| json!([inner.depth, offset(inner.start), nanos(inner.end - inner.start), label(&inner.site)])).collect::<Value>(),
         "events": events.collect::<Value>(),
         "tables": [
+            ["Its causes", table(cause::table(log, call))],
             ["Where its time went", table(slowest::places(log, call))],
             ["Events", table(slowest::events(log, call))],
-            ["Meanwhile", table(slowest::meanwhile(log, call))],
+            [slowest::MEANWHILE, table(slowest::meanwhile(log, call))],
         ],
     })
 }

@@ -238,7 +238,8 @@ function textTable([title, [headings, ...rows]]) {
 
 function slowCall(call, place) {
   const made = element("details", "",
-    element("summary", "", element("span", "label", call.label), call.verdict),
+    element("summary", "", element("span", "label", call.label), call.verdict,
+      call.cause ? element("div", "cause", call.cause) : ""),
     element("p", "", call.where),
     call.callers ? element("p", "", `called from ${call.callers}`) : "",
     timeline(call),
