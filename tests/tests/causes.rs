@@ -190,6 +190,10 @@ fn page_faults_are_counted() {
         // SAFETY: this only sets a flag of the process.
         unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0) };
         request(|| black_box(vec![1u8; 8 << 20]));
+        let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
+        if !status.contains("nonvoluntary_ctxt_switches:\t0\n") {
+            std::fs::write("disturbed", "").unwrap();
+        }
     });
 }
 

@@ -184,8 +184,11 @@ impl<'log> StateNotes<'log> {
             runnable += if call.is_none() { time.saturating_sub(previous) } else { 0 };
             previous = previous.max(time);
         }
-        if runnable > cpu && was_preempted && self.system_call().is_none() {
-            runnable += gap.end - previous;
+        // The log may have only the first of the looks that found it able to run. Their intervals
+        // double, so if none found it asleep, that holds for half of the gap or more.
+        let was_never_asleep = self.has_looks() && self.system_call().is_none();
+        if was_never_asleep && was_preempted && runnable.max(length(gap) / 2) > cpu {
+            runnable = length(gap);
         }
         runnable.saturating_sub(cpu)
     }

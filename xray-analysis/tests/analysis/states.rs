@@ -56,7 +56,7 @@ fn a_thread_that_was_seen_running_without_cpu_time_was_preempted() {
     let states_with = |cpu_nanos| {
         let usage = Usage { since: 100, cpu_nanos, sleeps: 1, preemptions: 1, page_faults: 0 };
         let mut log = inside_a_call();
-        log.seen(700, "running", "").note(1100, Note::Usage(usage)).exit(1100, "f");
+        log.seen(150, "running", "").note(1100, Note::Usage(usage)).exit(1100, "f");
         states(&open(log.bytes()))
     };
     assert_eq!(states_with(100), ["preempted 200..1100 f"]);
