@@ -70,8 +70,6 @@ pub mod recorders {
             fn patch(&self) -> ();
             fn finish(self) -> Summary;
         }
-
-        pub fn wait_until_begun(&self) {}
     }
 
     pub enum Flight {}
