@@ -93,7 +93,9 @@ fn totals(now: u64) -> Option<Usage> {
     };
     Some(Usage {
         since: now,
-        cpu_nanos: time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64,
+        cpu_nanos: (time.tv_sec as u64)
+            .wrapping_mul(1_000_000_000)
+            .wrapping_add(time.tv_nsec as u64),
         sleeps: counts.ru_nvcsw as u64,
         preemptions: counts.ru_nivcsw as u64,
         page_faults: (counts.ru_minflt + counts.ru_majflt) as u64,
