@@ -75,15 +75,15 @@ fn a_thousand_snapshots_under_busy_threads_have_no_torn_or_repeated_record() {
 }
 
 /// Runs `work` under a flight recorder, which must use at most `memory` and free it when
-/// dropped. The threads may keep `stack_memory` more.
-fn within_memory(memory: usize, stack_memory: usize, work: impl FnOnce(&Recorder)) {
+/// dropped. The threads may keep `thread_memory` more.
+fn within_memory(memory: usize, thread_memory: usize, work: impl FnOnce(&Recorder)) {
     let before = resident_bytes();
     let recorder = Recorder::flight().memory(memory).start().unwrap();
     work(&recorder);
     let grown = || resident_bytes().saturating_sub(before);
-    assert!(grown() < memory + stack_memory + 4 * MIB, "{} MiB", grown() / MIB);
+    assert!(grown() < memory + thread_memory + 4 * MIB, "{} MiB", grown() / MIB);
     drop(recorder);
-    assert!(grown() < stack_memory + 4 * MIB, "{} MiB afterwards", grown() / MIB);
+    assert!(grown() < thread_memory + 4 * MIB, "{} MiB afterwards", grown() / MIB);
 }
 
 #[test]
@@ -120,11 +120,16 @@ fn a_thousand_live_threads_fit_in_the_memory_and_each_keeps_its_recent_calls() {
                 });
             }
             barrier.wait();
-            within_memory(64 * MIB, 16 * MIB, |recorder| {
-                meet_twice();
-                recorder.snapshot("run.xray").unwrap();
+            // Each thread has 16 KiB for its stack, and the 4 KiB that the manual names.
+            let checked = std::panic::catch_unwind(|| {
+                within_memory(64 * MIB, 20 * MIB, |recorder| {
+                    meet_twice();
+                    recorder.snapshot("run.xray").unwrap();
+                })
             });
+            // A failed check must let the threads go too.
             barrier.wait();
+            checked.unwrap();
         });
     });
     let trace = sandbox.trace("run.xray");
