@@ -47,8 +47,7 @@ fn check(function: &str, expected: &[&str], program: impl FnOnce()) {
 }
 
 fn largest_cause(log: &Log, function: &str) -> String {
-    let mut filter = ViewFilter::default();
-    filter.functions = vec![function.to_owned()];
+    let filter = ViewFilter { functions: vec![function.to_owned()], ..ViewFilter::default() };
     let call = log.filter(&filter).unwrap().slowest(1, Rank::Duration).unwrap().remove(0);
     assert_eq!(call.causes.iter().map(|cause| cause.time).sum::<u64>(), call.duration());
     let cause = &call.causes[0];
