@@ -16,7 +16,7 @@ use super::sampler::Sampler;
 use super::short_counts::ShortCounts;
 use crate::arena::atomic::AtomicU64;
 use crate::arena::checkpoint::{ThreadName, entry_record};
-use crate::arena::layout::{Frame, FunctionState, WaitingCall};
+use crate::arena::layout::{Frame, FunctionState, SAMPLE_PERIOD_NANOS, WaitingCall};
 use crate::arena::{Arena, Overdue};
 use crate::clock::Timestamp;
 use crate::os::MAX_PAYLOAD;
@@ -291,6 +291,7 @@ impl Producer {
             return true;
         }
         let is_stalled = now.ticks >= self.sampler.deadline && self.sample(now);
+        let now = if is_stalled { self.end_after_sample(now) } else { now };
         self.calls.pop();
         if self.chain.has_room_for_exit() {
             let delta = self.chain.advance(now);
@@ -439,6 +440,22 @@ impl Producer {
             self.noted(now, Note::Usage(sample.usage), &[]);
         }
         is_noted || threshold == 0
+    }
+
+    /// Asking for the CPU time makes the kernel notice that a time slice is used up. If the innermost
+    /// call was long enough to have done that, the wait for a CPU is its time, and not its caller's.
+    #[cold]
+    fn end_after_sample(&mut self, sampled: Timestamp) -> Timestamp {
+        let (now, entered) = (self.chain.now(), self.calls.innermost().entered.load(Relaxed));
+        let lasted =
+            |from: u64, to: u64, nanos| to.saturating_sub(from) > self.sampler.ticks_in(nanos);
+        if lasted(entered, sampled.ticks, SAMPLE_PERIOD_NANOS)
+            && lasted(sampled.ticks, now.ticks, SAMPLE_PERIOD_NANOS)
+        {
+            self.sample(now);
+            return now;
+        }
+        sampled
     }
 
     /// Notes the calls that the old threshold has dropped, and applies a new one.
