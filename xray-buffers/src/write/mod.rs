@@ -10,6 +10,7 @@ mod producer;
 mod results;
 mod sampler;
 pub(crate) mod short_counts;
+mod stalls;
 
 pub use polls::AsyncProgress;
 pub use producer::{Ended, Producer};
