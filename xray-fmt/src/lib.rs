@@ -11,6 +11,7 @@
 mod argument;
 mod basic;
 mod buffers;
+mod crates;
 mod fault;
 mod filter;
 mod framer;
@@ -29,6 +30,7 @@ mod value;
 pub use argument::{Argument, AsyncCall};
 pub use basic::{BasicRecord, ByteOrder};
 pub use buffers::{Buffer, Buffers, Stretch};
+pub use crates::crate_in_name;
 pub use fault::Fault;
 pub use filter::{Filter, NoMatch, choose_functions};
 pub use framer::Framer;

@@ -136,6 +136,11 @@ pub enum Note<'a> {
         file: &'a str,
         name: &'a str,
     },
+    /// The function is defined in this crate, which is not the one that its name suggests.
+    Crate { function: FunctionId, name: &'a str },
+    /// The budget unpatched the function at the time `from`, so its calls are missing until `until`,
+    /// or from then on. A later note with the same function and `from` replaces this one.
+    Dropped { function: FunctionId, from: u64, until: Option<u64> },
     /// The id that all logs of one `xray record` share.
     Run(&'a str),
     /// Names a type of typed event.
@@ -220,6 +225,12 @@ impl<'a> Note<'a> {
                 file: fields.text(),
                 name: fields.0,
             },
+            "crate" => Self::Crate { function: fields.function()?, name: fields.0 },
+            "dropped" => Self::Dropped {
+                function: fields.function()?,
+                from: fields.parse()?,
+                until: if fields.0.is_empty() { None } else { Some(fields.parse()?) },
+            },
             "run" => Self::Run(fields.0),
             "event-type" => Self::EventType { id: fields.parse()?, name: fields.0 },
             "remark" => Self::Remark(fields.0),
@@ -299,6 +310,11 @@ impl Display for Note<'_> {
             Self::Function { id, is_async, arguments, line, file, name } => {
                 let (arguments, file) = (NoTabs(arguments), NoTabs(file));
                 write!(f, "function\t{id}\t{is_async}\t{arguments}\t{line}\t{file}\t{name}")
+            }
+            Self::Crate { function, name } => write!(f, "crate\t{function}\t{name}"),
+            Self::Dropped { function, from, until } => {
+                write!(f, "dropped\t{function}\t{from}\t")?;
+                until.map_or(Ok(()), |until| until.fmt(f))
             }
             Self::Run(id) => write!(f, "run\t{id}"),
             Self::EventType { id, name } => write!(f, "event-type\t{id}\t{name}"),

@@ -161,7 +161,7 @@ impl<'a> NamePattern<'a> {
     }
 }
 
-fn is_in_word(character: char) -> bool {
+pub(crate) fn is_in_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }
 
