@@ -40,7 +40,7 @@ fn main() -> Result<()> {
 
 fn build_xray(profile: &str) -> Result<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let build = "build --package xray-cli --features parquet --target-dir target --profile";
+    let build = "build --package xray-cli --target-dir target --profile";
     let mut cargo = Command::new(env!("CARGO"));
     measure::output(cargo.args(build.split(' ')).arg(profile).current_dir(&root))?;
     Ok(root.join("target").join(profile.replace("dev", "debug")).join("xray"))

@@ -15,7 +15,6 @@ const EXPORTS: &[Export] = &[
     |out, view| export::yaml(out, view, false),
     |out, view| export::trace_event(out, view, true),
     |out, view| export::perfetto(out, view),
-    #[cfg(feature = "parquet")]
     |out, view| export::parquet(out, view),
     |out, view| render::replay::text(out, view, true, &Palette::COLOR),
     |out, view| render::events::json(out, view).map(drop),
@@ -23,7 +22,7 @@ const EXPORTS: &[Export] = &[
 
 /// It fills several batches, and for Parquet, more row groups than there are cores.
 fn long_log() -> Log {
-    let calls = if cfg!(feature = "parquet") { 160_000 } else { 8_000 };
+    let calls = 160_000;
     let mut log = Builder::ours(&["f"]);
     for thread in [1, 2] {
         log.thread(thread, "worker");

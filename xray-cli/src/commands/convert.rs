@@ -62,12 +62,7 @@ impl Args {
         self.common.report(|out, view, _| {
             Ok(match format {
                 Format::Perfetto => export::perfetto(out, view),
-                #[cfg(feature = "parquet")]
                 Format::Parquet => export::parquet(out, view),
-                #[cfg(not(feature = "parquet"))]
-                Format::Parquet => anyhow::bail!(
-                    "this xray cannot write Parquet; install it with `--features parquet`"
-                ),
                 Format::TraceEvent => export::trace_event(out, view, self.sort),
                 Format::Yaml => export::yaml(out, view, self.sort),
                 Format::Raw => export::basic(out, view, self.sort),

@@ -131,7 +131,6 @@ impl Folder {
     }
 
     /// The rows that DuckDB gives for `query`.
-    #[cfg(feature = "parquet")]
     fn duckdb(&self, query: &str) -> Value {
         let script =
             "import duckdb, json, sys; print(json.dumps(duckdb.sql(sys.argv[1]).fetchall()))";
@@ -289,7 +288,6 @@ fn perfetto_has_each_threads_states_and_arrows_from_spawns_and_wakes_to_their_po
 }
 
 #[test]
-#[cfg(feature = "parquet")]
 #[ignore = "needs python3 with duckdb"]
 fn duckdb_reads_cpu_times_ready_times_and_parents_which_are_null_where_unknown() {
     let folder = spawned_and_woken();
@@ -314,7 +312,6 @@ fn duckdb_reads_cpu_times_ready_times_and_parents_which_are_null_where_unknown()
 }
 
 #[test]
-#[cfg(feature = "parquet")]
 #[ignore = "needs python3 with duckdb"]
 fn duckdb_reads_each_call_with_its_parent_and_runs_the_manuals_query() {
     let folder = with_second_log();
@@ -354,11 +351,4 @@ fn duckdb_reads_each_call_with_its_parent_and_runs_the_manuals_query() {
     folder.write("quick", quick.thread(1, "").short(10, 500, &[("db::query", 996)]).bytes());
     folder.xray("convert quick -o c.parquet");
     assert_eq!(rows(query), json!([["host", 1000, null]]));
-}
-
-#[test]
-#[cfg(not(feature = "parquet"))]
-fn parquet_without_its_feature_says_how_to_get_it() {
-    let outcome = with_second_log().run(crate::XRAY, "convert log -o a.parquet");
-    assert!(outcome.status == Some(1) && outcome.stderr.contains("--features parquet"));
 }

@@ -5,7 +5,6 @@
 
 mod basic;
 mod levels;
-#[cfg(feature = "parquet")]
 mod parquet;
 mod perfetto;
 mod records;
@@ -13,7 +12,6 @@ mod trace_event;
 mod yaml;
 
 pub use self::basic::basic;
-#[cfg(feature = "parquet")]
 pub use self::parquet::parquet;
 pub use self::perfetto::perfetto;
 pub use self::trace_event::trace_event;
