@@ -43,9 +43,13 @@ impl OutputArgs {
         self.output.as_deref().filter(|path| *path != Path::new("-"))
     }
 
+    pub fn is_terminal(&self) -> bool {
+        self.file().is_none() && io::stdout().is_terminal()
+    }
+
     /// Fails if an output that is not for reading would go to a terminal.
     pub fn refuse_terminal(&self, example: &str) -> Result<()> {
-        if self.file().is_none() && io::stdout().is_terminal() {
+        if self.is_terminal() {
             bail!("this output is not for a terminal; write it to a file, as with `-o {example}`");
         }
         Ok(())

@@ -28,7 +28,7 @@ pub struct ReadArgs {
 
 /// Tells the user what limits `view`, and why it has no calls if it has none.
 pub fn pass_on_notices(view: &View<'_>, names_files: bool) -> Result<()> {
-    view.log().notices(names_files).iter().for_each(|notice| tell("note", notice));
+    view.notices(names_files).iter().for_each(|notice| tell("note", notice));
     if let Some(reason) = view.why_no_calls()? {
         tell("note", reason);
     }

@@ -44,7 +44,8 @@ impl fmt::Display for NoMatch {
 /// Patterns are separated by commas, and have `*` and `?`. Each matches a whole name or its end
 /// from any `::` on, with or without generic arguments and parameters: `get`, `Cache::get` and
 /// `app::*` all match `app::Cache<_>::get`. A trait's method, `<app::Cache as Drop>::drop`, also
-/// goes by `app::Cache::drop` and `Drop::drop`. A number is also an id. A pattern that begins with
+/// goes by `app::Cache::drop` and `Drop::drop`, and `app::get (polls)` by `get`.
+/// A number is also an id. A pattern that begins with
 /// `!` excludes, and if there is no other kind, all the rest are chosen.
 ///
 /// Any name that a report shows is a pattern for its function: text that spells a name stands for
@@ -135,6 +136,10 @@ mod tests {
             ("app::r#type", "type"),
             ("app::match", "r#match"),
             ("app::fetch", "app::fetch (polls)"),
+            ("app::send (polls)", "send"),
+            ("<app::Map<_, _> as Store>::put (polls)", "Map::put"),
+            ("app::hash", "app::hash (partial)"),
+            ("app::wait (polls)", "app::wait (polls) (partial)"),
             ("!important", "!important"),
             ("2", "2"),
             ("#1", "#1"),
@@ -184,6 +189,15 @@ mod tests {
             assert_eq!(chosen_indexes(name, &functions).len(), places.len());
             assert_eq!(chosen_indexes("*@main.rs:20", &functions), [1]);
         }
+    }
+
+    #[test]
+    fn a_name_chooses_the_polls_of_its_function_too_and_theirs_chooses_only_them() {
+        let functions = named(&["app::get", "app::get (polls)", "db::get (polls)"]);
+        assert_eq!(chosen_indexes("app::get", &functions), [0, 1]);
+        assert_eq!(chosen_indexes("get (polls)", &functions), [1, 2]);
+        assert_eq!(chosen_indexes("get (polls)#3", &functions), [2]);
+        assert_eq!(chosen_indexes("!db::get", &functions), [0, 1]);
     }
 
     #[test]

@@ -39,7 +39,7 @@ pub use instr_map::instr_map_ids;
 pub use legacy::AnyRecord;
 pub use note::{Cut, Loss, Moment, Note, NoteError, ResultKind, Usage};
 pub use part::Part;
-pub use qualifier::{Identity, POLLS_SUFFIX, qualifiers};
+pub use qualifier::{Identity, PARTIAL_SUFFIX, POLLS_SUFFIX, qualifiers};
 pub use readiness::Readiness;
 pub use record::{Action, FunctionId, Record};
 pub use units::{DurationError, SizeError, parse_duration, parse_size};

@@ -5,7 +5,7 @@ use std::iter;
 
 use wildmatch::WildMatch;
 
-use crate::qualifier::{Identity, POLLS_SUFFIX, Qualifier};
+use crate::qualifier::{Identity, PARTIAL_SUFFIX, POLLS_SUFFIX, Qualifier};
 
 /// One pattern of a list.
 pub(crate) struct Pattern<'a> {
@@ -42,7 +42,7 @@ impl<'a> Pattern<'a> {
     fn spelled_name(list: &'a str, names: &[Cow<'_, str>]) -> Option<Self> {
         let with_qualifier = |length: usize| {
             let after = list[length..].split(',').next()?.trim_end();
-            let written = after.strip_suffix(POLLS_SUFFIX).unwrap_or(after);
+            let written = without(without(after, PARTIAL_SUFFIX), POLLS_SUFFIX);
             let qualifier = match Qualifier::split_off(written) {
                 Some(("", qualifier)) => Some(qualifier),
                 _ if written.is_empty() => None,
@@ -69,9 +69,17 @@ impl<'a> Pattern<'a> {
 
     /// `name` is that of `function`, [`normalized`].
     pub fn matches(&self, function: &Identity<'_>, name: &str) -> bool {
+        // The compiler's sleds give the polls of an async function a name of their own.
+        let matches_polls =
+            || name.strip_suffix(POLLS_SUFFIX).is_some_and(|it| self.name.matches(it));
         self.id == Some(function.id.get())
-            || self.qualifier.is_none_or(|it| it.matches(function)) && self.name.matches(name)
+            || self.qualifier.is_none_or(|it| it.matches(function))
+                && (self.name.matches(name) || matches_polls())
     }
+}
+
+fn without<'a>(text: &'a str, suffix: &str) -> &'a str {
+    text.strip_suffix(suffix).unwrap_or(text)
 }
 
 /// The text up to the first comma that is not between generic arguments or parameters.

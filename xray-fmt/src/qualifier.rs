@@ -11,6 +11,9 @@ const LONGEST_PATH: usize = 8;
 /// Follows the name of an async function where a report has its polls. Patterns pass over it.
 pub const POLLS_SUFFIX: &str = " (polls)";
 
+/// Follows the name of a function that the budget dropped for a time. Patterns pass over it too.
+pub const PARTIAL_SUFFIX: &str = " (partial)";
+
 /// What a pattern can know a function by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Identity<'a> {

@@ -186,6 +186,8 @@ proptest! {
             Note::Function { id: FUNCTION, is_async: flag, arguments: inner, line, file: inner, name: last },
             Note::EventType { id: line as u16, name: last },
             Note::Remark(last),
+            Note::Crate { function: FUNCTION, name: last },
+            Note::Dropped { function: FUNCTION, from: wide, until: flag.then_some(!wide) },
             Note::End(moment),
             Note::Thread(last),
             Note::Unknown,

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use xray_fmt::{FunctionId, Note, qualifiers};
 
-use super::functions::Function;
+use super::functions::{Function, FunctionIndex};
 use crate::sparse::SparseTable;
 
 /// The functions that a log's own notes name.
@@ -93,6 +93,21 @@ impl FunctionTable {
             places.into_iter().zip(rest).for_each(|(place, index)| found[place] = Some(index));
         }
         found
+    }
+
+    /// Takes in the `crate` notes among the `notes` of one log.
+    pub(super) fn note_crates(
+        &mut self,
+        notes: &[&[u8]],
+        index_of: impl Fn(FunctionId) -> Option<FunctionIndex>,
+    ) {
+        for note in notes {
+            if let Ok(Note::Crate { function, name }) = Note::parse(note)
+                && let Some(index) = index_of(function)
+            {
+                self.functions[index.get()].noted_crate = Some(name.into());
+            }
+        }
     }
 
     pub(super) fn mark_called(&mut self, index: u32) {

@@ -1,6 +1,6 @@
 //! The functions of a log, numbered densely so that reports can keep them in plain vectors.
 
-use xray_fmt::{FunctionId, Identity, Note};
+use xray_fmt::{FunctionId, Identity, Note, crate_in_name};
 
 /// A function's index in [`crate::Log::functions`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,6 +35,8 @@ pub struct Function {
     pub argument_names: Vec<String>,
     /// The log has a call of it, or counts some that a threshold dropped.
     pub is_called: bool,
+    /// Its crate, where that is not the one that its name suggests.
+    pub(super) noted_crate: Option<Box<str>>,
     /// The bytes of the qualifier in `name`.
     qualifier_length: usize,
     /// How many functions of the same path come before it in the source.
@@ -54,6 +56,7 @@ impl Function {
             is_async,
             argument_names,
             is_called,
+            noted_crate: None,
             qualifier_length,
             rank,
         }
@@ -78,6 +81,12 @@ impl Function {
     pub fn identity(&self) -> Identity<'_> {
         let name = &self.name[..self.name.len() - self.qualifier_length];
         Identity { id: self.id, name, file: &self.file, line: self.line }
+    }
+
+    /// The crate that defines it, if the log says so or its name has a path. For C++, that is its
+    /// outermost namespace.
+    pub fn crate_name(&self) -> Option<&str> {
+        self.noted_crate.as_deref().or_else(|| crate_in_name(self.identity().name))
     }
 
     /// What it has in common with the same function of another build, whose line may differ.

@@ -1,5 +1,6 @@
 //! Opens logs: finds their functions, threads and damage, and puts them on one clock.
 
+mod budget;
 mod clock;
 mod function_table;
 mod functions;
@@ -25,13 +26,14 @@ mod wall_clock;
 pub(crate) mod yaml;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 use xray_fmt::{Loss, Readiness};
 
+pub use self::budget::BudgetDrop;
 pub use self::clock::Clock;
 use self::function_table::FunctionTable;
 pub use self::functions::{Function, FunctionIndex};
@@ -108,6 +110,9 @@ impl Log {
             for time in [&mut thread.start, &mut thread.covered_from, &mut thread.end] {
                 *time = source.shared_time(*time);
             }
+        }
+        for source in &mut sources {
+            source.share_drops();
         }
         let functions = table.into_functions();
         let called_functions = functions.iter().filter(|function| function.is_called).count();
@@ -188,6 +193,19 @@ impl Log {
         let throttled = source.recording.as_ref().map_or(&[][..], |it| &it.throttled);
         let over = throttled.partition_point(|it| source.shared_time(it.end) <= during.start);
         throttled.get(over).is_some_and(|next| source.shared_time(next.start) < during.end)
+    }
+
+    /// The stretches for which the budget dropped a function, by log, function and time.
+    pub fn budget_drops(&self) -> impl Iterator<Item = &BudgetDrop> {
+        self.sources.iter().flat_map(|source| &source.drops)
+    }
+
+    /// Whether the budget had dropped `function` at some time in `during`, in any log.
+    pub(crate) fn was_dropped(&self, function: FunctionIndex, during: RangeInclusive<u64>) -> bool {
+        self.sources.iter().any(|Source { drops, .. }| {
+            let later = drops[drops.partition_point(|it| it.function < function)..].iter();
+            later.take_while(|it| it.function == function).any(|it| it.overlaps(&during))
+        })
     }
 
     /// The clock that all times are on.

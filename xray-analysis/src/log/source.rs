@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use xray_fmt::{Action, Fault, Format, Header, Note};
 
+use super::budget::{BudgetDrop, budget_drops};
 use super::clock::{Clock, Rebase};
 use super::function_table::FunctionTable;
-use super::functions::Function;
+use super::functions::{Function, FunctionIndex};
 use super::input::Input;
 use super::map::InstrumentationMap;
 use super::naming::{NamingProblem, name_from_maps};
@@ -62,6 +63,8 @@ pub struct Source {
     pub(crate) whole_from: u64,
     pub(crate) overhead: Overhead,
     pub(crate) pending: Vec<PendingCall>,
+    /// On the clock of the whole log, once that is open.
+    pub(crate) drops: Vec<BudgetDrop>,
     /// About the most polls that it can have.
     pub(crate) entries_with_arguments: u64,
     /// When it begins and ends, on its own clock.
@@ -134,6 +137,14 @@ impl Source {
         scan.called().for_each(|id| table.mark_called(function_indexes.get(id)));
 
         let (clock, clock_steps) = clock(header.frequency, recording.as_ref(), &threads);
+        let index_of = |id| {
+            let is_known = catalog.has.get(id) || scan.actions.get(id) != 0;
+            is_known.then(|| FunctionIndex(function_indexes.get(id)))
+        };
+        table.note_crates(&other_notes, index_of);
+        let thread_starts = threads.iter().map(|thread| thread.covered_from);
+        let kept = thread_starts.fold(clock.covered_from, u64::min)..=clock.end;
+        let drops = budget_drops(&other_notes, index, &kept, index_of);
         let length = scan.next_log;
         let mut source = Self {
             format,
@@ -149,6 +160,7 @@ impl Source {
             whole_from: scan.whole_from,
             overhead: scan.overhead,
             pending,
+            drops,
             entries_with_arguments: scan.entries_with_arguments,
             damage: scan.damage,
             clock,
@@ -158,6 +170,15 @@ impl Source {
         };
         let next_log = length.map(|length| source.input.split_off(length));
         Ok(Opened { source, threads, next_log })
+    }
+
+    /// Moves its drops to the clock of the whole log.
+    pub(super) fn share_drops(&mut self) {
+        let Some(rebase) = self.rebase else { return };
+        for drop in &mut self.drops {
+            (drop.from, drop.until) =
+                (rebase.apply(drop.from), drop.until.map(|it| rebase.apply(it)));
+        }
     }
 
     /// Whether its threads measured their use of the CPU.

@@ -8,6 +8,9 @@ use xray_fmt::{Argument, Cut, Value};
 use super::text::{Count, Text, decimal};
 use crate::log::{FunctionIndex, Log, ThreadIndex};
 
+/// Stands for the crate of the functions whose names have no path.
+pub(crate) const NO_CRATE: &str = "(no crate)";
+
 impl Log {
     pub(crate) fn function_label(&self, function: FunctionIndex) -> String {
         Text(&self.function(function).name).to_string()
@@ -21,6 +24,10 @@ impl Log {
 
     pub(crate) fn row_label(&self, function: FunctionIndex, counts_polls: bool) -> String {
         Text(&self.row_name(function, counts_polls)).to_string()
+    }
+
+    pub(crate) fn crate_label(&self, function: FunctionIndex) -> String {
+        Text(self.function(function).crate_name().unwrap_or(NO_CRATE)).to_string()
     }
 
     /// Such as `handle(id=42)`.
@@ -159,6 +166,11 @@ fn argument_label(argument: Argument) -> String {
 /// What follows the name of a function, if its figures are those of polls.
 pub(crate) fn polls_mark(is_polls: bool) -> &'static str {
     if is_polls { xray_fmt::POLLS_SUFFIX } else { "" }
+}
+
+/// What follows the name of a function that the budget dropped, where no figure can show that.
+pub(crate) fn partial_mark(is_partial: bool) -> &'static str {
+    if is_partial { xray_fmt::PARTIAL_SUFFIX } else { "" }
 }
 
 pub(crate) fn cut_label(cut: Cut) -> &'static str {

@@ -3,6 +3,7 @@
 //! The other modules have what those two share: safe text, tables, labels, JSON, and the pipeline
 //! that formats on several cores.
 
+mod budget;
 mod buffer;
 pub mod export;
 mod json;

@@ -138,7 +138,10 @@ impl Log {
         } else if sources.clone().all(|source| source.recording.is_none()) {
             "the log has no calls; clang's runtime leaves out those under 5 µs, unless \
              func_duration_threshold_us=0 is set"
-        } else if self.remarks().next().is_some() || !self.losses().is_empty() {
+        } else if self.remarks().next().is_some()
+            || !self.losses().is_empty()
+            || self.budget_drops().next().is_some()
+        {
             "the log has no calls; see the notes above"
         } else if self.functions().is_empty() {
             "the log has no calls, since the program has no traced function: put #[xray] on some"

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::notice::Notice;
 use super::text::{Count, Text};
 use crate::log::{Log, Source};
+use crate::walk::View;
 
 /// Up to this many logs each have all their notices listed.
 const FEW_LOGS: usize = 8;
@@ -20,10 +21,26 @@ struct Shared<'log> {
     others: u64,
 }
 
+impl View<'_> {
+    /// [`Log::notices`], with only those drops of the budget that are in view.
+    pub fn notices(&self, names_files: bool) -> Vec<String> {
+        let file = self.log().sources().first().filter(|_| names_files);
+        let budget = self.budget_notice().map(|notice| match file {
+            Some(file) => format!("{}: {notice}", Text(file.name())),
+            None => notice,
+        });
+        budget.into_iter().chain(self.log().notices_of_files(names_files)).collect()
+    }
+}
+
 impl Log {
     /// What limits the logs, as sentences for the user. Each begins with the names of its logs if
     /// there are several, or if `names_files` is set.
     pub fn notices(&self, names_files: bool) -> Vec<String> {
+        self.view().notices(names_files)
+    }
+
+    fn notices_of_files(&self, names_files: bool) -> Vec<String> {
         let sources = self.sources().iter();
         let each = sources.flat_map(|first| {
             first.notices().into_iter().map(move |notice| Shared { notice, first, others: 0 })

@@ -36,6 +36,16 @@ pub(crate) fn is_unsafe(character: char) -> bool {
         || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
+/// `text` without its middle, if it has more than `most` bytes.
+pub(super) fn clip(text: String, most: usize) -> String {
+    if text.len() <= most {
+        return text;
+    }
+    let (head, tail) =
+        (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
+    format!("{}…{}", &text[..head], &text[tail..])
+}
+
 /// A number of things, such as `1,024 bytes`. With no noun, it is just the number.
 #[derive(Clone, Copy, Debug)]
 pub struct Count(pub u64, pub &'static str);
@@ -62,6 +72,7 @@ impl Figure {
             Bound::Below => "< ",
             Bound::AtMost => "≤ ",
             Bound::AtLeast => "≥ ",
+            Bound::Partial => "~ ",
         };
         sign.to_owned() + &show(self.value)
     }

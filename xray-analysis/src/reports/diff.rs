@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::account::Account;
-use super::stats::{Statistic, Statistics};
+use super::stats::{DroppedCalls, Statistic, Statistics};
 use crate::Error;
 use crate::log::{FunctionIndex, Log};
 use crate::walk::View;
@@ -63,6 +63,8 @@ pub enum Verdict {
     MoreCancelled,
     /// It may be on either side of the limit, since a threshold dropped calls.
     Undecided,
+    /// It is not judged, since the budget dropped its function for a part of a run.
+    Partial,
 }
 
 /// What a function is matched by: its name, and how many of that name come before it.
@@ -87,6 +89,13 @@ impl Diff {
                     (own.complete.in_nanos(log.clock()), own.cancelled());
             }
         }
+        // A function that was dropped throughout a run is not gone from it.
+        for (run, view) in views.into_iter().enumerate() {
+            for (function, _) in DroppedCalls::by_budget(view).iter() {
+                let key = view.log().function(function).match_key();
+                rows.entry(key).and_modify(|row| row.runs[run].dropped.by_budget = true);
+            }
+        }
         let mut rows: Vec<_> = rows.into_values().collect();
         rows.sort_by_key(|row| {
             let [before, after] = row.runs.map(|run| i128::from(run.get(statistic)));
@@ -95,13 +104,13 @@ impl Diff {
         Ok(Self { statistic, rows, counts_polls: views[0].counts_polls() })
     }
 
-    /// The rows that have enough calls for `limit`, each with its verdict.
+    /// The rows that may have enough calls for `limit`, each with its verdict.
     pub fn judged(&self, limit: Limit) -> impl Iterator<Item = (&DiffRow, Verdict)> {
-        let has_enough =
-            move |row: &&DiffRow| row.runs.iter().all(|run| run.count >= limit.min_calls.max(1));
+        let may_have_enough =
+            move |run: &Statistics| run.count >= limit.min_calls.max(1) || run.dropped.by_budget;
         self.rows
             .iter()
-            .filter(has_enough)
+            .filter(move |row| row.runs.iter().all(may_have_enough))
             .map(move |row| (row, row.verdict(self.statistic, limit)))
     }
 }
@@ -113,12 +122,17 @@ impl DiffRow {
     }
 
     /// The least and the greatest that the rise from the first run to the second can be: 0.1 is 10%.
-    /// They differ only under a threshold. `None` if a run has no call.
+    /// They differ only if calls were dropped. `None` if a run has no call.
     pub fn change(&self, statistic: Statistic) -> Option<RangeInclusive<f64>> {
         let [before, after] = self.runs.map(|run| (run.count > 0).then(|| run.range(statistic)));
         let (before, after) = (before?, after?);
         let rise = |&before: &u64, &after: &u64| relative_change(before as f64, after as f64);
         Some(rise(before.end(), after.start())..=rise(before.start(), after.end()))
+    }
+
+    /// Whether the budget dropped its function for a time in either run.
+    pub fn is_partial(&self) -> bool {
+        self.runs.iter().any(|run| run.dropped.by_budget)
     }
 
     /// The share of each run's calls that were cancelled.
@@ -134,7 +148,9 @@ impl DiffRow {
         };
         let ([before, after], [few, more]) =
             (self.runs.map(|run| run.range(statistic)), self.cancelled_shares());
-        if is_over(before.end(), after.start()) {
+        if self.is_partial() {
+            Verdict::Partial
+        } else if is_over(before.end(), after.start()) {
             Verdict::Rose
         } else if more - few > LEAST_CANCELLED_RISE && relative_change(few, more) > limit.rise {
             Verdict::MoreCancelled

@@ -19,6 +19,8 @@ pub struct CallGraph {
     pub edges: BTreeMap<Edge, Statistics>,
     /// The calls of each function that an edge starts or ends at.
     pub functions: BTreeMap<FunctionIndex, Statistics>,
+    /// The functions that the budget dropped for a time, whether or not they have calls.
+    pub partial: Vec<FunctionIndex>,
     /// The figures of an async function are about its polls, and not its whole calls.
     pub counts_polls: bool,
 }
@@ -71,7 +73,7 @@ impl CallGraph {
         let series_per_function =
             usize::from(edges) * CALLERS_PER_FUNCTION + usize::from(functions);
         let series_per_call = usize::from(edges) + usize::from(functions);
-        let (roles, mut dropped) = (Roles::of(view), DroppedCalls::default());
+        let (roles, mut dropped) = (Roles::of(view), DroppedCalls::by_budget(view));
 
         let series = view.log().called_functions() * series_per_function * view.workers();
         let resolution = Resolution::new(series, view.most_calls() * series_per_call as u64);
@@ -107,7 +109,8 @@ impl CallGraph {
             view.async_calls_in_parallel(|| sieve.clone(), sift)
         })?;
 
-        let mut graph = Self { counts_polls: view.counts_polls(), ..Self::default() };
+        let partial = dropped.iter().filter(|(_, it)| it.by_budget).map(|it| it.0).collect();
+        let mut graph = Self { partial, counts_polls: view.counts_polls(), ..Self::default() };
         graph.add(plain.into_iter().chain(whole), &dropped);
         Ok(graph)
     }
@@ -127,10 +130,9 @@ impl CallGraph {
                 self.functions.entry(caller).or_default();
             }
             // The log does not have the callers of dropped calls.
-            self.edges.insert(
-                Edge { caller, callee },
-                statistics.with_dropped(dropped.get(callee).of_part()),
-            );
+            let mut lacking = dropped.get(callee).of_part();
+            lacking.by_budget |= caller.is_some_and(|caller| dropped.get(caller).by_budget);
+            self.edges.insert(Edge { caller, callee }, statistics.with_dropped(lacking));
         }
         dropped.functions().for_each(|function| _ = self.functions.entry(function).or_default());
         for (&function, statistics) in &mut self.functions {

@@ -24,5 +24,5 @@ pub use self::slowest::{
     CallSite, Concurrent, Ending, InnerCall, LongCall, Place, Rank, Share, SlowCall, Typical,
 };
 pub(crate) use self::stacks::GrowingTree;
-pub use self::stacks::{CpuSide, StackNode, StackTree};
+pub use self::stacks::{CpuSide, CrateRow, StackNode, StackTree};
 pub use self::stats::{Bound, Dropped, Figure, Histogram, Statistic, Statistics};

@@ -7,7 +7,7 @@ use super::pairing::{Rules, Walk};
 use super::parts::{Part, PartVisitor};
 use super::states::StateSpan;
 use super::visitor::{Call, Callers, Entry, Event, ShortCalls, Visitor};
-use crate::log::{Log, ThreadIndex};
+use crate::log::{BudgetDrop, FunctionIndex, Log, ThreadIndex};
 use crate::{Error, parallel};
 
 /// The calls and events of a [`Log`] that a report is about. [`Log::view`] and [`Log::filter`]
@@ -53,6 +53,25 @@ impl<'log> View<'log> {
     /// Whether reports take each poll of an async function as a call, in place of its whole calls.
     pub fn counts_polls(&self) -> bool {
         self.rules.counts_polls
+    }
+
+    /// The stretches for which the budget dropped a function, where they overlap the time and the
+    /// processes in view. The functions that a filter hides are among them.
+    pub fn budget_drops(&self) -> Vec<BudgetDrop> {
+        let window = self.rules.selection.as_deref().map_or(0..=u64::MAX, Selection::window);
+        let mut sources = Vec::from_iter(self.threads.iter().map(|&it| self.log.thread(it).source));
+        if self.threads.len() == self.log.threads().len() {
+            // The budget can have dropped all that a process calls.
+            sources = (0..self.log.sources().len()).collect();
+        }
+        sources.dedup();
+        let drops = sources.into_iter().flat_map(|source| &self.log.sources()[source].drops);
+        drops.filter(|drop| drop.overlaps(&window)).copied().collect()
+    }
+
+    /// Whether the filter of functions lets the calls of `function` pass.
+    pub(crate) fn chooses(&self, function: FunctionIndex) -> bool {
+        self.rules.selection.as_deref().is_none_or(|selection| selection.chooses(function))
     }
 
     pub(crate) fn has_thread(&self, thread: ThreadIndex) -> bool {

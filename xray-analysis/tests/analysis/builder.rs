@@ -211,6 +211,12 @@ impl Builder {
         self.note(time, Note::Short { threshold, counts: &counts.join(" ") })
     }
 
+    /// Says that the budget dropped a function. It ends the thread's buffer.
+    pub fn dropped(&mut self, name: &str, from: u64, until: Option<u64>) -> &mut Self {
+        let note = Note::Dropped { function: self.id(name), from, until };
+        self.buffer(Note::LOG_THREAD, 1).note(1, note)
+    }
+
     /// Notes a call that waits for poll 1 at the end, inside the one that began at `parent`.
     pub fn pending(
         &mut self,

@@ -8,8 +8,8 @@ use xray_analysis::render::dot::{Marking, Style};
 use xray_analysis::render::stacks::Weight;
 use xray_analysis::render::{self, Palette};
 use xray_analysis::{
-    Account, AccountRow, CallGraph, Coverage, CpuSide, Diff, Error, Input, Log, Rank, StackTree,
-    Statistic, View, ViewFilter, export,
+    Account, AccountRow, CallGraph, Coverage, CpuSide, CrateRow, Diff, Error, Input, Log, Rank,
+    StackTree, Statistic, View, ViewFilter, export,
 };
 
 /// Bytes may be refused as no log, but a log that opens must give every report.
@@ -42,6 +42,7 @@ fn reports(view: &View<'_>) -> Result<(), Error> {
     let (log, palette, mut text) = (view.log(), &Palette::default(), Vec::new());
     let out = &mut text;
     log.sources()[0].notices().iter().for_each(|notice| out.extend(notice.to_string().bytes()));
+    out.extend(view.notices(true).concat().bytes());
     view.why_no_calls()?;
 
     let account = Account::of(view)?;
@@ -66,6 +67,8 @@ fn reports(view: &View<'_>) -> Result<(), Error> {
     }
 
     let tree = StackTree::of(view)?;
+    render::stacks::folded(out, log, &tree.by_crate(log), "", Weight::Calls)?;
+    render::crates::table(out, log, &CrateRow::all(view)?, palette)?;
     render::stacks::top(out, log, &tree, 2, palette)?;
     render::stacks::folded(out, log, &tree, "", Weight::SelfTime)?;
     let marking = Marking { label: Some(Statistic::P90), color: Some(Statistic::Min) };

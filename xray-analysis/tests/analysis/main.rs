@@ -1,9 +1,11 @@
 //! Tests of the library through its public interface.
 
 mod asyncs;
+mod budget;
 mod builder;
 mod causes;
 mod cpu_time;
+mod crates;
 mod damage;
 mod exercise;
 mod exports;

@@ -41,6 +41,7 @@ fn holds(Figure { value, bound }: Figure, truth: u64) -> bool {
         Bound::Exact => truth == value,
         Bound::Below => truth < value,
         Bound::AtMost => truth <= value,
+        Bound::Partial => false,
         Bound::AtLeast => truth >= value,
     }
 }

@@ -2,10 +2,10 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::ValueEnum;
-use xray_analysis::render::{Palette, account};
-use xray_analysis::{Account, SortKey, ThreadIndex, View};
+use xray_analysis::render::{Count, Palette, account, crates};
+use xray_analysis::{Account, CrateRow, SortKey, Statistic, ThreadIndex, View};
 
 use crate::reading::ReportArgs;
 use crate::values::stat_or;
@@ -18,6 +18,9 @@ const SORT_KEYS: &[(&str, SortKey)] = &[
     ("func", SortKey::Name),
 ];
 
+/// More rows would push the costliest off a terminal.
+const ROWS_ON_TERMINAL: usize = 40;
+
 /// Counts and latencies by function
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -25,6 +28,7 @@ Examples:
   xray account run.xray                        The costliest functions first
   xray account run.xray -s 99p -p 10           The ten with the worst 99th percentile
   xray account run.xray -s cpu                 Those that use the most CPU time first
+  xray account run.xray --by-crate             Which crates take the time
   xray account run.xray --arg id=42            Only the request with this argument
   xray account xray-log.app.* -m app -f csv    A log of clang's, as llvm-xray prints it")]
 pub struct Args {
@@ -37,12 +41,15 @@ pub struct Args {
     /// The order [default: the greatest figure first; for names, ids and CSV, asc]
     #[arg(short = 'r', long, value_enum, value_name = "ORDER")]
     sortorder: Option<Order>,
-    /// Only the first N rows
+    /// Only the first N rows, or with 0 all [default: all; for text on a terminal, 40]
     #[arg(short = 'p', long, value_name = "N")]
     top: Option<usize>,
     /// An account of each thread; of async functions it has the polls
     #[arg(long)]
     by_thread: bool,
+    /// A row for each crate, with the self time of its functions
+    #[arg(long, conflicts_with = "by_thread")]
+    by_crate: bool,
     #[command(flatten)]
     common: ReportArgs,
 }
@@ -67,6 +74,9 @@ enum Order {
 impl Args {
     pub fn run(self) -> Result<()> {
         self.common.report(|out, view, palette| {
+            if self.by_crate {
+                return self.write_crates(out, view, palette);
+            }
             if self.format == Format::Csv {
                 writeln!(out, "{}", account::csv_heading(view.log(), self.by_thread))?;
             }
@@ -77,6 +87,38 @@ impl Args {
                 self.write(out, &view.of_thread(thread), Some(thread), palette)
             })
         })
+    }
+
+    /// Puts rising `rows` in the wanted order, and keeps the first. Returns a line about the rest, if
+    /// the user did not ask to leave them out.
+    fn arrange<T>(&self, rows: &mut Vec<T>, rises_by_default: bool) -> Option<String> {
+        if self.sortorder.map_or(!rises_by_default, |order| order == Order::Dsc) {
+            rows.reverse();
+        }
+        let is_on_screen = self.format == Format::Text && self.common.output.is_terminal();
+        let top = self.top.or(is_on_screen.then_some(ROWS_ON_TERMINAL));
+        // As for llvm-xray, 0 is no limit.
+        let top = top.filter(|&top| top > 0 && top < rows.len())?;
+        let unlisted = Count(rows.drain(top..).len() as u64, "more row");
+        self.top.is_none().then(|| format!("({unlisted}; -p 0 lists all)"))
+    }
+
+    fn write_crates(&self, out: &mut dyn Write, view: &View<'_>, palette: &Palette) -> Result<()> {
+        let (log, mut rows) = (view.log(), CrateRow::all(view)?);
+        match self.sort.unwrap_or(SortKey::SelfTime) {
+            SortKey::Name => {}
+            SortKey::SelfTime => rows.sort_by_key(|row| row.self_time.value),
+            SortKey::CpuTime => rows.sort_by_key(|row| row.cpu.map(|cpu| cpu.value)),
+            SortKey::Complete(Statistic::Count) => rows.sort_by_key(|row| row.calls.value),
+            _ => bail!("crates have no such figure; sort them by self, cpu, count or func"),
+        }
+        let unlisted = self.arrange(&mut rows, self.sort == Some(SortKey::Name));
+        match self.format {
+            Format::Csv => crates::csv(out, log, &rows)?,
+            Format::Json => crates::json(out, log, &rows)?,
+            Format::Text => crates::table(out, log, &rows, palette)?,
+        }
+        Ok(unlisted.iter().try_for_each(|line| writeln!(out, "{line}"))?)
     }
 
     fn write(
@@ -93,12 +135,7 @@ impl Args {
         let key = self.sort.unwrap_or(if is_csv { SortKey::Id } else { SortKey::TotalTime });
         let rises = is_csv || matches!(key, SortKey::Id | SortKey::Name);
         calls.sort(log, key);
-        if self.sortorder.map_or(!rises, |order| order == Order::Dsc) {
-            calls.rows.reverse();
-        }
-        // As for llvm-xray, 0 is no limit.
-        let top = self.top.filter(|&top| top > 0).unwrap_or(usize::MAX);
-        calls.rows.truncate(top);
+        let unlisted = self.arrange(&mut calls.rows, rises);
 
         match self.format {
             Format::Csv => account::csv(out, log, &calls, thread)?,
@@ -109,6 +146,7 @@ impl Args {
                     .map(|thread| log.thread_label(thread));
                 title.iter().try_for_each(|title| writeln!(out, "{title}"))?;
                 account::table(out, log, &calls, palette)?;
+                unlisted.iter().try_for_each(|line| writeln!(out, "{line}"))?;
                 title.iter().try_for_each(|_| writeln!(out))?;
             }
         }

@@ -74,10 +74,12 @@ impl Args {
         };
         let (mut status, mut has_judged) = (ExitCode::SUCCESS, false);
         for (row, verdict) in compared.judged(limit) {
-            has_judged |= verdict != Verdict::Undecided;
+            has_judged |= !matches!(verdict, Verdict::Undecided | Verdict::Partial);
             match verdict {
                 Verdict::Passes => {}
-                Verdict::Undecided => tell("not judged", diff::reason(&compared, row, verdict)),
+                Verdict::Undecided | Verdict::Partial => {
+                    tell("not judged", diff::reason(&compared, row, verdict))
+                }
                 Verdict::Rose | Verdict::MoreCancelled => {
                     tell("over the limit", diff::reason(&compared, row, verdict));
                     status = ExitCode::from(OVER_THE_LIMIT);

@@ -18,6 +18,9 @@ pub struct Args {
     /// The time to draw
     #[arg(long, value_enum, default_value_t = Time::Wall)]
     time: Time,
+    /// Draw crates in place of functions
+    #[arg(long)]
+    by_crate: bool,
     #[command(flatten)]
     common: ReportArgs,
 }
@@ -41,8 +44,9 @@ impl Args {
                 Time::Wall => StackTree::of(view),
                 Time::OnCpu => StackTree::of_cpu(view, CpuSide::On),
                 Time::OffCpu => StackTree::of_cpu(view, CpuSide::Off),
-            };
-            Ok(flamegraph::svg(out, view.log(), &tree?, &report::title(view.log()))?)
+            }?;
+            let tree = if self.by_crate { tree.by_crate(view.log()) } else { tree };
+            Ok(flamegraph::svg(out, view.log(), &tree, &report::title(view.log()))?)
         })
     }
 }

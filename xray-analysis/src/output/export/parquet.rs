@@ -17,7 +17,7 @@ use prost::bytes::Bytes;
 use xray_fmt::{Argument, Cut};
 
 use crate::Error;
-use crate::log::{FunctionIndex, Log, ThreadIndex};
+use crate::log::{BudgetDrop, FunctionIndex, Log, ThreadIndex};
 use crate::output::json;
 use crate::output::pipeline::Pipe;
 use crate::walk::{
@@ -53,11 +53,12 @@ const SCHEMA: &str = "message call {
     optional int64 spawned_by;
     optional binary result (STRING);
     optional binary result_text (STRING);
+    optional int64 dropped_ns;
 }";
 const ROWS_PER_GROUP: usize = 100_000;
 
 /// Writes a row for each call, each whole async call and each poll, and rows that count the calls
-/// that a threshold dropped.
+/// that a threshold dropped or tell when the budget dropped a function.
 pub fn parquet(out: &mut (dyn Write + Send), view: &View<'_>) -> Result<(), Error> {
     let (log, schema) = (view.log(), Arc::new(parse_message_type(SCHEMA)?));
     let properties = properties(&schema);
@@ -68,6 +69,9 @@ pub fn parquet(out: &mut (dyn Write + Send), view: &View<'_>) -> Result<(), Erro
         view.visit(&mut rows)?;
         let (Rows { result, first_ids, .. }, parents) = (rows, view.parents()?);
         result?;
+        for drop in view.budget_drops().iter().filter(|drop| view.chooses(drop.function)) {
+            pipe.push(Row::of_drop(log, drop), &[])?;
+        }
         view.try_async_calls(|span| {
             let parent = parents.get(&(span.source, span.id));
             let spawned_by = parent.map(|it| first_ids[it.thread.get()] + it.number);
@@ -153,9 +157,30 @@ enum RowKind {
         calls: u64,
         threshold: u64,
     },
+    /// A stretch for which the budget dropped the function.
+    Dropped {
+        ticks: u64,
+    },
 }
 
 impl Row {
+    /// A row that is about calls that the log lacks.
+    fn of_missing(source: usize, function: FunctionIndex, kind: RowKind, start: u64) -> Self {
+        let (source, (thread, times, cut, arguments, result, scheduling)) =
+            (source as u32, Default::default());
+        Self { source, thread, function, kind, start, times, cut, arguments, result, scheduling }
+    }
+
+    fn of_drop(log: &Log, drop: &BudgetDrop) -> Self {
+        let start = drop.from.max(log.clock().start);
+        let ticks = drop.until.unwrap_or(log.clock().end).saturating_sub(start);
+        Self::of_missing(drop.source, drop.function, RowKind::Dropped { ticks }, start)
+    }
+
+    fn is_call(&self) -> bool {
+        matches!(self.kind, RowKind::OnStack { .. } | RowKind::Async { .. })
+    }
+
     fn of_async(log: &Log, span: &AsyncSpan, spawned_by: Option<u64>) -> Self {
         let &AsyncSpan { source, thread, function, start, times, .. } = span;
         let kind = RowKind::Async { is_cancelled: span.outcome == Outcome::Cancelled };
@@ -247,21 +272,11 @@ impl Visitor<'_> for Rows<'_, '_> {
 
     fn short_calls(&mut self, short: &ShortCalls) {
         let &ShortCalls { function, thread, calls, threshold, since: start, are_shown } = short;
-        let (source, thread) = (self.log.thread(thread).source as u32, Some(thread));
-        let (kind, (times, cut, arguments, scheduling)) =
-            (RowKind::Short { calls, threshold }, Default::default());
+        let (source, kind) = (self.log.thread(thread).source, RowKind::Short { calls, threshold });
         if are_shown == Some(true) {
             self.push(Row {
-                source,
-                thread,
-                function,
-                kind,
-                start,
-                times,
-                cut,
-                arguments,
-                result: None,
-                scheduling,
+                thread: Some(thread),
+                ..Row::of_missing(source, function, kind, start)
             });
         }
     }
@@ -301,8 +316,9 @@ impl Group<'_> {
             RowKind::OnStack { .. } => usize::from(is_poll(row)),
             RowKind::Async { .. } => 2,
             RowKind::Short { .. } => 3,
+            RowKind::Dropped { .. } => 4,
         };
-        self.texts(kind, |kind| Some(["call", "poll", "async", "short"][kind]));
+        self.texts(kind, |kind| Some(["call", "poll", "async", "short", "dropped"][kind]));
         self.numbers(|row| row.in_tree().map(|[id, ..]| id));
         self.numbers(|row| {
             row.in_tree().and_then(|[_, parent, depth]| (depth > 0).then_some(parent))
@@ -310,8 +326,8 @@ impl Group<'_> {
         self.numbers(|row| row.in_tree().map(|[.., depth]| depth));
         self.numbers(|row| Some(clock.unix_nanos(row.start)? / 1000));
         self.numbers(|row| Some(json::time(log, row.start)));
-        self.numbers(|row| row.short().is_none().then(|| clock.nanos(row.times.total)));
-        self.numbers(|row| row.short().is_none().then(|| clock.nanos(row.times.own)));
+        self.numbers(|row| row.is_call().then(|| clock.nanos(row.times.total)));
+        self.numbers(|row| row.is_call().then(|| clock.nanos(row.times.own)));
         self.numbers(|row| Some(clock.nanos(row.times.unknown)));
         self.column::<ByteArrayType>(|row| match (row.cut, row.kind) {
             (Some(cut), _) => Some(cut.to_string().into_bytes().into()),
@@ -335,6 +351,10 @@ impl Group<'_> {
         self.numbers(|row| row.scheduling.as_ref()?.spawned_by);
         self.texts(|row| row.result.as_ref().map(|it| it.kind), |kind| Some(kind?.to_string()));
         self.column::<ByteArrayType>(|row| Some(row.result.as_ref()?.text.as_str().into()));
+        self.numbers(|row| match row.kind {
+            RowKind::Dropped { ticks } => Some(clock.nanos(ticks)),
+            _ => None,
+        });
     }
 
     fn numbers(&mut self, number: impl Fn(&Row) -> Option<u64>) {

@@ -43,8 +43,8 @@ pub fn table(
             unless_zero(times.unknown, time),
             busy.unwrap_or_default(),
             complete.figure(Statistic::Count).text(count),
-            unless_zero(row.failures.errors, count),
-            unless_zero(row.failures.panics, count),
+            unless_zero(row.failures.errors, |it| row.count_of_failures(it).text(count)),
+            unless_zero(row.failures.panics, |it| row.count_of_failures(it).text(count)),
             unless_zero(row.cancelled(), |cancelled| row.sum(cancelled).text(count)),
             unless_zero(row.cut, count),
         ];
@@ -64,17 +64,14 @@ pub fn csv(
     account: &Account,
     thread: Option<ThreadIndex>,
 ) -> io::Result<()> {
-    let mut csv =
-        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
-    let seconds =
-        |Figure { value, bound }| sign(bound).to_owned() + &scientific(log.clock().seconds(value));
+    let (mut csv, seconds) = (csv_writer(), |figure| seconds_cell(log, figure));
     let sums = if log.has_cpu_times() { 2 } else { 0 };
     for row in account.rows.iter().filter(|row| row.complete.count > 0) {
         let function = log.function(row.function);
         let field = |statistic| {
             let figure = row.complete.figure(statistic);
             match statistic {
-                Statistic::Count => format!("{}{}", sign(figure.bound), figure.value),
+                Statistic::Count => count_cell(figure),
                 _ => seconds(figure),
             }
         };
@@ -91,11 +88,25 @@ pub fn csv(
         let total_and_cpu = total_and_cpu.map(|sum| sum.map(seconds).unwrap_or_default());
         let fields = fields.chain([cell(&place), cell(&name)]).chain(total_and_cpu);
         let failures = log.has_cpu_times().then_some([row.failures.errors, row.failures.panics]);
-        let fields = fields.chain(failures.into_iter().flatten().map(|it| it.to_string()));
+        let failures =
+            failures.into_iter().flatten().map(|it| count_cell(row.count_of_failures(it)));
+        let fields = fields.chain(failures);
         csv.write_record(fields.chain(thread))?;
     }
     csv.flush()?;
     out.write_all(csv.get_ref())
+}
+
+pub(super) fn csv_writer() -> csv::Writer<Vec<u8>> {
+    csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new())
+}
+
+pub(super) fn count_cell(Figure { value, bound }: Figure) -> String {
+    format!("{}{value}", sign(bound))
+}
+
+pub(super) fn seconds_cell(log: &Log, Figure { value, bound }: Figure) -> String {
+    sign(bound).to_owned() + &scientific(log.clock().seconds(value))
 }
 
 fn sign(bound: Bound) -> &'static str {
@@ -104,6 +115,7 @@ fn sign(bound: Bound) -> &'static str {
         Bound::Below => "<",
         Bound::AtMost => "<=",
         Bound::AtLeast => ">=",
+        Bound::Partial => "~",
     }
 }
 
@@ -111,6 +123,8 @@ fn sign(bound: Bound) -> &'static str {
 struct JsonRow<'a> {
     id: u32,
     name: String,
+    #[serde(rename = "crate")]
+    crate_name: Option<&'a str>,
     file: &'a str,
     line: u32,
     total_ns: Figure,
@@ -121,9 +135,10 @@ struct JsonRow<'a> {
     self_ns: Figure,
     unknown_ns: u64,
     cut: u64,
-    errors: u64,
-    panics: u64,
+    errors: Figure,
+    panics: Figure,
     below_threshold: u64,
+    partial: bool,
     complete_ns: Statistics,
     #[serde(rename = "async", skip_serializing_if = "Option::is_none")]
     polling: Option<JsonPolling>,
@@ -147,6 +162,7 @@ impl<'a> JsonRow<'a> {
         Self {
             id: function.id.get(),
             name: log.row_name(row.function, counts_polls),
+            crate_name: function.crate_name(),
             file: &function.file,
             line: function.line,
             total_ns: row.sum(times.total),
@@ -157,9 +173,10 @@ impl<'a> JsonRow<'a> {
             self_ns: row.sum(times.own),
             unknown_ns: times.unknown,
             cut: row.cut,
-            errors: row.failures.errors,
-            panics: row.failures.panics,
+            errors: row.count_of_failures(row.failures.errors),
+            panics: row.count_of_failures(row.failures.panics),
             below_threshold: row.complete.dropped.calls,
+            partial: row.complete.dropped.by_budget,
             complete_ns: row.complete.in_nanos(clock),
             polling: row.polling.as_ref().map(|polling| JsonPolling {
                 elapsed_ns: row.complete.in_nanos(clock),

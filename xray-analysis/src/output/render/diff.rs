@@ -18,6 +18,7 @@ fn change(row: &DiffRow, statistic: Statistic) -> String {
         Some(change) if *change.start() > 0.0 => format!("≥ {}", percent(change.start())),
         Some(change) if *change.end() < 0.0 => format!("≤ {}", percent(change.end())),
         Some(_) => "unknown".to_owned(),
+        None if row.is_partial() => "unknown".to_owned(),
         None if row.runs[0].count == 0 => "new".to_owned(),
         None => "gone".to_owned(),
     }
@@ -36,6 +37,7 @@ pub fn reason(diff: &Diff, row: &DiffRow, verdict: Verdict) -> String {
             format!("{after:.1}% of its calls were cancelled, up from {before:.1}%")
         }
         Verdict::Undecided => "a threshold dropped the calls that would tell".to_owned(),
+        Verdict::Partial => "the budget dropped it for a time; record with --budget off".to_owned(),
     };
     format!("{}: {figures}", Text(&name(diff, row)))
 }
@@ -77,6 +79,7 @@ pub fn json(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
         json!({
             "name": name(diff, row),
             "async": row.is_async,
+            "partial": row.is_partial(),
             "change": change,
             "before_ns": before,
             "after_ns": after,

@@ -1,9 +1,10 @@
 //! A [`CallGraph`], or the change between two, in Graphviz's DOT, as `llvm-xray` lays it out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use crate::log::Log;
+use crate::output::labels::partial_mark;
 use crate::output::text::Text;
 use crate::output::text::scientific;
 use crate::reports::{
@@ -44,14 +45,14 @@ impl Style {
     }
 
     /// The attributes that name a function, with a `figure` below the name.
-    fn label(&self, name: &str, figure: Option<String>) -> String {
+    fn label(&self, name: &str, is_partial: bool, figure: Option<String>) -> String {
         let (shown, tooltip) = match name.char_indices().nth(self.name_length) {
             Some((end, _)) => {
                 (format!("{}...", &name[..end]), format!(" tooltip=\"{}\"", escape(name, false)))
             }
             None => (name.to_owned(), String::new()),
         };
-        let shown = escape(&shown, self.functions.label.is_some());
+        let shown = escape(&(shown + partial_mark(is_partial)), self.functions.label.is_some());
         match figure {
             Some(figure) => format!("label=\"{{{shown}|{figure}}}\"{tooltip}"),
             None => format!("label=\"{shown}\"{tooltip}"),
@@ -106,8 +107,8 @@ pub fn graph(out: &mut dyn Write, log: &Log, graph: &CallGraph, style: &Style) -
     }
     let color = heat(style.functions, graph.functions.values());
     for (&function, summary) in &graph.functions {
-        let label = style
-            .label(&log.row_name(function, graph.counts_polls), figure(summary, style.functions));
+        let name = log.row_name(function, graph.counts_polls);
+        let label = style.label(&name, summary.dropped.by_budget, figure(summary, style.functions));
         writeln!(out, "F{} [{label}{}];", id(function), color(summary))?;
     }
     writeln!(out, "}}")
@@ -139,10 +140,11 @@ pub fn graph_diff(
     style: &Style,
 ) -> io::Result<()> {
     let mut functions = BTreeMap::<MatchKey<'_>, Pair<'_>>::new();
-    let mut names = BTreeMap::new();
+    let (mut names, mut partial) = (BTreeMap::new(), BTreeSet::new());
     let mut edges = BTreeMap::<_, Pair<'_>>::new();
     for (run, (log, graph)) in runs.into_iter().enumerate() {
         let keys = match_keys(log);
+        partial.extend(graph.partial.iter().map(|function| keys[function.get()]));
         for (function, summary) in &graph.functions {
             functions.entry(keys[function.get()]).or_default()[run] = Some(summary);
             names.insert(keys[function.get()], log.row_name(*function, graph.counts_polls));
@@ -163,22 +165,28 @@ pub fn graph_diff(
     let figure = |pair: &Pair<'_>, marking: Marking| {
         change(pair, marking.label).map(|change| format!("{:.2}%", change * 100.0))
     };
-    let color = |pair: &Pair<'_>, marking: Marking| match (pair, change(pair, marking.color)) {
-        ([None, _], _) => "#00FF00".to_owned(),
-        ([_, None], _) => "#FF0000".to_owned(),
-        (_, None) => "black".to_owned(),
-        (_, Some(change)) => {
-            format!("#{:X}", colorous::PINK_GREEN.eval_continuous((change.min(1.0) + 1.0) / 2.0))
-        }
-    };
+    let color =
+        |pair: &Pair<'_>, marking: Marking, is_partial| match (pair, change(pair, marking.color)) {
+            _ if is_partial => "black".to_owned(),
+            ([None, _], _) => "#00FF00".to_owned(),
+            ([_, None], _) => "#FF0000".to_owned(),
+            (_, None) => "black".to_owned(),
+            (_, Some(change)) => {
+                format!(
+                    "#{:X}",
+                    colorous::PINK_GREEN.eval_continuous((change.min(1.0) + 1.0) / 2.0)
+                )
+            }
+        };
 
     let nodes: BTreeMap<_, _> = functions.keys().zip(1..).collect();
     out.write_all(style.opening("xrayDiff").as_bytes())?;
     for ((caller, callee), pair) in &edges {
         let names =
             [caller.map_or("F0", |caller| caller.0), callee.0].map(|name| escape(name, false));
+        let is_partial = caller.iter().chain([callee]).any(|end| partial.contains(end));
         let (label, color) =
-            (figure(pair, style.edges).unwrap_or_default(), color(pair, style.edges));
+            (figure(pair, style.edges).unwrap_or_default(), color(pair, style.edges, is_partial));
         let width = change(pair, style.edges.color).unwrap_or(0.0).clamp(1.0, 16.0);
         writeln!(
             out,
@@ -190,8 +198,9 @@ pub fn graph_diff(
     }
     writeln!(out, "F0 [label=\"F0\"]")?;
     for (key, pair) in &functions {
-        let label = style.label(&names[key], figure(pair, style.functions));
-        writeln!(out, "F{} [{label} color=\"{}\"]", nodes[key], color(pair, style.functions))?;
+        let label = style.label(&names[key], partial.contains(key), figure(pair, style.functions));
+        let color = color(pair, style.functions, partial.contains(key));
+        writeln!(out, "F{} [{label} color=\"{color}\"]", nodes[key])?;
     }
     writeln!(out, "}}")
 }

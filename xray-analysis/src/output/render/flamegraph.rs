@@ -53,8 +53,15 @@ pub fn svg(out: &mut dyn Write, log: &Log, tree: &StackTree, title: &str) -> io:
     };
     options.colors = Palette::Basic(colors);
     options.count_name = if log.clock().frequency == 0 { "ticks" } else { "ns" }.to_owned();
-    let lacks = "calls below the threshold are drawn as their callers' own time";
-    options.subtitle = tree.dropped.functions().next().map(|_| lacks.to_owned());
+    let has_partial = tree.dropped.iter().any(|(_, dropped)| dropped.by_budget);
+    let lacking = match (tree.dropped.functions().next().is_some(), has_partial) {
+        (false, false) => None,
+        (true, false) => Some("below the threshold"),
+        (false, true) => Some("that the budget dropped"),
+        (true, true) => Some("that the threshold or the budget dropped"),
+    };
+    options.subtitle =
+        lacking.map(|which| format!("calls {which} are drawn as their callers' own time"));
     options.deterministic = true;
     flamegraph::from_lines(&mut options, lines.iter().map(String::as_str), out)
 }

@@ -55,6 +55,7 @@ pub fn text(
         fact("clock", format!("{} a second", Count(source.header.frequency, "tick")))?;
         source.notices().iter().try_for_each(|notice| fact("note", notice.to_string()))?;
     }
+    log.view().budget_notice().into_iter().try_for_each(|notice| fact("note", notice))?;
     let total = coverage.total();
     fact("covers", covered(log))?;
     let called = count(log.called_functions() as u64);
@@ -89,6 +90,24 @@ pub fn text(
         ]);
     }
     writeln!(out)?;
+    table.write(out, 0, palette)?;
+    drops(out, log, palette)
+}
+
+fn drops(out: &mut dyn Write, log: &Log, palette: &Palette) -> io::Result<()> {
+    let mut drops = Vec::from_iter(log.budget_drops());
+    drops.sort_by_key(|drop| (drop.source, drop.from));
+    let mut table = Table::new("from, to, dropped by the budget");
+    for drop in drops {
+        let mut name = log.function_label(drop.function);
+        if log.sources().len() > 1 {
+            name += &format!(" in {}", Text(log.sources()[drop.source].name()));
+        }
+        table.row(log.drop_labels(drop.from, drop.until).into_iter().chain([name]));
+    }
+    if !table.is_empty() {
+        writeln!(out)?;
+    }
     table.write(out, 0, palette)
 }
 
@@ -113,7 +132,7 @@ pub fn json(out: &mut dyn Write, log: &Log, coverage: &Coverage) -> io::Result<(
         object
     });
     let info = json!({
-        "logs": log.sources().iter().map(source).collect::<Value>(),
+        "logs": log.sources().iter().map(|it| source(log, it)).collect::<Value>(),
         "duration_ns": clock.nanos(clock.covered()),
         "from_ns": json::time(log, clock.covered_from),
         "to_ns": json::time(log, clock.end),
@@ -125,7 +144,7 @@ pub fn json(out: &mut dyn Write, log: &Log, coverage: &Coverage) -> io::Result<(
     json::write_line(out, &info)
 }
 
-fn source(source: &Source) -> Value {
+fn source(log: &Log, source: &Source) -> Value {
     let recording = source.recording.as_ref();
     let losses = recording.into_iter().flat_map(|recording| &recording.losses);
     let damage = source.damage.iter().map(|damage| {
@@ -134,6 +153,13 @@ fn source(source: &Source) -> Value {
     let clock_steps = source.clock_steps.iter().map(
         |step| json!({ "ns": step.nanos, "before": step.unix_nanos.and_then(wall_clock_label) }),
     );
+    let drops = source.drops.iter().map(|drop| {
+        json!({
+            "function": log.function(drop.function).name,
+            "from_ns": json::time(log, drop.from),
+            "to_ns": drop.until.map(|until| json::time(log, until)),
+        })
+    });
     json!({
         "file": source.name(),
         "format": format(source),
@@ -144,6 +170,7 @@ fn source(source: &Source) -> Value {
         "clock_steps": clock_steps.collect::<Value>(),
         "began": recording.and_then(|recording| wall_clock_label(recording.start.unix_nanos)),
         "losses": losses.map(|(cause, &records)| (cause.to_string(), records)).collect::<Value>(),
+        "dropped": drops.collect::<Value>(),
         "damage": damage.collect::<Value>(),
         "notes": source.notices().iter().map(ToString::to_string).collect::<Value>(),
     })

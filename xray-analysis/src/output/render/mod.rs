@@ -5,6 +5,7 @@
 
 pub mod account;
 mod cause;
+pub mod crates;
 pub mod diff;
 pub mod dot;
 pub mod dump;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::cause;
 use crate::log::Log;
 use crate::output::json::{self, JsonEvent};
-use crate::output::labels::cut_label;
+use crate::output::labels::{cut_label, partial_mark};
 use crate::output::table::{Palette, Table, count, unless_zero};
 use crate::output::text::{Count, Text};
 use crate::reports::{Bound, CallSite, Concurrent, Ending, Figure, Place, Share, SlowCall};
@@ -20,6 +20,9 @@ const LISTED_EVENTS: usize = 10;
 const LISTED_THREADS: usize = 5;
 const LISTED_CALLERS: usize = 8;
 const INDENT: usize = 5;
+/// Callers that would make a longer line get one each.
+const LONGEST_CALLERS: usize = 160;
+const CALLER_ON_NEW_LINE: &str = "\n             > ";
 
 pub(crate) const MEANWHILE: &str = "Meanwhile, which may be coincidence";
 
@@ -41,7 +44,9 @@ pub fn text(
         }
         writeln!(out, "   {}", whereabouts(log, call))?;
         if let Some(callers) = callers(log, call) {
-            writeln!(out, "   called from {callers}")?;
+            let separator =
+                if callers.len() > LONGEST_CALLERS { CALLER_ON_NEW_LINE } else { " > " };
+            writeln!(out, "   called from {}", caller_labels(log, call).join(separator))?;
         }
         let tables = [
             ("Its causes", cause::table(log, call)),
@@ -90,7 +95,9 @@ pub(crate) fn verdict(log: &Log, call: &SlowCall<'_>) -> String {
     let ratio = if ratio < 9.95 { format!("{ratio:.1}") } else { count(ratio.round() as u64) };
     let usual = typical.duration.text(|ticks| log.clock().readable(ticks));
     let over = if typical.duration.bound == Bound::Exact { "" } else { "over " };
-    format!("{length}, {over}{ratio}× the typical {usual} of {}", Count(typical.calls, "call"))
+    let is_partial = log.was_dropped(call.site.function, 0..=u64::MAX);
+    let calls = Count(typical.calls, if is_partial { "recorded call" } else { "call" });
+    format!("{length}, {over}{ratio}× the typical {usual} of {calls}")
 }
 
 pub(crate) fn whereabouts(log: &Log, call: &SlowCall<'_>) -> String {
@@ -114,11 +121,14 @@ pub(crate) fn whereabouts(log: &Log, call: &SlowCall<'_>) -> String {
 }
 
 pub(crate) fn callers(log: &Log, call: &SlowCall<'_>) -> Option<String> {
+    (!call.callers.is_empty()).then(|| caller_labels(log, call).join(" > "))
+}
+
+fn caller_labels(log: &Log, call: &SlowCall<'_>) -> Vec<String> {
     let listed = &call.callers[call.callers.len().saturating_sub(LISTED_CALLERS)..];
-    let more = unless_zero((call.depth - listed.len()) as u64, |more| {
-        format!("({} more) > ", count(more))
-    });
-    (!listed.is_empty()).then(|| more + &stack(log, listed))
+    let more = (call.depth - listed.len()) as u64;
+    let more = (more > 0).then(|| format!("({} more)", count(more)));
+    more.into_iter().chain(listed.iter().map(|caller| site(log, caller))).collect()
 }
 
 /// The log has nothing of a typical call if a threshold dropped it.
@@ -129,6 +139,10 @@ fn has_typical_places(call: &SlowCall<'_>) -> bool {
 pub(crate) fn places(log: &Log, call: &SlowCall<'_>) -> Table {
     let time = |ticks| log.clock().readable(ticks);
     let if_typical = |text: String| if has_typical_places(call) { text } else { String::new() };
+    let name = |function| {
+        log.function_label(function)
+            + partial_mark(log.was_dropped(function, call.start..=call.end))
+    };
     let mut table = Table::new("time, typical, calls, typical, spent in");
     let (listed, rest) = call.shares.split_at(call.shares.len().min(LISTED_PLACES));
     for share in listed {
@@ -139,8 +153,8 @@ pub(crate) fn places(log: &Log, call: &SlowCall<'_>) -> Table {
             unless_zero(share.calls, count),
             if_typical(unless_zero(share.calls, |_| typical_calls)),
             match share.place {
-                Place::Running(function) => log.function_label(function),
-                Place::Waiting(function) => log.function_label(function) + " (waiting)",
+                Place::Running(function) => name(function),
+                Place::Waiting(function) => name(function) + " (waiting)",
                 Place::Unknown => "(unknown: no records)".to_owned(),
             },
         ]);
@@ -259,15 +273,17 @@ fn call_json(log: &Log, call: &SlowCall<'_>) -> Value {
     };
     let shares = call.shares.iter().map(|share| {
         let (kind, function) = match share.place {
-            Place::Running(function) => ("running", Some(name(function))),
-            Place::Waiting(function) => ("waiting", Some(name(function))),
+            Place::Running(function) => ("running", Some(function)),
+            Place::Waiting(function) => ("waiting", Some(function)),
             Place::Unknown => ("unknown", None),
         };
+        let is_partial = function.is_some_and(|it| log.was_dropped(it, call.start..=call.end));
+        let sum = |value| Figure::at_least_if(is_partial, value);
         json!({
             "kind": kind,
-            "function": function,
-            "time_ns": nanos(share.time),
-            "calls": share.calls,
+            "function": function.map(name),
+            "time_ns": sum(nanos(share.time)),
+            "calls": sum(share.calls),
             "typical_ns": has_typical_places(call).then(|| nanos(share.typical_time)),
             "typical_calls": has_typical_places(call).then_some(share.typical_calls),
         })

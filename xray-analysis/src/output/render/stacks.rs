@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use crate::log::{FunctionIndex, Log};
+use crate::output::labels::partial_mark;
 use crate::output::table::{Palette, Table, count, unless_zero};
 use crate::output::text::Count;
 use crate::reports::{Figure, StackNode, StackTree};
@@ -74,11 +75,14 @@ fn stack(
     let time = |ticks| log.clock().readable(ticks);
     let frames: Vec<_> = tree.stack(index).collect();
     let mut table = Table::new("level, calls, cut, total, self, function");
+    let first_partial = frames.iter().rev().position(|node| tree.is_partial(node.function));
     for (level, node) in
         frames.iter().rev().enumerate().skip(frames.len().saturating_sub(LISTED_FRAMES))
     {
         let &&StackNode { function, calls, cut, times, .. } = node;
-        let sum = |value| Figure::at_least_if(tree.dropped.get(function).is_any(), value);
+        let lacks_calls = tree.dropped.get(function).is_any()
+            || first_partial.is_some_and(|first| first <= level);
+        let sum = |value| Figure::at_least_if(lacks_calls, value);
         let (total, own) = (sum(times.total).text(time), sum(times.own).text(time));
         let figures = [sum(calls).text(count), unless_zero(cut, count), total, own];
         // A caller that the filter hides has no figures.
@@ -126,11 +130,12 @@ pub fn folded(
 /// have, is replaced, and so is a space that would make the last word pass for a weight or the line
 /// for a comment. Its readers trim lines, and drop a stack with no name.
 pub(super) fn frame(log: &Log, tree: &StackTree, function: FunctionIndex) -> String {
-    let name = log
-        .row_label(function, tree.counts_polls)
-        .trim()
-        .replace(';', ",")
-        .replace("# ", "#\u{a0}");
+    let name = match tree.is_by_crate {
+        true => log.crate_label(function),
+        false => log.row_label(function, tree.counts_polls),
+    };
+    let name = name + partial_mark(tree.is_partial(function));
+    let name = name.trim().replace(';', ",").replace("# ", "#\u{a0}");
     match name.rsplit_once(' ') {
         Some((rest, last)) if last.parse::<f64>().is_ok() => format!("{rest}\u{a0}{last}"),
         None if name.is_empty() => format!("#{}", log.function(function).id),

@@ -28,7 +28,7 @@ pub(super) fn rows(
         resolution,
     };
     let (mut series, mut rows, mut dropped) =
-        (Series::new(resolution), Rows::new(), DroppedCalls::default());
+        (Series::new(resolution), Rows::new(), DroppedCalls::by_budget(view));
     let mut sleeps = BriefSleeps::new(log);
     for part in view.visit_in_parallel(start)? {
         sleeps.merge(part.sleeps);

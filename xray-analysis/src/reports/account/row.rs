@@ -108,12 +108,17 @@ impl AccountRow {
         }
     }
 
-    /// One of its sums, which is a lower bound if a threshold has dropped calls.
+    /// One of its sums, which is a lower bound if the recorder has dropped calls.
     pub fn sum(&self, value: u64) -> Figure {
         Figure::at_least_if(self.complete.dropped.is_any(), value)
     }
 
-    /// The same for a sum over its polls.
+    /// One of its counts of failures, which is a lower bound if the budget has dropped calls.
+    pub fn count_of_failures(&self, value: u64) -> Figure {
+        Figure::at_least_if(self.complete.dropped.by_budget, value)
+    }
+
+    /// A sum over its polls, which is a lower bound if the log lacks some.
     pub fn sum_of_polls(&self, value: u64) -> Figure {
         let lacks_polls = self.polling.as_ref().is_some_and(|it| it.lacking_polls > 0);
         Figure::at_least_if(lacks_polls || self.complete.dropped.is_any(), value)

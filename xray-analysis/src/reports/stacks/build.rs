@@ -27,7 +27,7 @@ pub(super) fn tree<M: Measure>(
     measure: impl Fn() -> M + Sync,
     async_times: Option<fn(&AsyncSpan) -> Times>,
 ) -> Result<StackTree, Error> {
-    let (mut dropped, mut parts) = (DroppedCalls::default(), Vec::new());
+    let (mut dropped, mut parts) = (DroppedCalls::by_budget(view), Vec::new());
     let tree = GrowingTree::default;
     let start = || Builder {
         tree: tree(),

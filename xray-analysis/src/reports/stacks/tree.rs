@@ -13,6 +13,8 @@ pub struct StackTree {
     pub(crate) dropped: DroppedCalls,
     /// The figures of an async function are about its polls, and not its whole calls.
     pub counts_polls: bool,
+    /// Each node stands for the whole crate of its function.
+    pub is_by_crate: bool,
     /// It has only the time on this side of the CPU.
     pub side: Option<CpuSide>,
 }
@@ -62,6 +64,12 @@ impl StackTree {
     /// Every stack. A caller comes before its callees, and the order is otherwise arbitrary.
     pub fn nodes(&self) -> &[StackNode] {
         &self.nodes
+    }
+
+    /// Whether the budget dropped `function` for a time. The stacks that have it then lack the calls
+    /// of that time, and its callees are under its callers.
+    pub fn is_partial(&self, function: FunctionIndex) -> bool {
+        self.dropped.get(function).by_budget
     }
 
     /// The node at `index` and those of its callers, innermost first.

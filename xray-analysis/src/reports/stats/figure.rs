@@ -1,4 +1,4 @@
-//! Figures that may be only bounds, since a threshold has dropped calls.
+//! Figures that may be only bounds, since a threshold or the budget has dropped calls.
 
 use serde::{Serialize, Serializer};
 
@@ -14,6 +14,8 @@ pub enum Bound {
     AtMost,
     /// The truth is no less.
     AtLeast,
+    /// It is true of the calls in the log, and the budget dropped others. The truth can be anything.
+    Partial,
 }
 
 /// A count or a time. In JSON an exact one is a number, and a bound is such as `{"below": 1000}`,
@@ -40,6 +42,7 @@ impl Serialize for Figure {
             Bound::Below => "below",
             Bound::AtMost => "at_most",
             Bound::AtLeast => "at_least",
+            Bound::Partial => "partial",
         };
         serializer.collect_map([(key, self.value)])
     }

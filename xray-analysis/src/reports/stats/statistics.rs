@@ -13,7 +13,7 @@ use crate::log::Clock;
 /// A percentile is a member of the series: the one at index `n × p`, rounded down, when they are
 /// sorted. That is how `llvm-xray` takes them.
 ///
-/// If a threshold has dropped members, some fields are only bounds; [`Statistics::figure`] tells.
+/// If the recorder has dropped members, some fields are only bounds; [`Statistics::figure`] tells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Statistics {
     /// How many there are.
@@ -73,10 +73,16 @@ impl Statistics {
 
     /// One of the statistics, with what it says of the truth.
     pub fn figure(&self, statistic: Statistic) -> Figure {
-        let (value, Dropped { threshold, may_be_more, .. }) = (self.get(statistic), self.dropped);
+        let (value, Dropped { threshold, may_be_more, by_budget, .. }) =
+            (self.get(statistic), self.dropped);
         match statistic {
-            Statistic::Count => Figure::at_least_if(may_be_more, value),
+            Statistic::Count => Figure::at_least_if(self.dropped.is_uncounted(), value),
             Statistic::Sum => Figure::at_least_if(self.dropped.is_any(), value),
+            Statistic::Max if by_budget => Figure { value, bound: Bound::AtLeast },
+            Statistic::Min if by_budget && value >= threshold => {
+                Figure { value, bound: Bound::AtMost }
+            }
+            _ if by_budget && statistic.is_percentile() => Figure { value, bound: Bound::Partial },
             _ if self.dropped.is_any() && value < threshold => {
                 Figure { value: threshold, bound: Bound::Below }
             }
@@ -93,7 +99,8 @@ impl Statistics {
         match bound {
             Bound::Exact => value..=value,
             Bound::Below | Bound::AtMost => 0..=value,
-            Bound::AtLeast if dropped.may_be_more => value..=u64::MAX,
+            Bound::Partial => 0..=u64::MAX,
+            Bound::AtLeast if dropped.is_uncounted() => value..=u64::MAX,
             Bound::AtLeast => {
                 value..=value.saturating_add(dropped.calls.saturating_mul(dropped.threshold))
             }

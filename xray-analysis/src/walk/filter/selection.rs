@@ -46,6 +46,14 @@ impl Selection {
         start <= self.to && end >= self.from && duration >= self.min_duration
     }
 
+    pub(crate) fn window(&self) -> RangeInclusive<u64> {
+        self.from..=self.to
+    }
+
+    pub(crate) fn chooses(&self, function: FunctionIndex) -> bool {
+        has(&self.functions, function)
+    }
+
     /// The same without the limits of time. They apply to a whole async call, not to its polls.
     pub(crate) fn timeless(&self) -> Self {
         Self { from: 0, to: u64::MAX, min_duration: 0, ..self.clone() }

@@ -61,7 +61,7 @@ impl Sample {
             clock: log.clock().clone(),
             length,
             kept,
-            notices: source.notices().iter().map(ToString::to_string).collect(),
+            notices: log.notices(false),
             rows: Account::of(&log.view())?.rows.into_iter().map(row).collect(),
         })
     }

@@ -14,7 +14,7 @@ use crate::Error;
 use crate::log::{FunctionIndex, Log};
 use crate::output::json;
 use crate::output::table::Table;
-use crate::output::text::{Count, Text};
+use crate::output::text::{Count, Text, clip};
 use crate::reports::{
     Account, AccountRow, Baselines, CallSite, Histogram, Rank, SlowCall, StackTree, Statistic,
 };
@@ -94,15 +94,6 @@ pub fn title(log: &Log) -> String {
     Text(path.rsplit('/').next().unwrap_or(path)).to_string()
 }
 
-fn clip(text: String, most: usize) -> String {
-    if text.len() <= most {
-        return text;
-    }
-    let (head, tail) =
-        (text.floor_char_boundary(most / 2), text.ceil_char_boundary(text.len() - most / 2));
-    format!("{}…{}", &text[..head], &text[tail..])
-}
-
 fn facts(view: &View<'_>, calls: u64, functions: usize) -> Vec<String> {
     let (log, clock) = (view.log(), view.log().clock());
     let mut facts = match log.sources() {
@@ -120,7 +111,7 @@ fn facts(view: &View<'_>, calls: u64, functions: usize) -> Vec<String> {
 }
 
 fn notes(view: &View<'_>) -> Result<Vec<String>, Error> {
-    let notices = view.log().notices(false).into_iter();
+    let notices = view.notices(false).into_iter();
     let mut notes: Vec<_> =
         notices.take(MOST_NOTES).map(|notice| clip(notice, LONGEST_TEXT)).collect();
     notes.extend(

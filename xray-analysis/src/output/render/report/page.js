@@ -51,7 +51,7 @@ function bucketStart(bucket) {
 }
 
 const FIGURES = ["calls", "cancelled", "cut", "total", "self", "median", "p90", "p99", "max"];
-const SIGNS = { below: "< ", at_most: "≤ ", at_least: "≥ " };
+const SIGNS = { below: "< ", at_most: "≤ ", at_least: "≥ ", partial: "~ " };
 
 const functions = data.functions.map(([name, kind, source, figures, steps]) => {
   const bars = [];
