@@ -14,6 +14,7 @@ mod llvm;
 mod reports;
 mod runs;
 mod viewers;
+mod whole_programs;
 
 use std::fs;
 use std::path::PathBuf;
@@ -31,6 +32,9 @@ const TEXT_REPORTS: &[&str] = &[
     "account -f csv",
     "account -f json",
     "account --by-thread",
+    "account --by-crate",
+    "account --by-crate -f csv",
+    "account --by-crate -f json",
     "slowest",
     "slowest -f json",
     "replay",
@@ -45,6 +49,7 @@ const TEXT_REPORTS: &[&str] = &[
     "convert -f trace_event",
     "report",
     "flamegraph",
+    "flamegraph --by-crate",
 ];
 
 /// A folder of its own to run commands in.

@@ -61,7 +61,9 @@ fn the_named_log_reads_each_log_of_its_run_once_and_another_reads_only_itself() 
     fs::copy(folder.path("run.2.xray"), folder.path("kept.xray")).unwrap();
     assert_eq!(folder.calls("kept.xray"), "second 1");
 
-    for report in TEXT_REPORTS.iter().chain(&["fdr-dump"]).filter(|it| !it.starts_with("events")) {
+    let names_functions =
+        |report: &&&str| !report.starts_with("events") && !report.contains("crate");
+    for report in TEXT_REPORTS.iter().chain(&["fdr-dump"]).filter(names_functions) {
         let text = folder.xray(&format!("{report} run.xray"));
         let (of_run, stale) =
             if report.starts_with("info") { ("run.3-2", "run.4") } else { ("third", "stale") };

@@ -352,3 +352,35 @@ fn duckdb_reads_each_call_with_its_parent_and_runs_the_manuals_query() {
     folder.xray("convert quick -o c.parquet");
     assert_eq!(rows(query), json!([["host", 1000, null]]));
 }
+
+#[test]
+#[ignore = "needs python3 with duckdb"]
+fn duckdb_reads_how_calls_ended_and_when_functions_were_dropped() {
+    use xray_fmt::{Note, ResultKind};
+
+    let ended = |kind, text| Note::Result { kind, text };
+    let mut log = Builder::ours(&["parse", "async fetch", "hash"]);
+    log.thread(1, "").call(10, 20, "parse");
+    log.enter(30, "parse").note(35, ended(ResultKind::Value, "7")).exit(40, "parse");
+    log.enter(50, "parse").note(55, ended(ResultKind::Panic, "")).exit(60, "parse");
+    log.poll(100, "fetch", 100, 0).tail_exit(110, "fetch").poll(200, "fetch", 100, 1);
+    log.note(205, ended(ResultKind::Error, "no route")).exit(210, "fetch");
+    let folder =
+        Folder::with_log(log.dropped("hash", 70, Some(90)).dropped("hash", 150, None).bytes());
+    folder.xray("convert log -o log.parquet");
+    let query = "select kind, start_ns, duration_ns, dropped_ns, result, result_text \
+        from 'log.parquet' order by start_ns, kind";
+    assert_eq!(
+        folder.duckdb(query),
+        json!([
+            ["call", 10, 10, null, null, null],
+            ["call", 30, 10, null, "value", "7"],
+            ["call", 50, 10, null, "panic", ""],
+            ["dropped", 70, null, 20, null, null],
+            ["async", 100, 110, null, "error", "no route"],
+            ["poll", 100, 10, null, null, null],
+            ["dropped", 150, null, 60, null, null],
+            ["poll", 200, 10, null, "error", "no route"]
+        ])
+    );
+}
