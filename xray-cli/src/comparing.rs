@@ -20,7 +20,7 @@ pub struct ComparisonArgs {
     /// The log of the second
     after: PathBuf,
     #[command(flatten)]
-    output: OutputArgs,
+    pub output: OutputArgs,
     #[command(flatten)]
     read: ReadArgs,
     /// The map for the first log only

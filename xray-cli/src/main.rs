@@ -1,5 +1,6 @@
 //! The `xray` command. Each subcommand turns its flags into a call of `xray-analysis`.
 
+mod browser;
 mod changed_files;
 mod commands;
 mod comparing;

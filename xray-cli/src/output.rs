@@ -47,6 +47,10 @@ impl OutputArgs {
         self.file().is_none() && io::stdout().is_terminal()
     }
 
+    pub fn set_file(&mut self, path: PathBuf) {
+        self.output = Some(path);
+    }
+
     /// Fails if an output that is not for reading would go to a terminal.
     pub fn refuse_terminal(&self, example: &str) -> Result<()> {
         if self.is_terminal() {

@@ -38,6 +38,8 @@ pub struct DiffRow {
     pub cancelled: [u64; 2],
     /// The complete calls in the first and the second run, in nanoseconds.
     pub runs: [Statistics; 2],
+    /// The function in each log that has such calls.
+    pub functions: [Option<FunctionIndex>; 2],
 }
 
 /// How much worse the second run may be.
@@ -87,6 +89,7 @@ impl Diff {
                     .or_insert_with(|| DiffRow::new(log, own.function));
                 (row.runs[run], row.cancelled[run]) =
                     (own.complete.in_nanos(log.clock()), own.cancelled());
+                row.functions[run] = Some(own.function);
             }
         }
         // A function that was dropped throughout a run is not gone from it.
@@ -117,8 +120,14 @@ impl Diff {
 
 impl DiffRow {
     fn new(log: &Log, function: FunctionIndex) -> Self {
-        let (function, (runs, cancelled)) = (log.function(function), Default::default());
-        Self { name: function.name.clone(), is_async: function.is_async, runs, cancelled }
+        let (function, (runs, cancelled, functions)) = (log.function(function), Default::default());
+        Self {
+            name: function.name.clone(),
+            is_async: function.is_async,
+            runs,
+            cancelled,
+            functions,
+        }
     }
 
     /// The least and the greatest that the rise from the first run to the second can be: 0.1 is 10%.

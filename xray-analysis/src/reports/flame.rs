@@ -5,9 +5,6 @@ use std::cmp::Reverse;
 use super::stacks::StackTree;
 use crate::log::{FunctionIndex, Log};
 
-/// A deeper frame is left out, like one that is too narrow.
-const DEEPEST: usize = 200;
-
 /// A box in a flame graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Flame {
@@ -16,6 +13,8 @@ pub(crate) struct Flame {
     pub(crate) function: Option<FunctionIndex>,
     /// The self and unknown time of its calls, and of all inside them.
     pub(crate) width: u64,
+    /// The part of that which is in no callee, whether or not that is drawn.
+    pub(crate) own: u64,
     pub(crate) calls: u64,
 }
 
@@ -38,16 +37,26 @@ impl StackTree {
             order.truncate(most);
         }
         let mut flames = Vec::new();
-        for (depth, index) in
-            self.depth_first_among(log, order).into_iter().filter(|&(depth, _)| depth < DEEPEST)
-        {
+        for (depth, index) in self.depth_first_among(log, order) {
             let node = &nodes[index];
             let (function, calls) = (Some(node.function), node.calls + node.cut);
-            flames.push(Flame { depth, function, width: widths[index], calls });
-            let unknown =
-                Flame { depth: depth + 1, function: None, width: node.times.unknown, calls: 0 };
-            flames.extend((unknown.width > 0).then_some(unknown));
+            flames.push(Flame {
+                depth,
+                function,
+                width: widths[index],
+                own: node.own_width(),
+                calls,
+            });
+            let (depth, width) = (depth + 1, node.times.unknown);
+            let unknown = Flame { depth, function: None, width, own: width, calls: 0 };
+            flames.extend((width > 0).then_some(unknown));
         }
         flames
+    }
+
+    /// The width of all boxes together, with those that are too narrow to draw.
+    pub(crate) fn width(&self) -> u64 {
+        let widths = self.nodes().iter().flat_map(|node| [node.own_width(), node.times.unknown]);
+        widths.fold(0, u64::saturating_add)
     }
 }

@@ -19,10 +19,10 @@ pub use self::diff::{Diff, DiffRow, Limit, Verdict};
 pub(crate) use self::diff::{MatchKey, match_keys, relative_change};
 pub use self::graph::{CallGraph, Edge};
 pub use self::replay::{Line, LineKind};
-pub(crate) use self::slowest::Baselines;
 pub use self::slowest::{
     CallSite, Concurrent, Ending, InnerCall, LongCall, Place, Rank, Share, SlowCall, Typical,
 };
+pub(crate) use self::slowest::{KeptCall, Lane, Owner, Standing, Survey, Timeline};
 pub(crate) use self::stacks::GrowingTree;
 pub use self::stacks::{CpuSide, CrateRow, StackNode, StackTree};
 pub use self::stats::{Bound, Dropped, Figure, Histogram, Statistic, Statistics};

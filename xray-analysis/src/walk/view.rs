@@ -1,5 +1,6 @@
 //! The calls and events of a log that a report is about, and the ways to walk them.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::filter::Selection;
@@ -72,6 +73,13 @@ impl<'log> View<'log> {
     /// Whether the filter of functions lets the calls of `function` pass.
     pub(crate) fn chooses(&self, function: FunctionIndex) -> bool {
         self.rules.selection.as_deref().is_none_or(|selection| selection.chooses(function))
+    }
+
+    /// The time that the log covers, within any filter of time.
+    pub(crate) fn window(&self) -> Range<u64> {
+        let wanted = self.rules.selection.as_deref().map_or(0..=u64::MAX, Selection::window);
+        let clock = self.log.clock();
+        clock.covered_from.max(*wanted.start())..clock.end.min(*wanted.end())
     }
 
     pub(crate) fn has_thread(&self, thread: ThreadIndex) -> bool {

@@ -4,13 +4,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use xray_analysis::render::diff;
+use clap::ValueEnum;
+use xray_analysis::render::{diff, report};
 use xray_analysis::{Diff, Limit, Verdict};
 use xray_fmt::parse_duration;
 
+use crate::browser::BrowserArgs;
 use crate::comparing::ComparisonArgs;
 use crate::output::{tell, unless_closed_pipe};
-use crate::values::{Stat, TextOrJson};
+use crate::values::Stat;
 
 /// It differs from the status of an error, which is 1, and of a misused flag, which is 2.
 const OVER_THE_LIMIT: u8 = 3;
@@ -20,6 +22,7 @@ const OVER_THE_LIMIT: u8 = 3;
 #[command(after_help = "\
 Examples:
   xray diff old.xray new.xray                                        Compare the medians
+  xray diff old.xray new.xray -o diff.html                           See both side by side
   xray diff old.xray new.xray -F handle -s 99p --fail-above 20%      Guard a latency in CI")]
 pub struct Args {
     /// What to compare of each function's complete calls
@@ -35,11 +38,20 @@ pub struct Args {
     /// Let a rise of less than this pass, such as 5us
     #[arg(long, value_name = "DURATION", value_parser = parse_duration, requires = "fail_above")]
     min_change: Option<Duration>,
-    /// What to write
-    #[arg(short, long, value_enum, default_value_t = TextOrJson::Text)]
-    format: TextOrJson,
+    /// What to write [default: html with --open or for an output named *.html, or else text]
+    #[arg(short, long, value_enum, conflicts_with = "open")]
+    format: Option<Format>,
+    #[command(flatten)]
+    browser: BrowserArgs,
     #[command(flatten)]
     common: ComparisonArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Html,
 }
 
 /// The sign is required, since 0.1 could mean a tenth or a thousandth.
@@ -52,17 +64,26 @@ fn percentage(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Args {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(mut self) -> Result<ExitCode> {
+        let extension = self.common.output.file().and_then(|path| path.extension());
+        let is_page = self.browser.open || extension.is_some_and(|it| it == "html");
+        let format = self.format.unwrap_or(if is_page { Format::Html } else { Format::Text });
+        if format == Format::Html {
+            self.browser.prepare(&mut self.common.output, "diff.html")?;
+        }
         let mut compared = None;
         let written = self.common.compare(|out, views, palette| {
             let compared = compared.insert(Diff::between(views, self.stat.into())?);
-            Ok(match self.format {
-                TextOrJson::Text => diff::table(out, compared, palette),
-                TextOrJson::Json => diff::json(out, compared),
-            }?)
+            match format {
+                Format::Text => diff::table(out, compared, palette)?,
+                Format::Json => diff::json(out, compared)?,
+                Format::Html => report::comparison(out, views, compared)?,
+            }
+            Ok(())
         });
         // The verdict must not depend on whether anybody reads the table to its end.
         unless_closed_pipe(written)?;
+        self.browser.show(&self.common.output)?;
         let Some((rise, compared)) = self.fail_above.zip(compared) else {
             return Ok(ExitCode::SUCCESS);
         };

@@ -3,21 +3,26 @@
 use anyhow::Result;
 use xray_analysis::render::report;
 
+use crate::browser::BrowserArgs;
 use crate::reading::ReportArgs;
 
-/// One page of HTML with the functions, a flame graph and the slowest calls
+/// One page of HTML that leads from the slow calls to their causes
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  xray report run.xray --open
   xray report run.xray -o report.html")]
 pub struct Args {
+    #[command(flatten)]
+    browser: BrowserArgs,
     #[command(flatten)]
     common: ReportArgs,
 }
 
 impl Args {
-    pub fn run(self) -> Result<()> {
-        self.common.output.refuse_terminal("report.html")?;
-        self.common.report(|out, view, _| Ok(report::html(out, view)?))
+    pub fn run(mut self) -> Result<()> {
+        self.browser.prepare(&mut self.common.output, "report.html")?;
+        self.common.report(|out, view, _| Ok(report::html(out, view)?))?;
+        self.browser.show(&self.common.output)
     }
 }

@@ -11,6 +11,8 @@ mod clang;
 mod cpu_time;
 mod hostile_text;
 mod llvm;
+mod page;
+mod page_logs;
 mod reports;
 mod runs;
 mod viewers;

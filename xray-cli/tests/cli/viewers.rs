@@ -1,4 +1,4 @@
-//! The page, the picture and the exports, each judged by the program that people open it with.
+//! The picture and the exports, each judged by the program that people open it with.
 
 use serde_json::{Value, json};
 use xray_fmt::{Argument, Moment, Note, Usage};
@@ -6,9 +6,9 @@ use xray_fmt::{Argument, Moment, Note, Usage};
 use crate::builder::{Builder, UNIX_NANOS};
 use crate::{Folder, server};
 
-const MARKUP: &str = "</script><img src=x onerror=\"document.title='run'\"><!--&amp;";
+pub const MARKUP: &str = "</script><img src=x onerror=\"document.title='run'\"><!--&amp;";
 
-fn marked_up() -> Builder {
+pub fn marked_up() -> Builder {
     let name = MARKUP.replace('/', "");
     let mut log = Builder::ours(&["main", &name, "quick"]);
     log.thread(1, MARKUP).enter(10, "main");
@@ -20,43 +20,6 @@ fn marked_up() -> Builder {
     }
     log.exit(10_010, "main");
     log
-}
-
-/// The data in a report's page.
-fn data(page: &str) -> Value {
-    let (_, rest) = page.split_once("type=\"application/json\">").unwrap();
-    serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
-}
-
-#[test]
-fn a_report_has_histograms_of_every_complete_call_and_passes_on_the_notes() {
-    let data = data(&Folder::with_log(server(2_000_000).bytes()).xray("report log"));
-    for row in data["functions"].as_array().unwrap() {
-        let counts = row[4].as_array().unwrap().iter().skip(1).step_by(2);
-        assert_eq!(json!(counts.map(|count| count.as_u64().unwrap()).sum::<u64>()), row[3][0]);
-    }
-    assert_eq!(
-        (data["functions"].as_array().unwrap().len(), &data["notes"][0]),
-        (4, &json!("only some functions"))
-    );
-}
-
-#[test]
-fn a_report_stays_small_however_many_functions_and_however_long_their_names() {
-    let names: Vec<_> =
-        (0..9000).map(|number| format!("{number}{}{number}", "::long".repeat(100))).collect();
-    let mut log = Builder::ours(&names.iter().map(String::as_str).collect::<Vec<_>>());
-    log.thread(1, "");
-    for id in (1..=9000).filter_map(xray_fmt::FunctionId::new) {
-        for (action, delta) in [(xray_fmt::Action::Entry, 1), (xray_fmt::Action::Exit, id.get())] {
-            log.record(xray_fmt::Record::Function { action, function: id, delta });
-        }
-    }
-    let page = Folder::with_log(log.bytes()).xray("report log");
-    assert!(
-        page.len() < 2_000_000
-            && data(&page)["notes"][0].as_str().unwrap().contains("only the 4,000 costliest")
-    );
 }
 
 #[test]
@@ -72,45 +35,6 @@ fn a_flame_graph_has_each_stacks_time_and_no_markup_from_the_log() {
     let picture =
         Folder::with_log(instant.thread(1, "").call(10, 11, "f").bytes()).xray("flamegraph log");
     assert!(picture.contains("no time in calls"));
-}
-
-/// Uses the page as a person would, and leaves what it saw in a last element.
-const BROWSING: &str = r##"<script>
-const texts = selector => [...document.querySelectorAll(selector)].map(found => found.textContent);
-const press = (selector, text) => [...document.querySelectorAll(selector)].find(found => found.textContent.startsWith(text)).click();
-const seen = { byTotal: texts(".function .name"), events: texts("details[open] td.name"), inTimeline: texts("details[open] .box").length };
-press("th button", "calls");
-seen.byCalls = texts(".function .name");
-press(".function", "quick");
-seen.bars = [...document.querySelectorAll(".large i")].map(bar => bar.title);
-press("#flames .box", "<script>");
-seen.widths = [...document.querySelectorAll("#flames .box")].map(box => box.style.width);
-byId("search").value = "IMG";
-byId("search").dispatchEvent(new Event("input"));
-Object.assign(seen, { found: texts(".function .name"), images: document.images.length, title: document.title });
-const escaped = JSON.stringify(seen).replace(/[<>&]/g, found => `\\u00${found.charCodeAt(0).toString(16)}`);
-document.body.append(element("output", "", escaped));
-</script>"##;
-
-#[test]
-#[ignore = "needs chromium"]
-fn the_report_sorts_searches_and_zooms_in_a_browser_and_shows_markup_as_text() {
-    let folder = Folder::with_log(marked_up().bytes());
-    folder.write("page.html", folder.xray("report log") + BROWSING);
-    let page = folder.output("chromium", "--headless --no-sandbox --disable-background-networking --user-data-dir=profile --dump-dom page.html");
-    let seen = page.split_once("<output class=\"\">").unwrap().1.split_once("</output>").unwrap().0;
-    let (seen, name): (Value, _) = (serde_json::from_str(seen).unwrap(), MARKUP.replace('/', ""));
-    assert_eq!(
-        (&seen["byTotal"], &seen["byCalls"]),
-        (&json!(["main", name, "quick"]), &json!(["quick", name, "main"]))
-    );
-    assert_eq!((&seen["found"], &seen["bars"]), (&json!([name]), &json!(["1 ns to 2 ns: 6"])));
-    assert_eq!(seen["widths"], json!(["100%", "100%", "100%", "0.119%"]));
-    assert!(seen["events"].as_array().unwrap().contains(&json!(MARKUP)));
-    assert_eq!(
-        (&seen["inTimeline"], &seen["images"], &seen["title"]),
-        (&json!(1), &json!(0), &json!("program · xray"))
-    );
 }
 
 impl Folder {

@@ -16,14 +16,9 @@ const TOLD_HOLDUPS: usize = 3;
 /// Page faults are told if they took a tenth of the time at this cost each, about their least.
 const PAGE_FAULT_NANOS: u64 = 1000;
 
-/// Whether the log says what `call` was doing.
-pub(super) fn is_known(call: &SlowCall<'_>) -> bool {
-    call.causes.iter().any(|cause| cause.kind != CauseKind::Unknown)
-}
-
 /// The largest cause of `call`, in one sentence.
 pub(super) fn sentence(log: &Log, call: &SlowCall<'_>) -> Option<String> {
-    let cause = call.causes.first().filter(|_| is_known(call))?;
+    let cause = call.causes.first().filter(|_| call.has_causes())?;
     let time = log.clock().readable(cause.time);
     let place = place(log, cause.function);
     let mut text = match cause.kind {
@@ -60,11 +55,11 @@ pub(super) fn sentence(log: &Log, call: &SlowCall<'_>) -> Option<String> {
     Some(text)
 }
 
-fn place(log: &Log, function: Option<FunctionIndex>) -> String {
+pub(super) fn place(log: &Log, function: Option<FunctionIndex>) -> String {
     function.map(|function| format!(" in {}", log.function_label(function))).unwrap_or_default()
 }
 
-fn sleep(call: Option<SystemCall<'_>>) -> String {
+pub(super) fn sleep(call: Option<SystemCall<'_>>) -> String {
     match call {
         None => String::new(),
         // Locks, condition variables, channels and joins all sleep on a futex.
@@ -75,7 +70,7 @@ fn sleep(call: Option<SystemCall<'_>>) -> String {
     }
 }
 
-fn holdup_phrase(log: &Log, holdup: &Holdup<'_>) -> String {
+pub(super) fn holdup_phrase(log: &Log, holdup: &Holdup<'_>) -> String {
     let thread = log.thread_label(holdup.thread);
     let who = match (holdup.task, holdup.function) {
         (_, None) => format!("untraced code on {thread}"),
@@ -103,7 +98,7 @@ pub(super) fn table(log: &Log, call: &SlowCall<'_>) -> Table {
     let mut table = Table::new("time, cause");
     let large = call.causes.iter().take_while(|cause| cause.time >= call.duration() / 20);
     let (listed, rest) = call.causes.split_at(large.take(LISTED_CAUSES).count());
-    if listed.len() < 2 || !is_known(call) {
+    if listed.len() < 2 || !call.has_causes() {
         return table;
     }
     for cause in listed {
@@ -127,13 +122,20 @@ pub(super) fn table(log: &Log, call: &SlowCall<'_>) -> Table {
 }
 
 /// The causes of `call`, rounded so that they add up to its duration in nanoseconds too.
-pub(super) fn json(log: &Log, call: &SlowCall<'_>) -> Value {
+pub(super) fn in_nanos<'a, 'log>(
+    log: &Log,
+    call: &'a SlowCall<'log>,
+) -> Vec<(u64, &'a Cause<'log>)> {
     let mut rounded = Vec::from_iter(call.causes.iter().scan(0, |sum, cause| {
         let before = log.clock().nanos(*sum);
         *sum += cause.time;
         Some((log.clock().nanos(*sum) - before, cause))
     }));
     rounded.sort_by_key(|&(nanos, _)| Reverse(nanos));
+    rounded
+}
+
+pub(super) fn json(log: &Log, call: &SlowCall<'_>) -> Value {
     let name = |function: Option<FunctionIndex>| function.map(|it| &log.function(it).name);
     let object = |(nanos, cause): (u64, &Cause<'_>)| {
         json!({
@@ -144,5 +146,5 @@ pub(super) fn json(log: &Log, call: &SlowCall<'_>) -> Value {
             "page_faults": cause.page_faults,
         })
     };
-    rounded.into_iter().map(object).collect()
+    in_nanos(log, call).into_iter().map(object).collect()
 }

@@ -11,7 +11,7 @@ use crate::output::text::{Text, readable_nanos};
 use crate::reports::{Diff, DiffRow, Statistic, Verdict};
 
 /// Such as `+12.5%`, or its bound; or `new` or `gone`, for a function that only one run has.
-fn change(row: &DiffRow, statistic: Statistic) -> String {
+pub(super) fn change(row: &DiffRow, statistic: Statistic) -> String {
     let percent = |change: &f64| format!("{:+.1}%", change * 100.0);
     match row.change(statistic) {
         Some(change) if change.start() == change.end() => percent(change.start()),

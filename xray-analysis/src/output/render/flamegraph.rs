@@ -12,12 +12,14 @@ use crate::reports::{CpuSide, StackTree};
 
 /// More boxes than this make the picture slow, and are too narrow to see.
 const MOST_BOXES: usize = 20_000;
+/// A deeper frame is left out, like one that is too narrow.
+const DEEPEST: usize = 200;
 
 /// Writes a flame graph of time in nanoseconds, which zooms and searches in a browser.
 pub fn svg(out: &mut dyn Write, log: &Log, tree: &StackTree, title: &str) -> io::Result<()> {
     // Each line has a stack with its width, less that of the callees that are drawn.
     let (mut lines, mut open) = (Vec::<(String, u64)>::new(), Vec::<usize>::new());
-    for flame in tree.flames(log, MOST_BOXES) {
+    for flame in tree.flames(log, MOST_BOXES).into_iter().filter(|flame| flame.depth < DEEPEST) {
         let name = flame
             .function
             .map_or_else(|| UNKNOWN_FRAME.to_owned(), |function| frame(log, tree, function));

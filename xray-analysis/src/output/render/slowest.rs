@@ -24,7 +24,7 @@ const INDENT: usize = 5;
 const LONGEST_CALLERS: usize = 160;
 const CALLER_ON_NEW_LINE: &str = "\n             > ";
 
-pub(crate) const MEANWHILE: &str = "Meanwhile, which may be coincidence";
+const MEANWHILE: &str = "Meanwhile, which may be coincidence";
 
 /// Writes each call with what explains it.
 pub fn text(
@@ -43,10 +43,11 @@ pub fn text(
             writeln!(out, "   {heading}{sentence}{heading:#}")?;
         }
         writeln!(out, "   {}", whereabouts(log, call))?;
-        if let Some(callers) = callers(log, call) {
-            let separator =
-                if callers.len() > LONGEST_CALLERS { CALLER_ON_NEW_LINE } else { " > " };
-            writeln!(out, "   called from {}", caller_labels(log, call).join(separator))?;
+        let callers = caller_labels(log, call);
+        if !callers.is_empty() {
+            let is_long = callers.join(" > ").len() > LONGEST_CALLERS;
+            let separator = if is_long { CALLER_ON_NEW_LINE } else { " > " };
+            writeln!(out, "   called from {}", callers.join(separator))?;
         }
         let tables = [
             ("Its causes", cause::table(log, call)),
@@ -68,7 +69,7 @@ fn site(log: &Log, site: &CallSite) -> String {
 }
 
 /// The call with its arguments and its result. Only a whole async call goes under the bare name.
-pub(crate) fn title(log: &Log, call: &SlowCall<'_>) -> String {
+fn title(log: &Log, call: &SlowCall<'_>) -> String {
     let result = call.result.as_ref().map(|it| format!(" [{}]", Text(&it.to_string())));
     let poll = if is_poll(log, call) { " (one poll)" } else { "" };
     site(log, &call.site) + poll + &result.unwrap_or_default()
@@ -120,10 +121,6 @@ pub(crate) fn whereabouts(log: &Log, call: &SlowCall<'_>) -> String {
     parts.join(", ")
 }
 
-pub(crate) fn callers(log: &Log, call: &SlowCall<'_>) -> Option<String> {
-    (!call.callers.is_empty()).then(|| caller_labels(log, call).join(" > "))
-}
-
 fn caller_labels(log: &Log, call: &SlowCall<'_>) -> Vec<String> {
     let listed = &call.callers[call.callers.len().saturating_sub(LISTED_CALLERS)..];
     let more = (call.depth - listed.len()) as u64;
@@ -132,11 +129,11 @@ fn caller_labels(log: &Log, call: &SlowCall<'_>) -> Vec<String> {
 }
 
 /// The log has nothing of a typical call if a threshold dropped it.
-fn has_typical_places(call: &SlowCall<'_>) -> bool {
+pub(crate) fn has_typical_places(call: &SlowCall<'_>) -> bool {
     call.typical.is_some_and(|typical| typical.duration.bound != Bound::Below)
 }
 
-pub(crate) fn places(log: &Log, call: &SlowCall<'_>) -> Table {
+fn places(log: &Log, call: &SlowCall<'_>) -> Table {
     let time = |ticks| log.clock().readable(ticks);
     let if_typical = |text: String| if has_typical_places(call) { text } else { String::new() };
     let name = |function| {
@@ -188,7 +185,7 @@ fn inner_calls(log: &Log, call: &SlowCall<'_>) -> Table {
     table
 }
 
-pub(crate) fn events(log: &Log, call: &SlowCall<'_>) -> Table {
+fn events(log: &Log, call: &SlowCall<'_>) -> Table {
     let row = |&Event { thread, time, event_type, payload, size }: &Event<'_>| {
         [offset(log, call, time), log.event_label(thread, event_type, payload, size)]
     };
@@ -205,12 +202,6 @@ fn percentage(share: f64) -> String {
     format!("{:.0}%", share * 100.0)
 }
 
-/// The threads to list beside a call. Overlap points at bystanders, so it is told only if the log has
-/// no causes.
-pub(crate) fn other_threads<'a>(call: &'a SlowCall<'_>) -> &'a [Concurrent] {
-    if cause::is_known(call) { &[] } else { &call.meanwhile }
-}
-
 /// Threads that were in the same functions share a row, since a pool's idle workers are many.
 pub(crate) fn meanwhile(log: &Log, call: &SlowCall<'_>) -> Table {
     let function = |other: &Concurrent| {
@@ -219,7 +210,7 @@ pub(crate) fn meanwhile(log: &Log, call: &SlowCall<'_>) -> Table {
     };
     let mut groups = Vec::<(&Concurrent, u64)>::new();
     let mut unlisted = call.unlisted_threads;
-    for other in other_threads(call) {
+    for other in call.bystanders() {
         match groups.iter().position(|(first, _)| function(first) == function(other)) {
             Some(place) => groups[place].1 += 1,
             None if groups.len() < LISTED_THREADS => groups.push((other, 0)),

@@ -1,5 +1,7 @@
 //! A part of a slow call's time, and who is to blame for it.
 
+use xray_fmt::AsyncCall;
+
 use crate::log::{FunctionIndex, ThreadIndex};
 use crate::walk::{SystemCall, ThreadState};
 
@@ -33,7 +35,7 @@ impl CauseKind {
         }
     }
 
-    pub(super) fn of(state: ThreadState<'_>) -> (Self, Option<SystemCall<'_>>) {
+    pub(crate) fn of(state: ThreadState<'_>) -> (Self, Option<SystemCall<'_>>) {
         match state {
             ThreadState::Running => (Self::Cpu, None),
             ThreadState::Preempted => (Self::Preempted, None),
@@ -91,6 +93,8 @@ pub struct Holdup<'log> {
     pub thread: ThreadIndex,
     /// The outermost traced function of the task, if it is one.
     pub task: Option<FunctionIndex>,
+    /// The call of that function.
+    pub(crate) task_call: Option<AsyncCall>,
     /// The innermost function in which it spent most of the time, or `None` for untraced code.
     pub function: Option<FunctionIndex>,
     /// What it was doing there.

@@ -109,7 +109,7 @@ impl<'a, 'log> Tracer<'a, 'log> {
             held.end = held.end.min(call.during.end);
             all.merge(match call.task {
                 Some(id) => {
-                    task = Some(call.function);
+                    task = Some((call.function, id));
                     self.read_task((call.function, id), call.thread, held)?.0
                 }
                 None => self.read(call.thread, held, Scope::Outside(&[]), u64::MAX)?.0,
@@ -130,7 +130,7 @@ impl<'a, 'log> Tracer<'a, 'log> {
         let glance = self.glance(thread, wake.ticks)?;
         if let Some((task, _)) = glance.task {
             let activity = self.read_task(task, thread, wait.during.clone())?.0;
-            return Ok(traced_step(&activity, wait, Some(task.0)));
+            return Ok(traced_step(&activity, wait, Some(task)));
         }
 
         // An executor fires timers between tasks that have nothing to do with the wait. It is at
@@ -166,7 +166,7 @@ impl<'a, 'log> Tracer<'a, 'log> {
             let chance = wake.ticks.saturating_sub(last_poll) as f64
                 * self.landmarks.rate(self.log, task.0, life);
             if (is_child || busy.start <= last_poll && chance <= ACCEPTED_CHANCE)
-                && let Some(step) = traced_step(&activity, wait, Some(task.0))
+                && let Some(step) = traced_step(&activity, wait, Some(task))
                 && (is_child || step.holdup.function != Some(wait.function))
             {
                 return Ok(Some(step));
@@ -194,7 +194,8 @@ impl<'a, 'log> Tracer<'a, 'log> {
         let time = overlap(&recorded, &wait.during).saturating_sub(activity.traced);
         let (kind, system_call) = activity.untraced_state(time);
         let is_known = kind != CauseKind::Unknown && !is_idle_sleep((kind, system_call));
-        let holdup = Holdup { thread, task: None, function: None, kind, system_call };
+        let holdup =
+            Holdup { thread, task: None, task_call: None, function: None, kind, system_call };
         (is_known && time > wait.length() / 2).then_some(Step { holdup, next: None })
     }
 
@@ -273,11 +274,12 @@ impl<'a, 'log> Tracer<'a, 'log> {
 fn traced_step<'log>(
     activity: &Activity<'log>,
     wait: &Wait<'_>,
-    task: Option<FunctionIndex>,
+    task: Option<Task>,
 ) -> Option<Step<'log>> {
     let half = wait.length() / 2;
     let (function, thread, (kind, system_call)) =
         activity.main_function().filter(|_| activity.traced > half)?;
-    let holdup = Holdup { thread, task, function: Some(function), kind, system_call };
+    let (task, task_call) = task.unzip();
+    let holdup = Holdup { thread, task, task_call, function: Some(function), kind, system_call };
     Some(Step { holdup, next: activity.longest_wait.clone().filter(|next| next.length() > half) })
 }

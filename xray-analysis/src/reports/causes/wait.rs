@@ -9,11 +9,11 @@ use crate::log::{FunctionIndex, ThreadIndex};
 use crate::walk::{Call, Entry, StateSpan, SystemCall, ThreadState};
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Wait<'log> {
-    pub(super) function: FunctionIndex,
+pub(crate) struct Wait<'log> {
+    pub(crate) function: FunctionIndex,
     /// The thread that slept, or that polled the task next.
-    pub(super) thread: ThreadIndex,
-    pub(super) during: Range<u64>,
+    pub(crate) thread: ThreadIndex,
+    pub(crate) during: Range<u64>,
     pub(super) until: Until<'log>,
 }
 
@@ -41,7 +41,7 @@ impl<'log> Wait<'log> {
         })
     }
 
-    pub(super) fn kind(&self) -> CauseKind {
+    pub(crate) fn kind(&self) -> CauseKind {
         match self.until {
             Until::Release { .. } => CauseKind::Blocked,
             Until::Wake { .. } => CauseKind::Waiting,
@@ -84,13 +84,13 @@ pub(super) fn overlap(a: &Range<u64>, b: &Range<u64>) -> u64 {
 /// One poll of an async call.
 #[derive(Clone, Debug)]
 pub(crate) struct Poll {
-    pub(super) thread: ThreadIndex,
-    pub(super) number: u16,
-    pub(super) during: Range<u64>,
+    pub(crate) thread: ThreadIndex,
+    pub(crate) number: u16,
+    pub(crate) during: Range<u64>,
     /// Its own, or that of its task.
-    pub(super) readiness: Option<Readiness>,
+    pub(crate) readiness: Option<Readiness>,
     /// The innermost function that it left pending.
-    pub(super) pending_in: Option<FunctionIndex>,
+    pub(crate) pending_in: Option<FunctionIndex>,
 }
 
 impl Poll {
@@ -104,7 +104,7 @@ impl Poll {
 
     /// The waits from `since` to this poll. They were in the function that the `previous` poll left
     /// pending, or else in `function`.
-    pub(super) fn waits_before<'log>(
+    pub(crate) fn waits_before<'log>(
         &self,
         previous: Option<&Self>,
         since: u64,

@@ -5,16 +5,30 @@ use foldhash::HashMap;
 use super::profile::Profile;
 use super::ranking::{CallId, Candidate, Ranking};
 use super::slow_call::{CallSite, SlowCall, Typical};
-use super::watch::{Details, KEPT_CALLERS, Watched};
+use super::watch::{self, Details, KEPT_CALLERS, Watched};
+use crate::Error;
 use crate::log::{FunctionIndex, Log};
-use crate::reports::causes::Subject;
+use crate::reports::causes::{self, Subject};
 use crate::reports::stats::{Bound, Figure};
+use crate::walk::View;
 
 /// The duration and id of each sampled call, by function and by whether it is a whole async call.
 type Samples = HashMap<(FunctionIndex, bool), Vec<(u64, CallId)>>;
 
+/// Explains each of the slowest calls of `ranking`.
+pub(super) fn all<'log>(
+    view: &View<'log>,
+    ranking: &Ranking,
+) -> Result<Vec<SlowCall<'log>>, Error> {
+    let (watched, mut details, landmarks) = watch::watch(view, ranking)?;
+    let subjects = subjects(view.log(), ranking, &watched, &mut details);
+    let causes = causes::find(view, &landmarks, subjects)?;
+    let calls = explain(view.log(), ranking, watched, details);
+    Ok(calls.into_iter().zip(causes).map(|(call, causes)| SlowCall { causes, ..call }).collect())
+}
+
 /// What is known of each slow call, for finding its causes.
-pub(super) fn subjects<'a, 'log>(
+fn subjects<'a, 'log>(
     log: &Log,
     ranking: &'a Ranking,
     watched: &HashMap<CallId, Watched>,
@@ -35,7 +49,7 @@ pub(super) fn subjects<'a, 'log>(
     ranking.slowest.iter().zip(details).map(subject).collect()
 }
 
-pub(super) fn explain<'log>(
+fn explain<'log>(
     log: &Log,
     ranking: &Ranking,
     mut watched: HashMap<CallId, Watched>,

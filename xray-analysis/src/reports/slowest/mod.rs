@@ -10,38 +10,20 @@ mod profile;
 mod ranking;
 mod sightings;
 mod slow_call;
+mod survey;
 mod watch;
 
-pub(crate) use self::ranking::Baselines;
-use self::ranking::Ranking;
+use self::ranking::{Baselines, Ranking};
 pub use self::slow_call::{
     CallSite, Concurrent, Ending, InnerCall, LongCall, Place, Rank, Share, SlowCall, Typical,
 };
+pub(crate) use self::survey::{KeptCall, Lane, Owner, Standing, Survey, Timeline};
 use crate::Error;
-use crate::reports::causes;
 use crate::walk::View;
 
 impl<'log> View<'log> {
     /// The `count` slowest calls in view, the slowest first. No filter limits what explains them.
     pub fn slowest(&self, count: usize, rank: Rank) -> Result<Vec<SlowCall<'log>>, Error> {
-        self.slowest_beyond(&Baselines::of(self, rank)?, count, rank)
-    }
-
-    pub(crate) fn slowest_beyond(
-        &self,
-        baselines: &Baselines,
-        count: usize,
-        rank: Rank,
-    ) -> Result<Vec<SlowCall<'log>>, Error> {
-        let ranking = Ranking::of(self, baselines, count, rank)?;
-        let (watched, mut details, landmarks) = watch::watch(self, &ranking)?;
-        let subjects = explain::subjects(self.log(), &ranking, &watched, &mut details);
-        let causes = causes::find(self, &landmarks, subjects)?;
-        let calls = explain::explain(self.log(), &ranking, watched, details);
-        Ok(calls
-            .into_iter()
-            .zip(causes)
-            .map(|(call, causes)| SlowCall { causes, ..call })
-            .collect())
+        explain::all(self, &Ranking::of(self, &Baselines::of(self, rank)?, count, rank)?)
     }
 }

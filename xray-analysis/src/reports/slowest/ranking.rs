@@ -23,6 +23,12 @@ pub(super) enum CallId {
 }
 
 impl CallId {
+    /// The id of `entry`, and that of its async call if it is a poll.
+    pub(super) fn all_of(entry: &Entry<'_>) -> impl Iterator<Item = Self> + use<> {
+        let whole = entry.poll().map(|(call, _)| Self::Async(entry.function, call));
+        std::iter::once(Self::Plain(entry.thread, entry.number)).chain(whole)
+    }
+
     /// Breaks ties, so that results do not depend on the number of cores.
     pub(super) fn order(self) -> (u32, u64) {
         match self {
@@ -34,7 +40,7 @@ impl CallId {
 
 #[derive(Clone, Debug)]
 pub(super) struct Candidate {
-    score: u64,
+    pub(super) score: u64,
     pub(super) id: CallId,
     pub(super) function: FunctionIndex,
     pub(super) thread: Option<ThreadIndex>,
@@ -46,6 +52,26 @@ pub(super) struct Candidate {
 }
 
 impl Candidate {
+    pub(super) fn of_call(call: &Call<'_>, log: &Log, score: u64) -> Self {
+        let Entry { function, thread, start, number, .. } = **call;
+        let (id, end, stalled) =
+            (CallId::Plain(thread, number), latest_end(call, log), call.stalled());
+        let ending = call.cut.map_or(Ending::Complete, Ending::Cut);
+        Self { score, id, function, thread: Some(thread), start, end, stalled, ending, span: None }
+    }
+
+    pub(super) fn of_span(span: &AsyncSpan, score: u64) -> Self {
+        let ending = match span.outcome {
+            Outcome::Cancelled => Ending::Cancelled,
+            _ => span.cut().map_or(Ending::Complete, Ending::Cut),
+        };
+        let &AsyncSpan { function, thread, start, end, id, .. } = span;
+        let stalled = (end - start).saturating_sub(span.elapsed());
+        let start = start - span.queued();
+        let (id, span) = (CallId::Async(function, id), Some(Box::new(span.clone())));
+        Self { score, id, function, thread, start, end, stalled, ending, span }
+    }
+
     pub(super) fn duration(&self) -> u64 {
         self.end - self.start - self.stalled
     }
@@ -58,10 +84,10 @@ impl Candidate {
 }
 
 /// For each function, the time that is taken off the durations of its calls to rank them.
-pub(crate) struct Baselines(Vec<u64>);
+pub(super) struct Baselines(Vec<u64>);
 
 impl Baselines {
-    pub(crate) fn of(view: &View<'_>, rank: Rank) -> Result<Self, Error> {
+    pub(super) fn of(view: &View<'_>, rank: Rank) -> Result<Self, Error> {
         let account = if rank == Rank::Excess {
             Account::of(&view.unfiltered())?
         } else {
@@ -70,10 +96,14 @@ impl Baselines {
         Ok(Self::medians(view.log(), &account))
     }
 
-    pub(crate) fn medians(log: &Log, account: &Account) -> Self {
+    pub(super) fn medians(log: &Log, account: &Account) -> Self {
         let mut medians = vec![0; log.functions().len()];
         account.rows.iter().for_each(|row| medians[row.function.get()] = row.complete.median);
         Self(medians)
+    }
+
+    pub(super) fn excess(&self, call: &Candidate) -> u64 {
+        call.duration().saturating_sub(self.0[call.function.get()])
     }
 }
 
@@ -232,25 +262,7 @@ impl Ranker<'_> {
             _ => span.since_made().saturating_sub(self.baselines[span.function.get()]),
         };
         if score >= self.best.least_score {
-            let ending = match span.outcome {
-                Outcome::Cancelled => Ending::Cancelled,
-                _ => span.cut().map_or(Ending::Complete, Ending::Cut),
-            };
-            let &AsyncSpan { function, thread, start, end, id, .. } = span;
-            let stalled = (end - start).saturating_sub(span.elapsed());
-            let start = start - span.queued();
-            let (id, span) = (CallId::Async(function, id), Some(Box::new(span.clone())));
-            self.best.offer(Candidate {
-                score,
-                id,
-                function,
-                thread,
-                start,
-                end,
-                stalled,
-                ending,
-                span,
-            });
+            self.best.offer(Candidate::of_span(span, score));
         }
     }
 
@@ -263,21 +275,7 @@ impl Ranker<'_> {
             _ => (end - call.start - stalled).saturating_sub(self.baselines[call.function.get()]),
         };
         if score >= self.best.least_score {
-            let Entry { function, thread, start, number, .. } = **call;
-            let (id, span) = (CallId::Plain(thread, number), None);
-            let thread = Some(thread);
-            let ending = call.cut.map_or(Ending::Complete, Ending::Cut);
-            self.best.offer(Candidate {
-                score,
-                id,
-                function,
-                thread,
-                start,
-                end,
-                stalled,
-                ending,
-                span,
-            });
+            self.best.offer(Candidate::of_call(call, self.log, score));
         }
     }
 }

@@ -3,7 +3,7 @@
 use xray_fmt::{Argument, Cut};
 
 use crate::log::{FunctionIndex, ThreadIndex};
-use crate::reports::causes::Cause;
+use crate::reports::causes::{Cause, CauseKind};
 use crate::reports::stats::Figure;
 use crate::walk::{CallResult, Entry, Event};
 
@@ -190,5 +190,16 @@ impl SlowCall<'_> {
     /// Ticks from its start to its end, less the tracer's stalls.
     pub fn duration(&self) -> u64 {
         self.end - self.start - self.stalled
+    }
+
+    /// Whether the log says what it was doing.
+    pub(crate) fn has_causes(&self) -> bool {
+        self.causes.iter().any(|cause| cause.kind != CauseKind::Unknown)
+    }
+
+    /// The threads to show beside it. Overlap points at bystanders, so it is told only if the log
+    /// has no causes.
+    pub(crate) fn bystanders(&self) -> &[Concurrent] {
+        if self.has_causes() { &[] } else { &self.meanwhile }
     }
 }

@@ -22,6 +22,11 @@ impl Histogram {
         Resolution::COARSEST.bucket(ticks)
     }
 
+    /// The least duration in the range of this number.
+    pub(crate) fn start_of(bucket: usize) -> u64 {
+        *Resolution::COARSEST.values(bucket).start()
+    }
+
     /// The histogram of a series that is in `parts`, which were kept at `resolution`.
     pub(crate) fn of(parts: &[Distribution], resolution: Resolution) -> Self {
         let mut counts = [0; Self::bucket(u64::MAX) + 1];
