@@ -142,6 +142,10 @@ impl Log {
         self.called_functions
     }
 
+    pub(crate) fn has_async_calls(&self) -> bool {
+        self.functions.iter().any(|function| function.is_async && function.is_called)
+    }
+
     /// Every thread that has a record, by file and then by the time of that record.
     pub fn threads(&self) -> &[Thread] {
         &self.threads

@@ -9,7 +9,9 @@ use xray_fmt::{Argument, Cut};
 
 use crate::Error;
 use crate::log::{FunctionIndex, Log, ThreadIndex};
-use crate::walk::{Call, CallResult, Callers, Cancellation, Entry, Event, Parents, View, Visitor};
+use crate::walk::{
+    Call, CallResult, Callers, Cancellation, Entry, Event, Parent, Parents, View, Visitor, Work,
+};
 
 /// A call is large if it has this many lines inside it, before folding.
 const LARGE: u64 = 1 << 13;
@@ -52,6 +54,8 @@ pub enum LineKind<'log> {
         has_unknown_time: bool,
         /// For a task's first poll, the function that made its future, unless that is a caller.
         spawned_by: Option<FunctionIndex>,
+        /// The function that awaited it from another thread or task, if it has no known parent.
+        awaited_by: Option<FunctionIndex>,
     },
     /// An event.
     Event { event_type: Option<u16>, payload: &'log [u8], size: u64 },
@@ -66,6 +70,7 @@ impl<'log> Line<'log> {
     }
 
     fn of_call(call: &Call<'_>, spawners: &Spawners<'_>) -> Self {
+        let parent = spawners.of(call);
         let kind = LineKind::Call {
             function: call.function,
             arguments: call.arguments().to_vec(),
@@ -73,13 +78,14 @@ impl<'log> Line<'log> {
             result: call.boxed_result(),
             is_pending: call.is_tail_exit && call.poll().is_some(),
             has_unknown_time: call.times.unknown > 0,
-            spawned_by: spawners.of(call),
+            spawned_by: parent.filter(|it| !it.has_awaited).map(|it| it.function),
+            awaited_by: parent.filter(|it| it.has_awaited).map(|it| it.function),
         };
         Self::new(call.thread, call.start, call.duration(), kind)
     }
 }
 
-/// Knows which function spawned each task.
+/// Knows which function spawned each task, or awaited each piece of work.
 struct Spawners<'log> {
     log: &'log Log,
     parents: Parents,
@@ -87,10 +93,10 @@ struct Spawners<'log> {
 
 impl Spawners<'_> {
     #[inline]
-    fn of(&self, poll: &Entry<'_>) -> Option<FunctionIndex> {
-        let (call, _) = poll.poll().filter(|&(_, number)| number == 0)?;
-        let parent = self.parents.get(&(self.log.thread(poll.thread).source, call))?;
-        (!parent.is_around(poll)).then_some(parent.function)
+    fn of(&self, entry: &Entry<'_>) -> Option<&Parent> {
+        let begins_work = entry.poll().map_or(entry.depth == 0, |(_, number)| number == 0);
+        let key = begins_work.then(|| (self.log.thread(entry.thread).source, Work::of(entry)))?;
+        self.parents.get(&key).filter(|parent| !parent.is_around(entry))
     }
 }
 
@@ -101,7 +107,7 @@ impl<'log> View<'log> {
         folds: bool,
         each: impl FnMut(&Line<'log>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let spawners = Spawners { log: self.log(), parents: self.parents()? };
+        let spawners = Spawners { log: self.log(), parents: self.parents_and_waiters()? };
         let mut finder =
             LargeCalls { spawners, lines: 0, open: Vec::new(), found: HashMap::default() };
         self.visit(&mut finder)?;

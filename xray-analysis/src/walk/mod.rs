@@ -4,6 +4,7 @@
 //! one after another, on several cores (`parts`), or side by side in the order of time (`merge`).
 
 mod async_calls;
+mod awaited;
 mod cursor;
 mod encoding;
 mod filter;
@@ -30,7 +31,7 @@ pub(crate) use self::hash::call_hash;
 pub(crate) use self::parts::PartVisitor;
 pub(crate) use self::roles::{Role, Roles};
 pub(crate) use self::seek::Seeker;
-pub(crate) use self::spawns::Parents;
+pub(crate) use self::spawns::{Parent, Parents, Work};
 pub use self::state_times::StateTimes;
 pub use self::states::{StateSpan, SystemCall, ThreadState};
 pub(crate) use self::timeline::{ItemKind, TimelineItem};

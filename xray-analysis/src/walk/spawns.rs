@@ -14,21 +14,37 @@ use super::visitor::{Call, Callers, Entry, Visitor};
 use crate::log::{FunctionIndex, Log, ThreadIndex};
 use crate::{Error, parallel};
 
-/// An async call whose future was made inside a traced call.
+/// A whole async call, or a plain call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Work {
+    Task(AsyncCall),
+    /// Its thread, and its [`Entry::number`].
+    Call(ThreadIndex, u64),
+}
+
+impl Work {
+    /// That of which `entry` is the whole, or a poll.
+    #[inline]
+    pub(crate) fn of(entry: &Entry<'_>) -> Self {
+        entry.poll().map_or(Self::Call(entry.thread, entry.number), |(task, _)| Self::Task(task))
+    }
+}
+
+/// Work that a traced call had done outside itself.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Spawn {
-    pub(crate) task: AsyncCall,
-    /// When its future was made.
+    pub(crate) work: Work,
+    /// When its future was made, or else when it began.
     pub(crate) made: u64,
     /// The innermost call that was open then, unless records are missing there.
     pub(crate) parent: Option<Parent>,
-    /// The outermost async call that was being polled then.
-    pub(super) parent_task: Option<AsyncCall>,
+    /// The outermost async call that was being polled then, or else the outermost call.
+    pub(super) inside: Work,
     /// The view's filter takes an open call with all its insides.
     pub(super) is_in_scope: bool,
 }
 
-/// The call or poll in which a task's future was made.
+/// The call or poll in which a task's future was made, or which awaited some work.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Parent {
     pub(crate) function: FunctionIndex,
@@ -36,9 +52,15 @@ pub(crate) struct Parent {
     /// See [`Entry::number`].
     pub(crate) number: u64,
     pub(crate) depth: usize,
+    /// It is known only by having awaited the work.
+    pub(crate) has_awaited: bool,
 }
 
 impl Parent {
+    pub(super) fn of(&Entry { function, thread, number, depth, .. }: &Entry<'_>) -> Self {
+        Self { function, thread, number, depth, has_awaited: false }
+    }
+
     /// Whether it polls the future itself, as `block_on` does.
     pub(crate) fn is_around(&self, poll: &Entry<'_>) -> bool {
         self.thread == poll.thread
@@ -46,14 +68,21 @@ impl Parent {
     }
 }
 
-/// The parent of each task that has one, by the index of its log and its call.
-pub(crate) type Parents = HashMap<(usize, AsyncCall), Parent>;
+/// The parent of each piece of work that has one, by the index of its log and the work.
+pub(crate) type Parents = HashMap<(usize, Work), Parent>;
+
+pub(super) fn parents_in(log: &Log, spawns: Vec<Spawn>) -> Parents {
+    let entry = |Spawn { work, parent, .. }| {
+        parent.map(|parent| ((log.thread(parent.thread).source, work), parent))
+    };
+    spawns.into_iter().filter_map(entry).collect()
+}
 
 impl View<'_> {
     /// The spawns of all threads, whatever the filter, in the order of time.
     pub(super) fn spawns(&self) -> Result<Vec<Spawn>, Error> {
         let log = self.log();
-        if !log.functions().iter().any(|function| function.is_async && function.is_called) {
+        if !log.has_async_calls() {
             return Ok(Vec::new());
         }
         let lists = self.unfiltered().visit_in_parallel(|| Tasks { log, found: Vec::new() })?;
@@ -74,10 +103,7 @@ impl View<'_> {
     }
 
     pub(crate) fn parents(&self) -> Result<Parents, Error> {
-        let entry = |Spawn { task, parent, .. }| {
-            parent.map(|parent| ((self.log().thread(parent.thread).source, task), parent))
-        };
-        Ok(self.spawns()?.into_iter().filter_map(entry).collect())
+        Ok(parents_in(self.log(), self.spawns()?))
     }
 }
 
@@ -123,15 +149,16 @@ impl ParentFinder<'_> {
     fn take_before(&mut self, time: u64, innermost: Option<Entry<'_>>, is_parent: bool) {
         while let Some(&Task { call, made, .. }) = self.tasks.first().filter(|it| it.made < time) {
             self.tasks = &self.tasks[1..];
-            let Some(entry @ Entry { function, thread, number, depth, .. }) = innermost else {
+            let Some(entry) = innermost else {
                 continue;
             };
+            let outermost = || Work::of(&entry.callers().at(0).unwrap_or(entry));
             self.found.push(Spawn {
-                task: call,
+                work: Work::Task(call),
                 made,
-                parent: is_parent.then_some(Parent { function, thread, number, depth }),
-                parent_task: self.outermost_poll.map(|(_, call)| call),
-                is_in_scope: entry.stack.frames()[depth].is_in_scope,
+                parent: is_parent.then(|| Parent::of(&entry)),
+                inside: self.outermost_poll.map_or_else(outermost, |(_, call)| Work::Task(call)),
+                is_in_scope: entry.stack.frames()[entry.depth].is_in_scope,
             });
         }
     }

@@ -21,7 +21,7 @@ use crate::log::{BudgetDrop, FunctionIndex, Log, ThreadIndex};
 use crate::output::json;
 use crate::output::pipeline::Pipe;
 use crate::walk::{
-    AsyncSpan, Call, CallResult, Outcome, ShortCalls, StateTimes, Times, View, Visitor,
+    AsyncSpan, Call, CallResult, Outcome, ShortCalls, StateTimes, Times, View, Visitor, Work,
 };
 
 /// The wall clock has microseconds, since Spark reads no finer timestamp.
@@ -73,7 +73,7 @@ pub fn parquet(out: &mut (dyn Write + Send), view: &View<'_>) -> Result<(), Erro
             pipe.push(Row::of_drop(log, drop), &[])?;
         }
         view.try_async_calls(|span| {
-            let parent = parents.get(&(span.source, span.id));
+            let parent = parents.get(&(span.source, Work::Task(span.id)));
             let spawned_by = parent.map(|it| first_ids[it.thread.get()] + it.number);
             pipe.push(Row::of_async(log, span, spawned_by), &[])
         })

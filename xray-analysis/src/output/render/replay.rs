@@ -95,9 +95,15 @@ impl<'a> LineWriter<'a> {
             let turns = if line.takes_turns { " in turn" } else { "" };
             remark([&format!("×{}", Count(line.count, "")), turns]);
         }
-        if let LineKind::Call { cut, is_pending, has_unknown_time, spawned_by, .. } = line.kind {
+        if let LineKind::Call {
+            cut, is_pending, has_unknown_time, spawned_by, awaited_by, ..
+        } = line.kind
+        {
             if line.count > 1 {
                 remark(["longest ", &self.log.clock().readable(line.longest)]);
+            }
+            if let Some(waiter) = awaited_by {
+                remark(["awaited by ", &self.names[waiter.get()]]);
             }
             if let Some(parent) = spawned_by {
                 remark(["spawned by ", &self.names[parent.get()]]);

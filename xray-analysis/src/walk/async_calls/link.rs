@@ -81,8 +81,7 @@ impl View<'_> {
     /// False if there is no async call to look for.
     fn begin_async_pass(&self, workers: u64) -> bool {
         let log = self.log();
-        let has_any =
-            log.functions().iter().any(|function| function.is_async && function.is_called);
+        let has_any = log.has_async_calls();
         if has_any {
             log.progress.begin_pass(workers * log.threads().iter().map(Thread::bytes).sum::<u64>());
         }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 use memchr::memmem::Finder;
-use xray_fmt::AsyncCall;
 
 use super::argument::WantedArgument;
 use super::marks::{Marks, Search};
@@ -14,6 +13,7 @@ use super::selection::Selection;
 use crate::Error;
 use crate::log::Log;
 use crate::walk::pairing::Rules;
+use crate::walk::spawns::Work;
 use crate::walk::view::View;
 
 impl Log {
@@ -48,7 +48,9 @@ impl Log {
         };
         let view = View::new(self, pattern::threads(self, &filter.threads)?, rules);
         if selection.limits_ends() || selection.recursive_only || !selection.search.is_empty() {
-            selection.marks = Arc::new(Marks::find(&view, &selection)?);
+            // A request can log its id on one thread, and go on in another.
+            let searched = if selection.search.is_empty() { &view } else { &view.unfiltered() };
+            selection.marks = Arc::new(Marks::find(searched, &selection)?);
         }
         if selection.has_scopes() {
             let spawned = spawned_in_scope(&view, &selection)?;
@@ -60,14 +62,14 @@ impl Log {
     }
 }
 
-/// The tasks that the scopes of `selection` spawned, and those that these spawned in turn.
-fn spawned_in_scope(view: &View<'_>, selection: &Selection) -> Result<HashSet<AsyncCall>, Error> {
+/// The work that the scopes of `selection` spawned or awaited, and that of this work in turn.
+fn spawned_in_scope(view: &View<'_>, selection: &Selection) -> Result<HashSet<Work>, Error> {
     let rules = Rules { selection: Some(Arc::new(selection.clone())), ..view.rules };
     let mut spawned = HashSet::default();
     // A task is made before any that it spawns, so one pass in the order of time finds them all.
-    for spawn in View::new(view.log(), view.threads().to_vec(), rules).spawns()? {
-        if spawn.is_in_scope || spawn.parent_task.is_some_and(|task| spawned.contains(&task)) {
-            spawned.insert(spawn.task);
+    for spawn in View::new(view.log(), view.threads().to_vec(), rules).spawned_and_awaited()? {
+        if spawn.is_in_scope || spawned.contains(&spawn.inside) {
+            spawned.insert(spawn.work);
         }
     }
     Ok(spawned)

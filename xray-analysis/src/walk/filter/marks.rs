@@ -8,6 +8,7 @@ use xray_fmt::AsyncCall;
 
 use super::argument::WantedArgument;
 use crate::log::ThreadIndex;
+use crate::walk::spawns::Work;
 use crate::walk::visitor::{Entry, Event};
 
 /// A set of calls.
@@ -63,8 +64,8 @@ pub(super) struct Marks {
     pub(super) wanted: CallSet,
     /// The same for async calls, all of whose polls count.
     pub(super) wanted_async: HashSet<AsyncCall>,
-    /// Tasks that were spawned inside a call that is taken with all its insides, or by such a task.
-    pub(super) spawned: HashSet<AsyncCall>,
+    /// Work that was spawned or awaited inside a call that is taken with all its insides, or by such work.
+    pub(super) spawned: HashSet<Work>,
 }
 
 /// What is searched for.

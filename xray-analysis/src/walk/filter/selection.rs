@@ -9,6 +9,7 @@ use xray_fmt::{Argument, AsyncCall};
 use super::argument::WantedArgument;
 use super::marks::{Marks, Search};
 use crate::log::{FunctionIndex, Log};
+use crate::walk::spawns::Work;
 use crate::walk::visitor::{Entry, Event};
 
 #[derive(Clone, Debug)]
@@ -69,7 +70,8 @@ impl Selection {
             true => has(&self.within, entry.function),
             false => self.marks.wanted.contains(entry) || is_poll_of(&self.marks.wanted_async),
         };
-        is_chosen || is_poll_of(&self.marks.spawned)
+        let spawned = &self.marks.spawned;
+        is_chosen || !spawned.is_empty() && spawned.contains(&Work::of(entry))
     }
 
     /// Whether it takes only some calls, with all their insides.
@@ -119,7 +121,7 @@ impl Selection {
         let is_found = self.search.is_empty() || self.search.arguments.iter().any(is_wanted);
         has(&self.within, function) && is_found
             || self.marks.wanted_async.contains(&call)
-            || self.marks.spawned.contains(&call)
+            || self.marks.spawned.contains(&Work::Task(call))
     }
 
     /// [`Selection::shows`] for such a call.
