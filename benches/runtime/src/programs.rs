@@ -84,6 +84,23 @@ pub fn shops() -> Result<(PathBuf, PathBuf)> {
     Ok((without_sleds, rust(Profile::Release)?))
 }
 
+/// The example service with dial9 in place of its sleds. It is a package of its own, since all its
+/// dependencies need a flag, and it starts from the versions that the workspace has locked.
+pub fn shop_with_dial9() -> Result<PathBuf> {
+    let (directory, workspace) = (scratch().join("shop-with-dial9"), workspace());
+    let shop = std::fs::read_to_string(workspace.join("examples/shop/src/bin/shop.rs"))?;
+    let (before, after) = shop.split_once("#[tokio::main]").context("the shop has no main")?;
+    let main = format!("{before}#[dial9::main(config = dial9::recorder_from_env)]{after}");
+    write_if_new(&directory.join("src/main.rs"), &main)?;
+    let manifest = include_str!("../dial9.toml").replace("../..", &format!("{HERE}/../.."));
+    write_if_new(&directory.join("Cargo.toml"), &manifest)?;
+    std::fs::copy(workspace.join("Cargo.lock"), directory.join("Cargo.lock"))?;
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(&directory).env("RUSTFLAGS", "--cfg tokio_unstable");
+    output_of(cargo.args(["build", "--release", "--target-dir", "target"]))?;
+    Ok(directory.join("target/release/shop-with-dial9"))
+}
+
 /// Writes a package with this benchmark's dependencies, at their locked versions.
 pub fn package(name: &str, main: &str) -> Result<PathBuf> {
     let directory = scratch().join(name);

@@ -1,10 +1,10 @@
-//! What tracing costs the example service, under one client on loopback.
+//! What tracing costs the example service, beside dial9, under one client on loopback.
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::median;
 use crate::programs::{self, output_of};
@@ -15,19 +15,28 @@ const ROUNDS: usize = 41;
 const REQUESTS: &str = "16000";
 
 /// A name, and what `xray attach` does before the load and beside it.
-const STATES: [(&str, &str, &str); 5] = [
+const STATES: [(&str, &str, &str); 7] = [
     ("compiled out", "", ""),
     ("compiled out, again", "", ""),
     ("off", "", ""),
     ("on", "on", ""),
     ("attaching, and a snapshot", "", "on,snapshot -o shop.xray"),
+    ("dial9, off", "", ""),
+    (DIAL9_ON, "", ""),
 ];
+const DIAL9_ON: &str = "dial9, on";
+/// dial9 takes several bytes for each of a request's polls.
+const LEAST_DIAL9_BYTES: u64 = 100_000;
 
 struct Shop(Child, String);
 
 impl Shop {
-    fn start(program: &Path) -> Result<Self> {
+    /// With `dial9_traces`, dial9 records into that directory.
+    fn start(program: &Path, dial9_traces: Option<&Path>) -> Result<Self> {
         let mut shop = on_first_cpu(program);
+        if let Some(directory) = dial9_traces {
+            shop.env("DIAL9_ENABLED", "true").env("DIAL9_TRACE_DIR", directory);
+        }
         let mut shop = shop.arg("0").stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         let mut address = String::new();
         BufReader::new(shop.stdout.as_mut().context("no output")?).read_line(&mut address)?;
@@ -62,13 +71,20 @@ impl Drop for Shop {
 pub fn print() -> Result<()> {
     let (without_sleds, directory) = programs::shops()?;
     let [shop, load, xray] = ["shop", "shop_load", "xray"].map(|name| directory.join(name));
+    let (with_dial9, traces) =
+        (programs::shop_with_dial9()?, programs::scratch().join("dial9-traces"));
     let mut figures = STATES.map(|_| Vec::new());
     for round in 0..ROUNDS {
         for index in (0..STATES.len()).map(|turn| (turn + round) % STATES.len()) {
             let (name, before, beside) = STATES[index];
+            let program = match name.split(',').next() {
+                Some("compiled out") => &without_sleds,
+                Some("dial9") => &with_dial9,
+                _ => &shop,
+            };
+            let traces = (name == DIAL9_ON).then_some(&*traces);
             // A new process each time, so that no state keeps a lucky layout of memory.
-            let shop =
-                Shop::start(if name.starts_with("compiled out") { &without_sleds } else { &shop })?;
+            let shop = Shop::start(program, traces)?;
             shop.attach(&xray, before)?;
             shop.load(&load)?;
             std::thread::scope(|scope| {
@@ -76,6 +92,8 @@ pub fn print() -> Result<()> {
                 figures[index].push(shop.load(&load)?);
                 attach.join().expect("attaching does not panic")
             })?;
+            drop(shop);
+            traces.map(check_and_remove).transpose()?;
         }
     }
 
@@ -95,6 +113,14 @@ pub fn print() -> Result<()> {
     }
     println!();
     Ok(())
+}
+
+/// dial9 runs on without recording if it cannot start, which would pass for a low cost.
+fn check_and_remove(traces: &Path) -> Result<()> {
+    let size = output_of(Command::new("du").arg("-sb").arg(traces))?;
+    let bytes: u64 = size.split('\t').next().unwrap_or_default().parse()?;
+    ensure!(bytes >= LEAST_DIAL9_BYTES, "dial9 recorded only {bytes} bytes");
+    Ok(std::fs::remove_dir_all(traces)?)
 }
 
 /// Between two CPUs, waking each other up takes most of a request's time, and varies widely.
