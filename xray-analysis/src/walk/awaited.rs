@@ -15,7 +15,7 @@ use xray_fmt::{Argument, AsyncCall};
 
 use super::pairing::Walk;
 use super::parts::PartVisitor;
-use super::spawns::{Parent, Parents, Spawn, Work, parents_in};
+use super::spawns::{Parent, Parents, Spawn, Tasks, Work, parents_in};
 use super::view::View;
 use super::visitor::{Call, Entry, Visitor};
 use crate::log::{FunctionIndex, Log, ThreadIndex};
@@ -58,13 +58,23 @@ struct Waiter {
 }
 
 impl View<'_> {
-    /// [`View::spawns`] and the work that tasks awaited, in the order of time.
+    /// The spawns of all threads and the work that tasks awaited, whatever the filter, in the order of time.
     pub(super) fn spawned_and_awaited(&self) -> Result<Vec<Spawn>, Error> {
-        let mut all = self.spawns()?;
-        if self.log().has_async_calls() {
-            all.extend(self.awaited_work(&all)?);
-            all.sort_by_key(|spawn| spawn.made);
+        let log = self.log();
+        if !log.has_async_calls() {
+            return Ok(Vec::new());
         }
+        let (mut tasks, mut wakes, mut executors) = (Vec::new(), Vec::new(), HashSet::default());
+        let start =
+            || Wakes { log, tasks: Tasks::new(log), found: Vec::new(), executors: Vec::new() };
+        for part in self.unfiltered().visit_in_parallel(start)? {
+            tasks.push(part.tasks);
+            wakes.extend(part.found);
+            executors.extend(part.executors);
+        }
+        let mut all = self.spawns_of(tasks)?;
+        all.extend(self.awaited_work(wakes, &executors, &all)?);
+        all.sort_by_key(|spawn| spawn.made);
         Ok(all)
     }
 
@@ -73,21 +83,25 @@ impl View<'_> {
         Ok(parents_in(self.log(), self.spawned_and_awaited()?))
     }
 
-    /// The awaited work of all threads, whatever the filter, but for the tasks among `spawns`.
-    fn awaited_work(&self, spawns: &[Spawn]) -> Result<Vec<Spawn>, Error> {
-        let log = self.log();
-        let (mut wakes, mut executors) = (Vec::new(), HashSet::default());
-        let start = || Wakes { log, found: Vec::new(), executors: Vec::new() };
-        for part in self.unfiltered().visit_in_parallel(start)? {
-            wakes.extend(part.found);
-            executors.extend(part.executors);
-        }
+    /// The work that `wakes` handed over, but for the tasks among `spawns`.
+    fn awaited_work(
+        &self,
+        wakes: Vec<Wake>,
+        executors: &HashSet<ThreadIndex>,
+        spawns: &[Spawn],
+    ) -> Result<Vec<Spawn>, Error> {
         let spawned = spawns.iter().map(|spawn| spawn.work).collect();
-        let (handovers, ends) = self.handovers(wakes, &executors, &spawned)?;
-        if handovers.iter().all(|handover| handover.finished.is_none()) {
+        let (handovers, ends) = self.handovers(wakes, executors, &spawned)?;
+        // Finding the waiters takes another pass, which is of no use if no handover can be accepted.
+        let mut counts = HashMap::<_, u64>::default();
+        let may_be_accepted = |&Handover { function, thread, .. }: &Handover| {
+            let count = counts.entry(function).and_modify(|count| *count += 1).or_insert(1);
+            !executors.contains(&thread) || *count > ends[&Some(function)] / 2
+        };
+        if !handovers.iter().filter(|handover| handover.finished.is_some()).any(may_be_accepted) {
             return Ok(Vec::new());
         }
-        let waiters = self.waiters(&handovers, &executors)?;
+        let waiters = self.waiters(&handovers, executors)?;
         let pairs = handovers.iter().filter_map(|handover| {
             let waiter = waiters.get(&handover.wake.poll)?;
             (waiter.poll_start < handover.began).then_some((handover, waiter))
@@ -173,6 +187,8 @@ impl View<'_> {
 /// Lists the wakes by threads that have records, and the threads that poll.
 struct Wakes<'log> {
     log: &'log Log,
+    /// They are listed in the same pass.
+    tasks: Tasks<'log>,
     found: Vec<Wake>,
     executors: Vec<ThreadIndex>,
 }
@@ -181,6 +197,7 @@ impl Visitor<'_> for Wakes<'_> {
     #[inline(always)]
     fn exit(&mut self, poll: &Call<'_>) {
         let Some((task, number)) = poll.poll() else { return };
+        self.tasks.exit(poll);
         if self.executors.last() != Some(&poll.thread) {
             self.executors.push(poll.thread);
         }

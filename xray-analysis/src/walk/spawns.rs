@@ -80,12 +80,17 @@ pub(super) fn parents_in(log: &Log, spawns: Vec<Spawn>) -> Parents {
 
 impl View<'_> {
     /// The spawns of all threads, whatever the filter, in the order of time.
-    pub(super) fn spawns(&self) -> Result<Vec<Spawn>, Error> {
+    fn spawns(&self) -> Result<Vec<Spawn>, Error> {
         let log = self.log();
         if !log.has_async_calls() {
             return Ok(Vec::new());
         }
-        let lists = self.unfiltered().visit_in_parallel(|| Tasks { log, found: Vec::new() })?;
+        self.spawns_of(self.unfiltered().visit_in_parallel(|| Tasks::new(log))?)
+    }
+
+    /// The same, given the lists of all tasks.
+    pub(super) fn spawns_of(&self, lists: Vec<Tasks<'_>>) -> Result<Vec<Spawn>, Error> {
+        let log = self.log();
         let mut tasks = Vec::from_iter(lists.into_iter().flat_map(|list| list.found));
         tasks.sort_unstable_by_key(|task| (task.maker, task.made));
 
@@ -114,9 +119,15 @@ struct Task {
 }
 
 /// Lists the tasks whose makers have records.
-struct Tasks<'log> {
+pub(super) struct Tasks<'log> {
     log: &'log Log,
     found: Vec<Task>,
+}
+
+impl<'log> Tasks<'log> {
+    pub(super) fn new(log: &'log Log) -> Self {
+        Self { log, found: Vec::new() }
+    }
 }
 
 impl Visitor<'_> for Tasks<'_> {
