@@ -126,6 +126,15 @@ fn diff_fails_with_its_own_status_only_over_the_limit() {
 }
 
 #[test]
+fn a_slow_async_call_tells_its_polls_from_its_waits() {
+    let text = Folder::with_log(server(1000).bytes()).xray("slowest log -F flush");
+    assert!(
+        text.contains("2  app::flush (in polls)\n") && text.contains("app::flush (waiting)\n"),
+        "{text}"
+    );
+}
+
+#[test]
 fn every_format_has_whole_async_calls_under_the_bare_name_and_polls_on_request() {
     let folder = folder();
     for (command, whole, polls) in [

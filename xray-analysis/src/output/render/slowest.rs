@@ -71,8 +71,11 @@ fn site(log: &Log, site: &CallSite) -> String {
 /// The call with its arguments and its result. Only a whole async call goes under the bare name.
 fn title(log: &Log, call: &SlowCall<'_>) -> String {
     let result = call.result.as_ref().map(|it| format!(" [{}]", Text(&it.to_string())));
-    let poll = if is_poll(log, call) { " (one poll)" } else { "" };
-    site(log, &call.site) + poll + &result.unwrap_or_default()
+    site(log, &call.site) + poll_mark(is_poll(log, call)) + &result.unwrap_or_default()
+}
+
+fn poll_mark(is_poll: bool) -> &'static str {
+    if is_poll { " (one poll)" } else { "" }
 }
 
 fn is_poll(log: &Log, call: &SlowCall<'_>) -> bool {
@@ -150,6 +153,9 @@ fn places(log: &Log, call: &SlowCall<'_>) -> Table {
             unless_zero(share.calls, count),
             if_typical(unless_zero(share.calls, |_| typical_calls)),
             match share.place {
+                Place::Running(function) if log.function(function).is_async => {
+                    name(function) + " (in polls)"
+                }
                 Place::Running(function) => name(function),
                 Place::Waiting(function) => name(function) + " (waiting)",
                 Place::Unknown => "(unknown: no records)".to_owned(),
@@ -178,7 +184,9 @@ fn inner_calls(log: &Log, call: &SlowCall<'_>) -> Table {
     let outermost = longest.iter().map(|inner| inner.depth).min().unwrap_or(0);
     let mut table = Table::new("at, took, call");
     for inner in longest {
-        let name = "  ".repeat(inner.depth - outermost) + &site(log, &inner.site);
+        let name = "  ".repeat(inner.depth - outermost)
+            + &site(log, &inner.site)
+            + poll_mark(log.function(inner.site.function).is_async);
         let took = log.clock().readable(inner.duration);
         table.row([offset(log, call, inner.start), took, name]);
     }
