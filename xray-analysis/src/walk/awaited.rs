@@ -15,9 +15,10 @@ use xray_fmt::{Argument, AsyncCall};
 
 use super::pairing::Walk;
 use super::parts::PartVisitor;
-use super::spawns::{Parent, Parents, Spawn, Tasks, Work, parents_in};
+use super::spawns::{Parent, Parents, Spawn, Tasks, parents_in};
 use super::view::View;
 use super::visitor::{Call, Entry, Visitor};
+use super::work::Work;
 use crate::log::{FunctionIndex, Log, ThreadIndex};
 use crate::{Error, parallel};
 

@@ -11,24 +11,9 @@ use super::parts::PartVisitor;
 use super::states::{StateSpan, ThreadState};
 use super::view::View;
 use super::visitor::{Call, Callers, Entry, Visitor};
+use super::work::Work;
 use crate::log::{FunctionIndex, Log, ThreadIndex};
 use crate::{Error, parallel};
-
-/// A whole async call, or a plain call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Work {
-    Task(AsyncCall),
-    /// Its thread, and its [`Entry::number`].
-    Call(ThreadIndex, u64),
-}
-
-impl Work {
-    /// That of which `entry` is the whole, or a poll.
-    #[inline]
-    pub(crate) fn of(entry: &Entry<'_>) -> Self {
-        entry.poll().map_or(Self::Call(entry.thread, entry.number), |(task, _)| Self::Task(task))
-    }
-}
 
 /// Work that a traced call had done outside itself.
 #[derive(Clone, Copy, Debug)]

@@ -13,8 +13,8 @@ use super::selection::Selection;
 use crate::Error;
 use crate::log::Log;
 use crate::walk::pairing::Rules;
-use crate::walk::spawns::Work;
 use crate::walk::view::View;
+use crate::walk::work::Work;
 
 impl Log {
     /// The calls and events that pass `filter`. Some filters take a pass over the log.

@@ -8,8 +8,8 @@ use xray_fmt::AsyncCall;
 
 use super::argument::WantedArgument;
 use crate::log::ThreadIndex;
-use crate::walk::spawns::Work;
 use crate::walk::visitor::{Entry, Event};
+use crate::walk::work::Work;
 
 /// A set of calls.
 #[derive(Clone, Debug, Default)]

@@ -9,8 +9,8 @@ use xray_fmt::{Argument, AsyncCall};
 use super::argument::WantedArgument;
 use super::marks::{Marks, Search};
 use crate::log::{FunctionIndex, Log};
-use crate::walk::spawns::Work;
 use crate::walk::visitor::{Entry, Event};
+use crate::walk::work::Work;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Selection {
