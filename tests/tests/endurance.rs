@@ -103,6 +103,12 @@ fn a_hundred_thousand_short_threads_fit_in_the_memory_and_all_reach_a_stream() {
     assert_eq!(sandbox.trace("stream.xray").complete("leaf"), 200_000);
 }
 
+/// Makes the thread's stack resident. How much of it a record uses depends on the build and the CPU.
+#[inline(never)]
+fn touch_stack() {
+    std::hint::black_box(&mut [1_u8; 64 << 10]);
+}
+
 #[test]
 fn a_thousand_live_threads_fit_in_the_memory_and_each_keeps_its_recent_calls() {
     let sandbox = Sandbox::run(|| {
@@ -112,6 +118,7 @@ fn a_thousand_live_threads_fit_in_the_memory_and_each_keeps_its_recent_calls() {
         std::thread::scope(|scope| {
             for _ in 0..1_000 {
                 scope.spawn(|| {
+                    touch_stack();
                     meet_twice();
                     outer(|| {
                         leaves(8_000);
@@ -120,9 +127,9 @@ fn a_thousand_live_threads_fit_in_the_memory_and_each_keeps_its_recent_calls() {
                 });
             }
             barrier.wait();
-            // Each thread has 16 KiB for its stack, and the 4 KiB that the manual names.
+            // Each thread has the 4 KiB that the manual names.
             let checked = std::panic::catch_unwind(|| {
-                within_memory(64 * MIB, 20 * MIB, |recorder| {
+                within_memory(64 * MIB, 4 * MIB, |recorder| {
                     meet_twice();
                     recorder.snapshot("run.xray").unwrap();
                 })

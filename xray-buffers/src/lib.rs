@@ -45,4 +45,4 @@ pub use os::{with_signals_blocked, without_write_signals};
 pub use output::{ClosedLogFile, LogFile, Sink, empty_log};
 pub use read::{FlightReader, Freezer, LogCounts, StreamLog, StreamReader};
 pub use watch::{WATCH_PERIOD, watch};
-pub use write::{AsyncProgress, Ended, Producer, offsets};
+pub use write::{AsyncProgress, CallSample, Ended, Producer, offsets};

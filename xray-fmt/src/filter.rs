@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::time::Duration;
 
+use crate::budget::Budget;
 use crate::pattern::{NamePattern, Pattern, normalized};
 use crate::qualifier::Identity;
 
@@ -18,6 +19,19 @@ pub struct Filter {
     pub functions: String,
     /// Calls that are shorter than this are dropped as they end.
     pub threshold: Duration,
+    /// What the calls may cost.
+    pub budget: Budget,
+}
+
+/// How a list of patterns chooses a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Match {
+    /// It does not.
+    No,
+    /// By a wildcard, or by not excluding it.
+    Broadly,
+    /// By its name or its id.
+    ByName,
 }
 
 /// A pattern matches no function, so it is most likely mistyped.
@@ -58,22 +72,34 @@ pub fn choose_functions<'a, 'b>(
     lists: impl IntoIterator<Item = &'a str>,
     functions: impl IntoIterator<Item = Identity<'b>>,
 ) -> Result<Vec<bool>, NoMatch> {
+    let matches = match_functions(lists, functions)?;
+    Ok(matches.into_iter().map(|it| it != Match::No).collect())
+}
+
+/// The same as [`choose_functions`], but says how each function is chosen.
+pub fn match_functions<'a, 'b>(
+    lists: impl IntoIterator<Item = &'a str>,
+    functions: impl IntoIterator<Item = Identity<'b>>,
+) -> Result<Vec<Match>, NoMatch> {
     choose(Vec::from_iter(lists.into_iter().map(normalized)), &Vec::from_iter(functions))
 }
 
-fn choose(lists: Vec<Cow<'_, str>>, functions: &[Identity<'_>]) -> Result<Vec<bool>, NoMatch> {
+fn choose(lists: Vec<Cow<'_, str>>, functions: &[Identity<'_>]) -> Result<Vec<Match>, NoMatch> {
     if lists.iter().all(|list| list.is_empty()) {
-        return Ok(vec![true; functions.len()]);
+        return Ok(vec![Match::Broadly; functions.len()]);
     }
     let names = Vec::from_iter(functions.iter().map(|function| normalized(function.name)));
     let patterns = lists.iter().flat_map(|list| Pattern::list(list, &names));
     let (excluding, including): (Vec<_>, Vec<_>) = patterns.partition(|it| it.excludes);
-    let mut chosen = vec![including.is_empty(); functions.len()];
+    let unmatched = if including.is_empty() { Match::Broadly } else { Match::No };
+    let mut chosen = vec![unmatched; functions.len()];
     for pattern in including.into_iter().chain(excluding) {
         let mut is_mistyped = !pattern.excludes;
+        let how = if pattern.has_wildcard() { Match::Broadly } else { Match::ByName };
         for ((function, name), chosen) in functions.iter().zip(&names).zip(&mut chosen) {
             if pattern.matches(function, name) {
-                (*chosen, is_mistyped) = (!pattern.excludes, false);
+                *chosen = if pattern.excludes { Match::No } else { how.max(*chosen) };
+                is_mistyped = false;
             }
         }
         if is_mistyped {
@@ -213,6 +239,12 @@ mod tests {
         ] {
             assert_eq!(choose(patterns), Ok(expected.into()), "{patterns}");
         }
+    }
+
+    #[test]
+    fn only_a_pattern_without_a_wildcard_names_a_function() {
+        let matches = match_functions(["Map::get, *get, db::*, !forget"], named(&NAMES));
+        assert_eq!(matches, Ok(vec![Match::Broadly, Match::ByName, Match::No, Match::Broadly]));
     }
 
     #[test]

@@ -10,7 +10,9 @@
 
 mod argument;
 mod basic;
+mod budget;
 mod buffers;
+mod compiled;
 mod crates;
 mod fault;
 mod filter;
@@ -29,10 +31,12 @@ mod value;
 
 pub use argument::{Argument, AsyncCall};
 pub use basic::{BasicRecord, ByteOrder};
+pub use budget::{Budget, BudgetError};
 pub use buffers::{Buffer, Buffers, Stretch};
+pub use compiled::{CompiledTable, SledRole};
 pub use crates::crate_in_name;
 pub use fault::Fault;
-pub use filter::{Filter, NoMatch, choose_functions};
+pub use filter::{Filter, Match, NoMatch, choose_functions, match_functions};
 pub use framer::Framer;
 pub use header::{Format, Header};
 pub use instr_map::instr_map_ids;

@@ -4,7 +4,7 @@
 //! in `llvm-xray convert`. Its payload is UTF-8, so that `llvm-xray fdr-dump` shows it: a keyword
 //! and fields, separated by tabs. Only the last field can hold a tab.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use crate::{Argument, AsyncCall, FunctionId, Record};
@@ -362,7 +362,9 @@ struct NoTabs<'a>(&'a str);
 
 impl Display for NoTabs<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| f.write_char(if c == '\t' { ' ' } else { c }))
+        let mut parts = self.0.split('\t');
+        f.write_str(parts.next().unwrap_or_default())?;
+        parts.try_for_each(|part| write!(f, " {part}"))
     }
 }
 

@@ -67,6 +67,10 @@ impl<'a> Pattern<'a> {
         Self { text, excludes: false, name: NamePattern::new(name.unwrap_or(text)), id, qualifier }
     }
 
+    pub fn has_wildcard(&self) -> bool {
+        self.name.literal.is_none() && self.text.contains(['*', '?'])
+    }
+
     /// `name` is that of `function`, [`normalized`].
     pub fn matches(&self, function: &Identity<'_>, name: &str) -> bool {
         // The compiler's sleds give the polls of an async function a name of their own.

@@ -1,7 +1,7 @@
 //! The calls of the runtime's macros that give one function or block its sleds.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Ident, LitStr};
@@ -38,7 +38,8 @@ impl Sleds {
     }
 
     pub fn of_block(runtime: &impl ToTokens, name: &LitStr) -> Self {
-        let (private, symbol) = (quote!(#runtime::__private), symbol(name));
+        // By the suffix, `cargo xray` knows that the enclosing function is not traced already.
+        let (private, symbol) = (quote!(#runtime::__private), format_ident!("{}_block", symbol(name)));
         let names = quote!(path: #private::name_of(&#symbol), name: #name);
         Self {
             description: describe(&symbol, names, name.span()),

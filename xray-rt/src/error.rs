@@ -57,6 +57,12 @@ pub enum Error {
          from one source, as `cargo tree -d` shows"
     )]
     LinkedTwice,
+    /// The table that `cargo xray` has linked in does not fit the program's sleds.
+    #[error(
+        "cannot trace, because the linker has not kept `xray_instr_map` as `cargo xray` saw it; \
+         link with lld, bfd or mold"
+    )]
+    StaleTable,
     /// The system refused something that recording needs.
     #[error("cannot {action} ({source}); {remedy}")]
     System {

@@ -74,7 +74,7 @@ mod event;
 mod api;
 
 #[cfg(has_std)]
-pub use xray_fmt::{FunctionId, NoMatch};
+pub use xray_fmt::{Budget, BudgetError, FunctionId, NoMatch};
 pub use xray_macros::xray;
 
 #[cfg(has_std)]

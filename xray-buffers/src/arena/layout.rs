@@ -85,6 +85,8 @@ pub(crate) struct Header {
     pub clock_steps: AtomicU64,
     /// Times that the program has unpatched sleds.
     pub pauses: AtomicU64,
+    /// Times that a [`DroppedSpan`] has changed.
+    pub drop_changes: AtomicU64,
     /// Polls after which their call could not be listed as waiting.
     pub unlisted_waits: AtomicU64,
     /// [`SAMPLE_PERIOD_NANOS`] in ticks.
@@ -138,6 +140,16 @@ pub(crate) struct FunctionState {
 
 impl FunctionState {
     pub const UNPATCHED: u64 = 1 << 63;
+}
+
+/// The latest time during which the budget had a function unpatched.
+#[cfg_attr(all(test, loom), derive(Default))]
+#[repr(C)]
+pub(crate) struct DroppedSpan {
+    /// 0 if the function has never been dropped.
+    pub from: AtomicU64,
+    /// Less than `from` while it is dropped.
+    pub until: AtomicU64,
 }
 
 /// What one reader asks of the threads.
@@ -285,6 +297,7 @@ zeroed!(
     AtomicU64,
     Header,
     FunctionState,
+    DroppedSpan,
     ThreadSlot,
     BlockHeader,
     Frame,

@@ -2,6 +2,7 @@
 
 pub(crate) mod atomic;
 pub(crate) mod checkpoint;
+mod dropped;
 mod free_list;
 mod functions;
 pub(crate) mod layout;

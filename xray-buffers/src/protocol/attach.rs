@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use xray_fmt::Filter;
+use xray_fmt::{Budget, Filter};
 
 /// A listener's abstract socket is named this, its pid, a dash and a random number.
 pub const SOCKET_PREFIX: &str = "xray-listen-";
@@ -57,6 +57,15 @@ pub enum Request {
 pub(super) struct FilterFields {
     functions: String,
     threshold: Duration,
+    #[serde(with = "BudgetFields")]
+    budget: Budget,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Budget")]
+struct BudgetFields {
+    share: f32,
+    includes_annotated: bool,
 }
 
 /// What a program sends.

@@ -73,7 +73,16 @@ pub(crate) struct Drain {
     pub pid: u32,
     /// The number of the next time of throttling to note.
     next_throttling: u64,
+    noted_drops: NotedDrops,
     scratch: Box<[[u8; 8]; BLOCK_WORDS]>,
+}
+
+/// How much a log has of the functions that the budget dropped.
+#[derive(Default)]
+struct NotedDrops {
+    changes: u64,
+    /// The time of the latest change that is certain to be in the log.
+    until: u64,
 }
 
 pub(crate) struct Output {
@@ -95,6 +104,7 @@ impl Drain {
             scratch: Box::new([[0; 8]; BLOCK_WORDS]),
             pid: 0,
             next_throttling: 0,
+            noted_drops: NotedDrops::default(),
             start,
             counts_at_start,
             filter,
@@ -106,7 +116,7 @@ impl Drain {
         (self.output.counts, self.output.closing, self.pid) =
             (LogCounts::default(), 0, catalog.pid);
         log.begin_log(self.reader.arena.clock().frequency(), self.start, catalog)?;
-        self.next_throttling = 0;
+        (self.next_throttling, self.noted_drops) = (0, NotedDrops::default());
         if self.reader.arena.header().unsampled_threads.load(Acquire) == 0 {
             log.log_note(&Note::Sampled(SAMPLE_PERIOD_NANOS));
         }
@@ -226,8 +236,29 @@ impl Drain {
         }
     }
 
+    /// Notes the functions that the budget has dropped or restored since this was last called.
+    pub fn note_dropped(&mut self, log: &mut dyn Sink) -> io::Result<()> {
+        let arena = &self.reader.arena;
+        let changes = arena.drop_changes();
+        if changes == std::mem::replace(&mut self.noted_drops.changes, changes) {
+            return Ok(());
+        }
+        // Changes come in the order of time, so a second scan misses none up to the first's latest.
+        let latest = arena.dropped().map(|(_, changed)| changed).max().unwrap_or(0);
+        let noted = std::mem::replace(&mut self.noted_drops.until, latest);
+        for (note, changed) in arena.dropped() {
+            let is_earlier = matches!(note, Note::Dropped { until: Some(it), .. } if it < self.start.ticks);
+            if changed > noted && !is_earlier && self.has_room(log) {
+                log.log_note(&note);
+                log.end_stretch()?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn end_log(&mut self, end: Moment, log: &mut dyn Sink) -> io::Result<LogCounts> {
         self.note_throttling(log);
+        self.note_dropped(log)?;
         let counted = [self.counts_at_start, ArenaCounts::of(&self.reader.arena)];
         self.output.counts.conclude(counted, self.filter.threshold, log);
         log.log_note(&Note::End(end));

@@ -120,6 +120,8 @@ impl StreamReader {
             cursors.get(slot).map_or(drain.reader.start(slot), |it: &SlotCursor| it.done).position
         };
         let now = drain.pass.plan(is_last, &from)?;
+        // These come first, so that a log that is cut short or full has them.
+        drain.note_dropped(out)?;
         self.add_new_slots();
         let followed = (0..self.drain.pass.slots.len()).try_for_each(|index| {
             let plan = self.drain.pass.slots[index].clone();

@@ -12,11 +12,13 @@ const STALE: u32 = 1 << 31;
 const WATCHED: u32 = 1 << 30;
 /// The thread was already panicking when the call began.
 const IN_PANIC: u32 = 1 << 29;
+/// The call has jumped to another function, and ends when that one does.
+const IN_TAIL_CALL: u32 = 1 << 28;
 
 impl Frame {
     #[inline]
     pub fn function(&self) -> Option<FunctionId> {
-        FunctionId::new(self.key.load(Relaxed) & !(STALE | WATCHED | IN_PANIC))
+        FunctionId::new(self.key.load(Relaxed) & !(STALE | WATCHED | IN_PANIC | IN_TAIL_CALL))
     }
 
     pub fn is_stale(&self) -> bool {
@@ -33,6 +35,14 @@ impl Frame {
 
     pub fn mark_begun_in_panic(&self) {
         self.key.store(self.key.load(Relaxed) | IN_PANIC, Relaxed);
+    }
+
+    pub fn is_in_tail_call(&self) -> bool {
+        self.key.load(Relaxed) & IN_TAIL_CALL != 0
+    }
+
+    pub fn mark_in_tail_call(&self) {
+        self.key.store(self.key.load(Relaxed) | IN_TAIL_CALL, Relaxed);
     }
 
     pub fn mark_stale(&self) {

@@ -12,6 +12,8 @@ pub const TIME: usize = offset_of!(Producer, chain.stamp.ticks);
 pub const CPU: usize = offset_of!(Producer, chain.stamp.cpu);
 /// `u64`: the time from which the next record needs a sample of the use of the CPU.
 pub const SAMPLE_DEADLINE: usize = offset_of!(Producer, sampler.deadline);
+/// `i64`: each exit takes 1 away, and the one that makes it negative goes to Rust.
+pub const EXITS_UNTIL_SAMPLE: usize = offset_of!(Producer, exits_until_sample);
 /// `u64`: what to add to the clock.
 pub const SKEW: usize = offset_of!(Producer, chain.skew);
 /// `u64`: the ticks under which a call is taken back.

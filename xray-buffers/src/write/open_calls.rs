@@ -113,14 +113,15 @@ impl OpenCalls {
     /// Marks the calls whose functions were `toggled`. One that has open calls inside it must
     /// stay until they end, so their exits are watched.
     pub fn mark_stale(&self, toggled: impl Fn(FunctionId) -> bool) {
-        let mut inside_stale = false;
-        for frame in self.frames() {
-            if frame.function().is_some_and(&toggled) {
+        // A tail call ends only with its callee's exit, so it is stale with that callee, or without one.
+        let mut is_callee_stale = true;
+        for frame in self.frames().iter().rev() {
+            if frame.function().is_some_and(&toggled) || frame.is_in_tail_call() && is_callee_stale {
                 frame.mark_stale();
-            } else if inside_stale {
-                frame.watch();
             }
-            inside_stale = frame.is_stale();
+            is_callee_stale = frame.is_stale();
         }
+        let inside_stale = self.frames().array_windows().filter(|[caller, _]| caller.is_stale());
+        inside_stale.for_each(|[_, callee]| callee.watch());
     }
 }

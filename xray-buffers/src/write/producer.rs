@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use xray_fmt::{Action, Argument, AsyncCall, Cut, FunctionId, Loss, Note, Readiness, Record};
+use xray_fmt::{Action, Argument, AsyncCall, Cut, FunctionId, Loss, Note, Readiness, Record, ResultKind};
 
 use super::chain::{Chain, METADATA_WORDS, NOTE_WORDS, words};
 use super::deadline::Deadlines;
@@ -27,6 +27,7 @@ pub struct Producer {
     pub(super) calls: OpenCalls,
     pub(super) chain: Chain,
     pub(super) sampler: Sampler,
+    pub(super) exits_until_sample: i64,
     /// The arena's, for the trampolines.
     pub(super) functions: *const FunctionState,
     /// Toggles up to this epoch are applied to `calls`.
@@ -37,6 +38,8 @@ pub struct Producer {
     pub(super) spare_entry: *const WaitingCall,
     /// Open calls beyond the deepest that `calls` can hold.
     pub(super) too_deep: u64,
+    /// When the thread began to unwind, until the calls that this has left are closed.
+    pub(super) unwinding_since: Option<u64>,
     deadlines: Deadlines,
 }
 
@@ -77,6 +80,8 @@ impl Producer {
             waiting_hint: 0,
             spare_entry: std::ptr::null(),
             too_deep: 0,
+            exits_until_sample: i64::MAX,
+            unwinding_since: None,
             deadlines,
         })
     }
@@ -139,7 +144,7 @@ impl Producer {
         self.calls.innermost().stack_pointer.load(Relaxed) as usize
     }
 
-    /// Cuts the open calls that `longjmp` has left, now that the thread is at `stack_pointer`.
+    /// Closes the open calls that `longjmp` or a panic has left, now that the thread is at `stack_pointer`.
     /// `is_left` judges each from the innermost outwards, by its function and its stack pointer.
     #[cold]
     pub fn cut_abandoned(
@@ -401,7 +406,13 @@ impl Producer {
     fn cut_down_to(&mut self, depth: usize, cause: Cut) {
         while let Some(function) = self.calls.frames()[depth..].last().and_then(Frame::function) {
             let exit = Record::Function { action: Action::Exit, function, delta: 0 };
-            self.noted(self.chain.stamp, Note::Cut { cause, calls: 1 }, &[exit]);
+            let is_left = cause == Cut::Lost && !self.calls.innermost().is_stale();
+            let (ticks, note) = match self.unwinding_since.filter(|_| is_left) {
+                Some(since) => (since, Note::Result { kind: ResultKind::Panic, text: "" }),
+                None => (0, Note::Cut { cause, calls: 1 }),
+            };
+            let last = self.chain.stamp;
+            self.noted(Timestamp { ticks: ticks.max(last.ticks), ..last }, note, &[exit]);
             self.calls.pop();
             self.too_deep = 0;
         }

@@ -28,6 +28,18 @@ impl Producer {
         }
     }
 
+    /// The thread begins to unwind. That passes none of the compiler's sleds, so the calls that it
+    /// leaves are found only at later records, and then end as panicked.
+    pub fn begin_unwinding(&mut self) {
+        self.unwinding_since = Some(self.chain.now().ticks);
+    }
+
+    /// Follows a record on a thread that is not panicking.
+    #[inline(always)]
+    pub fn end_unwinding(&mut self) {
+        self.unwinding_since = None;
+    }
+
     /// Notes how the innermost call, which is of `function`, is about to end. A mere value is left
     /// out if a threshold is going to drop the call.
     pub fn result(&mut self, function: FunctionId, kind: ResultKind, text: &str) {
@@ -45,7 +57,7 @@ impl Producer {
     }
 
     /// The innermost call, if the next exit of `function` will end it.
-    fn innermost_of(&self, function: FunctionId) -> Option<&Frame> {
+    pub(super) fn innermost_of(&self, function: FunctionId) -> Option<&Frame> {
         let call = self.calls.innermost();
         let is_current = self.too_deep == 0 && self.is_patched(function) && !call.is_stale();
         (is_current && call.function() == Some(function)).then_some(call)

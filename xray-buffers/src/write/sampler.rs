@@ -21,7 +21,7 @@ pub(crate) struct Sampler {
     /// The time from which the thread's next record must be preceded by a sample.
     pub deadline: u64,
     /// In ticks.
-    period: u64,
+    pub period: u64,
     /// The totals at the start of the present stretch.
     start: Usage,
     /// The ticks of the stretch's noted stalls that were work on the CPU, and not waits.

@@ -35,6 +35,13 @@ impl Producer {
         has_room
     }
 
+    /// The thread has just spent so many ticks on other work for the tracer.
+    pub fn note_own_work(&mut self, ticks: u64) {
+        let now = self.chain.now();
+        let start = Timestamp { ticks: now.ticks.saturating_sub(ticks), ..now };
+        self.note_stall(start, LONGEST_REFILL_NANOS);
+    }
+
     pub(super) fn note_sample_stall(&mut self, start: Timestamp) {
         self.note_stall(start, LONGEST_SAMPLE_NANOS);
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use xray_buffers::StreamReader;
-use xray_fmt::{Filter, parse_duration};
+use xray_fmt::{Budget, Filter, parse_duration};
 
 #[derive(clap::Args)]
 pub struct FilterArgs {
@@ -14,6 +14,10 @@ pub struct FilterArgs {
     /// Drop the calls that are shorter than this, such as 50us
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     threshold: Option<Duration>,
+    /// What the sleds of `cargo xray` may cost before functions are dropped: 3% unless given, or
+    /// `off`; with `3%,annotated`, #[xray] functions can be dropped too
+    #[arg(long, value_name = "SHARE")]
+    budget: Option<Budget>,
 }
 
 impl FilterArgs {
@@ -21,6 +25,7 @@ impl FilterArgs {
         Filter {
             functions: self.functions.join(","),
             threshold: self.threshold.unwrap_or_default(),
+            budget: self.budget.unwrap_or_default(),
         }
     }
 }

@@ -57,6 +57,13 @@ macro_rules! filter_methods {
             self.settings.filter.threshold = threshold;
             self
         }
+
+        /// Sets what tracing may cost before functions are unpatched. Unless this is set, the
+        /// sleds of `cargo xray` may take 3% of the program's time, and `#[xray]` functions stay.
+        pub fn budget(mut self, budget: xray_fmt::Budget) -> Self {
+            self.settings.filter.budget = budget;
+            self
+        }
     };
 }
 

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use xray_buffers::{Arena, Catalog, MAX_READERS};
+use xray_fmt::{Budget, Filter};
 
 use super::controller::{INHERITED, with_controller};
 use super::selection::{ClaimId, Owner};
 use crate::error::Error;
 use crate::os::warn;
 use crate::probe::Generation;
-use crate::sleds::FunctionSet;
+use crate::sleds::Chosen;
 
 /// While any claim lives, threads record. Dropping one undoes all that it has turned on.
 pub struct Claim {
@@ -17,41 +18,49 @@ pub struct Claim {
     /// The process that made it.
     pub generation: Generation,
     /// What it selected. Events are always among them.
-    pub functions: FunctionSet,
+    pub chosen: Chosen,
+    budget: Budget,
     pub arena: Arc<Arena>,
     pub catalog: Arc<Catalog>,
 }
 
 impl Claim {
-    /// Claims `functions`, but does not patch them yet. The first claim brings the arena, which
+    /// Claims the `chosen` functions, but does not patch them yet. The first claim brings the arena, which
     /// is a private one unless it is given as `shared`, and later ones use the same.
     pub fn new(
         owner: Owner,
-        mut functions: FunctionSet,
+        mut chosen: Chosen,
+        budget: Budget,
         shared: Option<Arena>,
     ) -> Result<Self, Error> {
         let generation = Generation::current()?;
-        functions.insert(0);
+        chosen.functions.insert(0);
         with_controller(|controller| {
             let arena = match shared.filter(|_| !controller.selection.has_claims()) {
                 Some(arena) => Arc::new(arena),
                 None => controller.arena()?,
             };
-            let id = controller.claim(owner, functions.clone(), &arena);
-            Ok(Self { id, generation, functions, arena, catalog: controller.catalog() })
+            let id = controller.claim(owner, chosen.clone(), budget, &arena);
+            Ok(Self { id, generation, chosen, budget, arena, catalog: controller.catalog() })
         })
     }
 
-    /// Claims the functions that match any of the `lists` of patterns.
+    /// Claims what `filter` asks for, and the functions that match the `watched` lists of patterns.
+    /// A trigger needs all their calls, so they count as named.
     pub fn matching<'a>(
         owner: Owner,
-        lists: impl IntoIterator<Item = &'a str>,
+        filter: &Filter,
+        watched: impl IntoIterator<Item = &'a str>,
     ) -> Result<Self, Error> {
-        let functions = with_controller(|controller| {
-            let add = |set, patterns| Ok(&set | &controller.table.matching(patterns)?);
-            lists.into_iter().try_fold(controller.table.no_functions(), add)
+        let chosen = with_controller(|controller| {
+            let mut chosen = controller.table.matching(&filter.functions)?;
+            for patterns in watched {
+                let functions = controller.table.matching(patterns)?.functions;
+                chosen.add(&Chosen { named: functions.clone(), functions });
+            }
+            Ok(chosen)
         })?;
-        Self::new(owner, functions, None)
+        Self::new(owner, chosen, filter.budget, None)
     }
 
     /// Has `join` add a reader to the arena, and tells the threads of it.
@@ -78,7 +87,7 @@ impl Claim {
 
     /// Makes it hold in forked children too. Each then runs [`crate::probe::hooks::ON_NEW_CHILD`].
     pub fn pass_to_children(&self) {
-        INHERITED.get_or_init(|| self.functions.clone());
+        INHERITED.get_or_init(|| (self.chosen.clone(), self.budget));
     }
 }
 

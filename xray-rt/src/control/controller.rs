@@ -5,19 +5,22 @@ use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock};
 
 use xray_buffers::{Arena, Catalog, Clock};
+use xray_fmt::Budget;
 
+use super::budget;
 use super::selection::{ClaimId, Owner, Selection};
+use super::toggle::{self, PATCHER, Toggling};
 use crate::config::PatchingStatus;
 use crate::error::Error;
 use crate::probe::{self, Epoch, GATE, PerProcess, handlers, hooks, thread};
-use crate::sleds::{self, FunctionSet, Patcher, Table};
+use crate::sleds::{self, Chosen, FunctionSet, Patcher, Table};
 use crate::sync::lock;
 use crate::{arch, os};
 
 /// Traced threads never take this lock.
 static CONTROLLER: PerProcess<Mutex<Option<Controller>>> = PerProcess::new();
-/// The functions of a claim that holds in forked children too.
-pub(super) static INHERITED: OnceLock<FunctionSet> = OnceLock::new();
+/// A claim that holds in forked children too.
+pub(super) static INHERITED: OnceLock<(Chosen, Budget)> = OnceLock::new();
 static STATUS: AtomicU8 = AtomicU8::new(PatchingStatus::NotInitialized as u8);
 /// Outlasts a fork, as the sleds do.
 static IS_ANY_PATCHED: AtomicBool = AtomicBool::new(false);
@@ -25,11 +28,16 @@ static IS_ANY_PATCHED: AtomicBool = AtomicBool::new(false);
 pub struct Controller {
     pub table: Table,
     pub(super) selection: Selection,
-    /// The functions whose sleds are jumps now.
+    /// The functions whose sleds are jumps now, and those that the budget has dropped.
     pub(super) patched: FunctionSet,
+    /// The functions whose sleds are the compiler's.
+    compiled: FunctionSet,
+    /// What the budget was last given.
+    budget: (f32, FunctionSet),
     /// The last rewrite failed, so some sleds may not be as `patched` says.
     has_failed: bool,
-    patcher: Option<Patcher>,
+    /// Until then, the sleds may be as a parent process has left them.
+    has_rewritten: bool,
     catalog: Option<Arc<Catalog>>,
     /// Arenas that a thread may still hold. A thread must not free one: it may be inside the allocator.
     retired: Vec<Arc<Arena>>,
@@ -47,14 +55,19 @@ pub fn is_any_sled_patched() -> bool {
 
 /// Lets the threads of a forked child that is now settled back on the fast path.
 pub fn announce_settled() {
-    let _ = lock_controller().map(|controller| controller.as_ref().map(Controller::announce));
+    let _ = with_controller(|controller| {
+        controller.announce();
+        Ok(())
+    });
 }
 
 /// Locks this process's controller for `work`.
 pub fn with_controller<R>(
     work: impl FnOnce(&mut Controller) -> Result<R, Error>,
 ) -> Result<R, Error> {
-    work(lock_controller()?.as_mut().expect("locking has made it"))
+    let mut controller = lock_controller()?;
+    let _toggling = Toggling::begin();
+    work(controller.as_mut().expect("locking has made it"))
 }
 
 /// Not generic, so that programs have one copy of it.
@@ -92,10 +105,11 @@ impl Controller {
         });
         let mut selection = Selection::new(table.id_limit());
         // Only a forked child that has inherited a claim has an arena by now.
-        if let Some(functions) = INHERITED.get().filter(|_| GATE.arena().is_some()) {
-            let inherited = selection.claim(Owner::Program, functions.clone());
+        if let Some((chosen, budget)) = INHERITED.get().filter(|_| GATE.arena().is_some()) {
+            let inherited = selection.claim(Owner::Program, chosen.clone(), *budget);
             selection.activate(inherited);
         }
+        let compiled = table.compiled_functions();
         Ok(Self {
             patched: if selection.has_claims() {
                 table.all_functions()
@@ -103,7 +117,9 @@ impl Controller {
                 table.no_functions()
             },
             has_failed: false,
-            patcher: None,
+            has_rewritten: false,
+            budget: selection.budget(&compiled),
+            compiled,
             catalog: None,
             retired: Vec::new(),
             selection,
@@ -127,15 +143,23 @@ impl Controller {
     pub(super) fn claim(
         &mut self,
         owner: Owner,
-        functions: FunctionSet,
+        chosen: Chosen,
+        budget: Budget,
         arena: &Arc<Arena>,
     ) -> ClaimId {
         if !self.selection.has_claims() {
             GATE.replace_arena(Some(arena.clone()));
         }
-        let id = self.selection.claim(owner, functions);
-        self.announce_patched(&self.patched);
+        let id = self.selection.claim(owner, chosen, budget);
+        toggle::announce_patched(self.flags(), self.jumps().ones());
         id
+    }
+
+    /// The functions whose sleds are jumps now.
+    pub(super) fn jumps(&self) -> FunctionSet {
+        let mut jumps = self.patched.clone();
+        budget::dropped().for_each(|id| jumps.remove(id));
+        jumps
     }
 
     pub(super) fn release(&mut self, id: ClaimId) -> Result<(), Error> {
@@ -153,8 +177,13 @@ impl Controller {
             self.retired.iter().for_each(|arena| arena.discard_records());
         }
         // A recorder that never patched must be able to end where patching is forbidden.
-        let is_done = self.patched == self.selection.patched() && !self.has_failed;
-        if is_done { Ok(()) } else { self.apply() }
+        if self.is_up_to_date() { Ok(()) } else { self.apply() }
+    }
+
+    fn is_up_to_date(&self) -> bool {
+        let (share, droppable) = self.selection.budget(&self.compiled);
+        let is_same_budget = droppable == self.budget.1 && (share == self.budget.0 || droppable.is_clear());
+        self.patched == self.selection.patched() && is_same_budget && !self.has_failed
     }
 
     /// Lets `widen` add to the selection, and patches. If that fails, nothing is added.
@@ -166,31 +195,26 @@ impl Controller {
 
     /// Rewrites the sleds to match the selection. If that fails, no nop has become a jump.
     pub(super) fn apply(&mut self) -> Result<(), Error> {
-        let wanted = self.selection.patched();
-        // Without a patcher, the sleds may be as a parent process has left them.
-        let is_known = self.patcher.is_some() && !self.has_failed;
-        if wanted == self.patched && is_known {
+        if self.has_rewritten && self.is_up_to_date() {
             return Ok(());
         }
         STATUS.store(PatchingStatus::Ongoing as u8, Relaxed);
-        let differing = &wanted ^ &self.patched;
-        let (coming, going) = (&differing & &wanted, &differing & &self.patched);
+        let before = self.jumps();
+        self.budget = self.selection.budget(&self.compiled);
+        budget::set(self.budget.0, &self.budget.1, GATE.arena().as_deref());
+        self.patched = self.selection.patched();
+        let wanted = self.jumps();
+        let differing = &wanted ^ &before;
+        let is_known = self.has_rewritten && !self.has_failed;
         let changing = if is_known { differing } else { self.table.all_functions() };
-        // A function counts as patched only while every copy of its sleds is. Threads hear of the
-        // change through the gate before they can miss a sled.
-        self.patched.difference_with(&going);
-        let rewriting = Epoch::next(self.flags() | Epoch::REWRITING);
-        if let Some(arena) = GATE.arena() {
-            arena.mark_unpatched(going.ones(), rewriting.0);
-        }
-        GATE.set(rewriting);
+        toggle::announce_rewrite(self.flags(), before.difference(&wanted));
         let result = self.rewrite(&changing, &wanted);
         self.has_failed = result.is_err();
         if result.is_ok() {
-            IS_ANY_PATCHED.store(!wanted.is_clear(), Relaxed);
-            self.patched = wanted;
-            self.announce_patched(&coming);
+            IS_ANY_PATCHED.store(!self.patched.is_clear(), Relaxed);
+            toggle::announce_patched(self.flags(), wanted.difference(&before));
         } else {
+            self.patched = &before & &wanted;
             // The first error says what is wrong.
             let _ = self.rewrite(&changing, &self.patched.clone());
             self.announce();
@@ -201,25 +225,17 @@ impl Controller {
     }
 
     fn rewrite(&mut self, changing: &FunctionSet, wanted: &FunctionSet) -> Result<(), Error> {
-        let patcher = match &mut self.patcher {
+        let patcher = match PATCHER.get() {
             Some(patcher) => patcher,
-            empty => empty.insert(Patcher::new(&self.table.sleds)?),
+            None => Patcher::new(&self.table.sleds).map(|new| PATCHER.get_or_init(|| new))?,
         };
+        self.has_rewritten = true;
         patcher.rewrite(changing, wanted)
     }
 
     /// Begins a new epoch, so that every thread takes note of the present readers and handlers.
     pub(super) fn announce(&self) {
-        self.announce_patched(&FunctionSet::new());
-    }
-
-    /// Begins a new epoch, from which `functions` count as patched.
-    fn announce_patched(&self, functions: &FunctionSet) {
-        let epoch = Epoch::next(self.flags());
-        if let Some(arena) = GATE.arena().filter(|_| epoch.has(Epoch::RECORDING)) {
-            arena.mark_patched(functions.ones(), epoch.0);
-        }
-        GATE.set(epoch);
+        toggle::announce_patched(self.flags(), std::iter::empty());
     }
 
     fn flags(&self) -> Epoch {

@@ -10,7 +10,7 @@ use crate::probe::{GATE, handlers};
 pub fn set_patched(choice: Choice<'_>, on: bool) -> Result<usize, Error> {
     with_controller(|controller| {
         let chosen = match choice {
-            Choice::All => controller.table.all_functions(),
+            Choice::All => controller.table.all_functions().into(),
             Choice::One(id) => controller.table.only(id)?,
             Choice::Matching(patterns) => controller.table.matching(patterns)?,
         };
@@ -18,18 +18,18 @@ pub fn set_patched(choice: Choice<'_>, on: bool) -> Result<usize, Error> {
             (true, Choice::All) => controller.patch(Selection::patch_all)?,
             (true, _) => controller.patch(|selection| selection.patch(&chosen))?,
             (false, _) => {
-                let paused = GATE.arena().filter(|_| !controller.patched.is_disjoint(&chosen));
+                let paused = GATE.arena().filter(|_| !controller.patched.is_disjoint(&chosen.functions));
                 paused.inspect(|arena| arena.count_pause());
-                controller.selection.unpatch(&chosen);
+                controller.selection.unpatch(&chosen.functions);
                 controller.apply()?;
             }
         }
-        Ok(chosen.count_ones(1..))
+        Ok(chosen.functions.count_ones(1..))
     })
 }
 
 pub fn functions() -> Result<Vec<Function>, Error> {
-    with_controller(|controller| Ok(controller.table.list(&controller.patched)))
+    with_controller(|controller| Ok(controller.table.list(&controller.jumps())))
 }
 
 pub fn change_handlers(change: impl FnOnce(&mut Handlers)) -> Result<(), Error> {

@@ -3,7 +3,9 @@
 //! The set is never edited. It is derived from what each recorder has claimed, and from the
 //! program's own calls of `patch` and `unpatch`. So a recorder that ends takes away only its own part.
 
-use crate::sleds::FunctionSet;
+use xray_fmt::Budget;
+
+use crate::sleds::{Chosen, FunctionSet};
 
 /// Who started a recorder.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,6 +25,8 @@ pub struct Selection {
     last_id: u64,
     /// What the program patched while it had no recorder. No recorder's end undoes that.
     kept: FunctionSet,
+    /// What the program has patched by name.
+    named: FunctionSet,
 }
 
 #[derive(Clone)]
@@ -31,6 +35,9 @@ struct Claimed {
     owner: Owner,
     /// The functions that the recorder selected.
     selected: FunctionSet,
+    /// Those of them that it named.
+    named: FunctionSet,
+    budget: Budget,
     /// The functions that are patched for it now.
     active: FunctionSet,
 }
@@ -38,7 +45,8 @@ struct Claimed {
 impl Selection {
     /// Nothing is patched. Sets have `id_limit` bits.
     pub fn new(id_limit: usize) -> Self {
-        Self { claims: Vec::new(), last_id: 0, kept: FunctionSet::with_capacity(id_limit) }
+        let none = FunctionSet::with_capacity(id_limit);
+        Self { claims: Vec::new(), last_id: 0, kept: none.clone(), named: none }
     }
 
     pub fn patched(&self) -> FunctionSet {
@@ -47,15 +55,32 @@ impl Selection {
         patched
     }
 
+    /// The most generous of the recorders' budgets, and the functions that it may drop, given
+    /// those whose sleds are `compiled`.
+    pub fn budget(&self, compiled: &FunctionSet) -> (f32, FunctionSet) {
+        let claims = || self.claims.iter().filter(|claim| claim.selected.contains_any_in_range(1..));
+        let share = claims().map(|claim| claim.budget.share).reduce(f32::max).unwrap_or(Budget::OFF.share);
+        let mut droppable = self.patched();
+        if share >= Budget::OFF.share {
+            droppable.clear();
+        } else if !claims().all(|claim| claim.budget.includes_annotated) {
+            droppable.intersect_with(compiled);
+        }
+        claims().map(|claim| &claim.named).chain([&self.named]).for_each(|named| droppable.difference_with(named));
+        droppable.remove(0);
+        (share, droppable)
+    }
+
     pub fn has_claims(&self) -> bool {
         !self.claims.is_empty()
     }
 
     /// Adds a recorder's claim, which patches nothing until it is activated.
-    pub fn claim(&mut self, owner: Owner, selected: FunctionSet) -> ClaimId {
+    pub fn claim(&mut self, owner: Owner, chosen: Chosen, budget: Budget) -> ClaimId {
+        let Chosen { functions: selected, named } = chosen;
         self.last_id += 1;
         let (id, active) = (ClaimId(self.last_id), FunctionSet::with_capacity(selected.len()));
-        self.claims.push(Claimed { id, owner, selected, active });
+        self.claims.push(Claimed { id, owner, selected, named, budget, active });
         id
     }
 
@@ -76,7 +101,8 @@ impl Selection {
     }
 
     /// The program patches `functions`. If it has recorders, that lasts until they have all ended.
-    pub fn patch(&mut self, functions: &FunctionSet) {
+    pub fn patch(&mut self, Chosen { functions, named }: &Chosen) {
+        self.named.union_with(named);
         if !self.program_is_recording() {
             self.kept.union_with(functions);
         }
@@ -91,6 +117,7 @@ impl Selection {
     /// The program unpatches `functions`, which pauses them for every recorder that runs now.
     pub fn unpatch(&mut self, functions: &FunctionSet) {
         self.kept.difference_with(functions);
+        self.named.difference_with(functions);
         self.claims.iter_mut().for_each(|claim| claim.active.difference_with(functions));
     }
 
@@ -119,7 +146,7 @@ mod tests {
     }
 
     fn start(selection: &mut Selection, owner: Owner, ids: &[usize]) -> ClaimId {
-        let id = selection.claim(owner, set(ids));
+        let id = selection.claim(owner, set(ids).into(), Budget::default());
         selection.activate(id);
         id
     }
@@ -138,7 +165,7 @@ mod tests {
     #[test]
     fn patch_resumes_recorders_without_widening_them_and_outlasts_those_that_start_later() {
         let mut selection = Selection::new(ALL.len());
-        let recorder = selection.claim(Program, set(&[1]));
+        let recorder = selection.claim(Program, set(&[1]).into(), Budget::default());
         assert_eq!(selection.patched(), set(&[]));
         selection.patch_all();
         assert_eq!(selection.patched(), set(&[1]));
@@ -154,10 +181,24 @@ mod tests {
     fn what_the_program_adds_to_its_recorder_ends_with_that_recorder() {
         let mut selection = Selection::new(ALL.len());
         let recorder = start(&mut selection, Program, &[1]);
-        selection.patch(&set(&[2]));
+        selection.patch(&set(&[2]).into());
         assert_eq!(selection.patched(), set(&[1, 2]));
         selection.release(recorder);
         assert_eq!(selection.patched(), set(&[]));
+    }
+
+    #[test]
+    fn a_budget_drops_only_what_every_recorder_lets_it() {
+        let (mut selection, compiled) = (Selection::new(ALL.len()), set(&[1, 2]));
+        let mut add = |named, budget: &str| {
+            let chosen = Chosen { functions: set(&ALL), named: set(named) };
+            let id = selection.claim(Client, chosen, budget.parse().unwrap());
+            selection.activate(id);
+            selection.budget(&compiled)
+        };
+        assert_eq!(add(&[], "1%,annotated"), (0.01, set(&[1, 2, 3])));
+        assert_eq!(add(&[2], "50%"), (0.5, set(&[1])));
+        assert_eq!(add(&[], "off"), (1.0, set(&[])));
     }
 
     /// Tries each sequence of four steps of the program, with a client between any two of them.
@@ -167,7 +208,7 @@ mod tests {
             |it| _ = start(it, Program, &[1, 2]),
             |it| it.claims.retain(|claim| claim.owner == Client),
             Selection::patch_all,
-            |it| it.patch(&set(&[3])),
+            |it| it.patch(&set(&[3]).into()),
             |it| it.unpatch(&set(&ALL)),
             |it| it.unpatch(&set(&[1])),
         ];

@@ -39,18 +39,18 @@ pub fn before_main() -> bool {
 }
 
 fn start(invitation: &Invitation) -> Result<(Descriptor<File>, Claim), Error> {
-    let functions = with_controller(|it| it.table.matching(&invitation.filter.functions))?;
+    let chosen = with_controller(|it| it.table.matching(&invitation.filter.functions))?;
     let cannot_share = |remedy| Error::system("share the buffers with `xray record`", remedy);
     if GATE.arena().is_some() {
         let remedy = "a constructor has started a recorder first; start it in `main`";
         return Err(cannot_share(remedy)(io::Error::from(io::ErrorKind::ResourceBusy)));
     }
     let (memory, arena) = record::new_memory(invitation, |memory| {
-        Arena::shared(memory, Clock::detect(), functions.len())
+        Arena::shared(memory, Clock::detect(), chosen.functions.len())
     })
     .map_err(cannot_share("allow `memfd_create`, and raise `ulimit -v` and `ulimit -f`"))?;
     invitation.reserve_reader(&arena);
-    let claim = Claim::new(Owner::Program, functions, Some(arena))?;
+    let claim = Claim::new(Owner::Program, chosen, invitation.filter.budget, Some(arena))?;
     claim.patch()?;
     Ok((memory, claim))
 }

@@ -45,7 +45,8 @@ fn start_recording() {
     if let Some(claim) = claim {
         GATE.replace_arena(Some(claim.arena.clone()));
         // Which sleds the parent had patched at that moment is not known, but none changes now.
-        claim.arena.mark_patched(0..claim.functions.len(), epoch.0);
+        claim.arena.mark_patched(0..claim.chosen.functions.len(), epoch.0);
+        control::inherit_budget(&claim.arena, epoch);
     }
     GATE.set(epoch);
     if has_mode {

@@ -10,6 +10,6 @@ pub mod stack;
 mod stderr;
 
 pub use descriptors::leave_shared_table;
-pub use process::{Errno, after_fork_in_child, at_exit, keeping_errno, variable};
+pub use process::{Errno, after_fork_in_child, at_exit, cpu_time, keeping_errno, variable};
 pub use pthread::{DEFAULT_STACK_SIZE, Pthread};
 pub use stderr::{Relay, remember_stderr, warn};

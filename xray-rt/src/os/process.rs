@@ -1,12 +1,21 @@
-//! The process's environment, `errno`, and its hooks for `fork` and `exit`.
+//! The process's environment, CPU time and `errno`, and its hooks for `fork` and `exit`.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 /// A variable of the environment. A setuid program has none: its caller must not choose its files.
 pub fn variable(name: &str) -> Option<OsString> {
     // SAFETY: `getauxval` has no preconditions.
     let is_setuid = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
     std::env::var_os(name).filter(|_| !is_setuid)
+}
+
+/// The time that all the process's threads have had on a CPU, or 0 if the system does not say.
+pub fn cpu_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is valid for writes.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// Runs `work`, and then restores `errno`, which the traced code may be about to read.

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::panicking;
 
-use xray_buffers::{Ended, Producer, Text};
+use xray_buffers::{CallSample, Ended, Producer, Text};
 use xray_fmt::{Argument, FunctionId, Readiness, ResultKind};
 
 use super::formatting::unless_nested;
@@ -16,7 +16,7 @@ use super::state::State;
 use super::thread::{self, signal_stack, with_state};
 use super::{handlers, hooks};
 use crate::config::EntryKind;
-use crate::os::stack;
+use crate::os::{keeping_errno, stack};
 
 /// The number and the name of a type of event.
 type EventType = (u16, &'static str);
@@ -98,7 +98,7 @@ pub fn log_result(function: u32, kind: ResultKind, text: fmt::Arguments<'_>) {
 /// that one. It has not if the thread is on another stack, or if the new call's `sled` is inlined
 /// into the same machine function, in which the stack pointer can rise.
 #[cold]
-fn cut_abandoned(producer: &mut Producer, stack_pointer: usize, sled: Option<usize>) {
+pub(super) fn cut_abandoned(producer: &mut Producer, stack_pointer: usize, sled: Option<usize>) {
     let Some(shares_frame) = hooks::SHARES_FRAME.get() else { return };
     producer.cut_abandoned(stack_pointer, &|function, its_stack_pointer| {
         !sled.is_some_and(|sled| shares_frame(sled, function))
@@ -133,6 +133,8 @@ pub(super) fn enter(
             record(producer, function);
             if panicking() {
                 producer.entered_in_panic(function);
+            } else {
+                producer.end_unwinding();
             }
         });
     });
@@ -147,20 +149,37 @@ pub(super) fn leave(
 ) {
     let Some(function) = FunctionId::new(function) else { return };
     with_state(|state| {
-        let epoch = epoch();
+        let (epoch, mut sample) = (epoch(), None);
         state.record(|producer| {
-            if panicking() {
+            let is_panicking = panicking();
+            if is_panicking {
                 producer.exiting_in_panic(function);
             }
             let ended = record(producer, function);
+            if !is_panicking {
+                producer.end_unwinding();
+            }
             check_limit(producer, function, ended);
+            if hooks::ON_CALL_SAMPLE.get().is_some() {
+                sample = ended.and_then(|ended| producer.sample_call(ended));
+            }
         });
+        if let Some(sample) = sample {
+            report_sample(state, function, sample);
+        }
         if epoch.has(Epoch::HANDLERS)
             && let Some(handler) = handlers::CALL.get()
         {
             run_handler(state, || handler(function, kind));
         }
     });
+}
+
+#[inline(never)]
+fn report_sample(state: &State, function: FunctionId, sample: CallSample) {
+    if let Some(ticks) = hooks::ON_CALL_SAMPLE.get().and_then(|it| keeping_errno(|| it(function, sample))) {
+        state.record(|producer| producer.note_own_work(ticks));
+    }
 }
 
 #[inline(always)]

@@ -66,6 +66,7 @@ pub static GATE: Gate = Gate {
         uses_counter: AtomicBool::new(false),
         arena: RwLock::new(None),
         generation: AtomicU64::new(0),
+        is_toggling: AtomicBool::new(false),
         is_child_settling: AtomicBool::new(false),
         is_child_settled: AtomicBool::new(false),
     },
@@ -96,6 +97,8 @@ pub struct WipedOnFork {
     arena: RwLock<Option<Arc<Arena>>>,
     /// See [`super::Generation`].
     pub(super) generation: AtomicU64,
+    /// A thread has the right to change sleds and the epoch.
+    pub is_toggling: AtomicBool,
     /// A thread has begun the work that [`Epoch::NEW_CHILD`] asks for.
     pub is_child_settling: AtomicBool,
     /// That work is done, or has been given up.

@@ -4,10 +4,16 @@ use std::marker::PhantomData;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use xray_buffers::CallSample;
 use xray_fmt::FunctionId;
 
 /// Hears of each call that ends after its time limit, with its duration in ticks.
 pub static ON_SLOW_CALL: Hook<fn(FunctionId, u64)> = Hook::new();
+/// Hears of a sample of the calls, outside any record. Returns the ticks that it has spent on
+/// changing sleds. A change of this hook needs a new epoch.
+pub static ON_CALL_SAMPLE: Hook<fn(FunctionId, CallSample) -> Option<u64>> = Hook::new();
+/// The function whose machine code begins at this address with a sled of the compiler's.
+pub static FUNCTION_AT: Hook<fn(usize) -> Option<FunctionId>> = Hook::new();
 /// Runs while the gate has [`super::Epoch::NEW_CHILD`], and returns once the child is settled.
 pub static ON_NEW_CHILD: Hook<fn()> = Hook::new();
 /// Runs on a traced thread at its first record in each epoch, with signals blocked. The thread may

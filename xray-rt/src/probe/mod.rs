@@ -3,6 +3,7 @@
 //! All of it runs inside traced functions, so it neither allocates nor waits for a lock. It knows
 //! the layers above it only through [`hooks`].
 
+pub mod compiled;
 mod dispatch;
 mod embassy;
 mod formatting;

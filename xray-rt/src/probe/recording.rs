@@ -63,6 +63,7 @@ impl State {
         hooks::ON_THREAD_RECORDS.get().map(with_signals_blocked);
         self.signal_stack.set(self.signal_stack.get().refreshed());
         producer.catch_up(epoch.0);
+        producer.set_sampling_calls(hooks::ON_CALL_SAMPLE.get().is_some());
         let is_fast = epoch.is_plain_recording() && arena.clock().is_counter();
         // SAFETY: passed on to the caller.
         unsafe {

@@ -31,8 +31,7 @@ impl Flight {
 
         // A function that a trigger watches is patched whatever the filter says.
         let watched = triggers.iter().flat_map(|it| &it.slow_calls).map(|(patterns, _)| patterns);
-        let lists = watched.chain([&filter.functions]).map(String::as_str);
-        let claim = Claim::matching(Owner::Program, lists)?;
+        let claim = Claim::matching(Owner::Program, filter, watched.map(String::as_str))?;
         let new_reader =
             || claim.add_reader(|arena| FlightReader::join(arena, memory, filter.clone()));
         let reader = Mutex::new(new_reader()?);

@@ -59,7 +59,7 @@ impl Stream {
         Error::check_limit("a stream's `max_size`, in bytes,", max_size, allowed)?;
         let mut file = LogFile::open(&path).map_err(Error::log(&path))?;
         let descriptor = file.descriptor().map_err(Error::log(&path))?;
-        let claim = Claim::matching(Owner::Program, [&*filter.functions])?;
+        let claim = Claim::matching(Owner::Program, filter, [])?;
         let reader = claim.add_reader(|it| StreamReader::join(it, max_size, filter.clone()))?;
 
         let mut streams = lock(STREAMS.get()?);

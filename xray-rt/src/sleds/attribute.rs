@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use xray_fmt::{FunctionId, instr_map_ids};
 
+use super::map::{MapEntry, instrumentation_map};
 use super::table::{FunctionEntry, SledEntry, SledSource, Table, Target};
 use crate::arch::{self, Edge};
 use crate::error::Error;
@@ -30,14 +31,6 @@ struct Entry {
 
 // `SLEDS`, a distributed slice of entries, with `arch::COPY` in the name of its section.
 include!(concat!(env!("OUT_DIR"), "/table.rs"));
-
-/// An entry of `xray_instr_map`, version 2. Clang does not align the section.
-#[repr(C, packed)]
-pub struct MapEntry {
-    sled: i64,
-    function: i64,
-    rest: [u8; 16],
-}
 
 /// What the macros know of a function, a block or a type of event. Each sets only what it needs,
 /// to keep binaries small.
@@ -93,7 +86,7 @@ impl SledSource for AttributeSleds {
                 let id = function.ok_or(Error::SplitAcrossLibraries { file })?;
                 description.id.inspect(|cell| cell.store(id.get(), Relaxed));
                 if !std::mem::replace(&mut is_listed[index], true) {
-                    let name = description.full_name();
+                    let name = description.full_name().into();
                     table.functions.push(FunctionEntry {
                         id,
                         name,
@@ -128,19 +121,6 @@ impl Entry {
         }
         description
     }
-}
-
-impl MapEntry {
-    fn function_address(&self) -> u64 {
-        ((&raw const self.function).addr() as u64).wrapping_add_signed(self.function)
-    }
-}
-
-fn instrumentation_map() -> &'static [MapEntry] {
-    let section = arch::instrumentation_map();
-    let entries = std::ptr::with_exposed_provenance(section.start);
-    // SAFETY: the section is read-only and holds nothing but entries, which need no alignment.
-    unsafe { std::slice::from_raw_parts(entries, section.len() / size_of::<MapEntry>()) }
 }
 
 fn resolve(offset: &i32) -> usize {

@@ -1,7 +1,9 @@
 //! Finds the sleds in this executable or library, and rewrites them.
 
 mod attribute;
-mod inlining;
+mod compiler;
+mod entries;
+mod map;
 mod patcher;
 mod sources;
 mod table;
@@ -9,4 +11,4 @@ mod table;
 pub use attribute::{Description, ENTRY_SLED, EXIT_SLED};
 pub use patcher::Patcher;
 pub use sources::{has_sleds, read_table};
-pub use table::{FunctionSet, Table, empty_catalog};
+pub use table::{Chosen, FunctionSet, Table, empty_catalog};

@@ -1,10 +1,11 @@
 //! The list of all that can put sleds into a program.
 
 use super::attribute::AttributeSleds;
+use super::compiler::CompilerSleds;
 use super::table::{SledSource, Table};
 use crate::error::Error;
 
-const SOURCES: [&dyn SledSource; 1] = [&AttributeSleds];
+const SOURCES: [&dyn SledSource; 2] = [&AttributeSleds, &CompilerSleds];
 
 /// Whether there is anything to trace. This is quick.
 pub fn has_sleds() -> bool {

@@ -1,7 +1,9 @@
 //! The sleds, functions and types of event of this executable or library, whatever made them.
 
+use std::borrow::Cow;
+
 use xray_buffers::{Catalog, MAX_FUNCTIONS};
-use xray_fmt::{FunctionId, Identity, Note, choose_functions};
+use xray_fmt::{FunctionId, Identity, Match, Note, SledRole, match_functions};
 
 use crate::arch::Edge;
 use crate::config::Function;
@@ -9,6 +11,27 @@ use crate::error::Error;
 
 /// A bit for each function id. Bit 0 stands for all events.
 pub type FunctionSet = fixedbitset::FixedBitSet;
+
+/// The functions that a user has asked for.
+#[derive(Clone)]
+pub struct Chosen {
+    pub functions: FunctionSet,
+    /// Those that were asked for by name, which no budget drops.
+    pub named: FunctionSet,
+}
+
+impl Chosen {
+    pub fn add(&mut self, other: &Self) {
+        self.functions.union_with(&other.functions);
+        self.named.union_with(&other.named);
+    }
+}
+
+impl From<FunctionSet> for Chosen {
+    fn from(functions: FunctionSet) -> Self {
+        Self { named: FunctionSet::with_capacity(functions.len()), functions }
+    }
+}
 
 /// One way in which sleds get into a program.
 pub trait SledSource {
@@ -24,6 +47,8 @@ pub struct Table {
     pub sleds: Vec<SledEntry>,
     /// Sorted by id.
     pub functions: Vec<FunctionEntry>,
+    /// More notes for logs to open with.
+    pub notes: Vec<Note<'static>>,
     /// The names of the event types, from type 1 on.
     event_types: Vec<&'static str>,
     has_folded_code: bool,
@@ -43,11 +68,13 @@ pub enum Target {
     Trampoline(FunctionId, Edge),
     /// Compiled Rust at this address.
     Code(usize),
+    /// It is the compiler's, and calls a trampoline itself.
+    Compiled(FunctionId, SledRole),
 }
 
 pub struct FunctionEntry {
     pub id: FunctionId,
-    pub name: String,
+    pub name: Cow<'static, str>,
     pub file: &'static str,
     pub line: u32,
     pub is_async: bool,
@@ -97,14 +124,24 @@ impl Table {
         set
     }
 
-    pub fn only(&self, id: FunctionId) -> Result<FunctionSet, Error> {
+    /// The functions whose sleds are the compiler's.
+    pub fn compiled_functions(&self) -> FunctionSet {
+        let mut set = self.no_functions();
+        set.extend(self.sleds.iter().filter_map(|sled| match sled.target {
+            Target::Compiled(id, _) => Some(id.get() as usize),
+            _ => None,
+        }));
+        set
+    }
+
+    pub fn only(&self, id: FunctionId) -> Result<Chosen, Error> {
         let found = self.functions.binary_search_by_key(&id, |function| function.id);
         let mut set = found.map(|_| self.no_functions()).or(Err(Error::NoSuchFunction(id)))?;
         set.insert(id.get() as usize);
-        Ok(set)
+        Ok(Chosen { named: set.clone(), functions: set })
     }
 
-    pub fn matching(&self, patterns: &str) -> Result<FunctionSet, Error> {
+    pub fn matching(&self, patterns: &str) -> Result<Chosen, Error> {
         let names =
             self.functions.iter().map(|&FunctionEntry { id, ref name, file, line, .. }| Identity {
                 id,
@@ -112,18 +149,19 @@ impl Table {
                 file,
                 line,
             });
-        let mut set = self.no_functions();
-        for (function, chosen) in self.functions.iter().zip(choose_functions([patterns], names)?) {
-            set.set(function.id.get() as usize, chosen);
+        let mut chosen = Chosen::from(self.no_functions());
+        for (function, how) in self.functions.iter().zip(match_functions([patterns], names)?) {
+            chosen.functions.set(function.id.get() as usize, how != Match::No);
+            chosen.named.set(function.id.get() as usize, how == Match::ByName);
         }
-        Ok(set)
+        Ok(chosen)
     }
 
     /// The functions as users see them.
     pub fn list(&self, patched: &FunctionSet) -> Vec<Function> {
         let function = |&FunctionEntry { id, ref name, file, line, is_async, .. }| {
             let is_patched = patched[id.get() as usize];
-            Function { id, name: name.clone(), file, line, is_async, is_patched }
+            Function { id, name: name.to_string(), file, line, is_async, is_patched }
         };
         self.functions.iter().map(function).collect()
     }
@@ -137,6 +175,7 @@ impl Table {
         for (&name, id) in self.event_types.iter().zip(1..=u16::MAX) {
             catalog.add(Note::EventType { id, name });
         }
+        self.notes.iter().for_each(|&note| catalog.add(note));
         if self.has_folded_code {
             catalog.add(Note::Remark("the linker folded functions with equal code (--icf), so their calls are under one name"));
         }

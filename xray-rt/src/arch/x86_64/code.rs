@@ -11,9 +11,9 @@ use super::trampoline;
 /// What each sled reserves in `__sled!`.
 pub const STUB_SIZE: usize = 32;
 
-const CALL: u8 = 0xE8;
+pub(super) const CALL: u8 = 0xE8;
 const JMP: u8 = 0xE9;
-const PUSH: u8 = 0x68;
+pub(super) const PUSH: u8 = 0x68;
 const INT3: u8 = 0xCC;
 
 /// Which end of a call a sled is at.

@@ -14,15 +14,18 @@
 //! give even a leaf function a frame. A sled changes the flags and no other register.
 
 mod code;
+mod compiled;
 mod preserve;
 #[cfg(test)]
 mod record_tests;
 #[cfg(test)]
 mod register_tests;
 mod sled;
+mod tail_call;
 mod trampoline;
 
 pub use code::{Edge, Jump, STUB_SIZE, stub};
+pub use compiled::CompiledSled;
 pub use preserve::prepare;
-pub use sled::{COPY, copies, event_sled, hold, instrumentation_map, patch_lock, stub_room};
+pub use sled::{COPY, compiled_table, copies, event_sled, hold, instrumentation_map, patch_lock, stub_room};
 pub use trampoline::thread_pointer;

@@ -146,7 +146,7 @@ fn run(
 ) -> (Vec<Listed>, [u64; 4]) {
     let all = with_controller(|controller| Ok(controller.table.all_functions())).unwrap();
     let arena = Arena::private(clock, all.len()).unwrap();
-    let claim = Claim::new(Owner::Program, all, Some(arena)).unwrap();
+    let claim = Claim::new(Owner::Program, all.into(), Default::default(), Some(arena)).unwrap();
     let filter = Filter { threshold, ..Filter::default() };
     let mut reader = claim.add_reader(|it| FlightReader::join(it, 1 << 20, filter)).unwrap();
     claim.patch().unwrap();

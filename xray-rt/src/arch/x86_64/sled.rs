@@ -180,3 +180,9 @@ pub fn patch_lock() -> &'static AtomicU32 {
 pub fn instrumentation_map() -> Range<usize> {
     section!("xray_instr_map", "\"aR\", @progbits", 0)
 }
+
+/// The addresses of [`xray_fmt::CompiledTable::SECTION`], which is empty unless `cargo xray` has
+/// linked the program.
+pub fn compiled_table() -> Range<usize> {
+    section!("xray_compiled_1", "\"aR\", @progbits", 0)
+}

@@ -8,9 +8,12 @@
 //! rsp +  40   the return address in the stub; 9 bytes after that is the address after the sled
 //! rsp +   0   rdi, rsi, rdx, rcx, rax
 //! ```
+//!
+//! The compiler's sleds are where the red zone is not in use, and have no stub. For them the stack
+//! pointer of the traced function is `rsp + 56`, and the return address is in the sled.
 
 use std::arch::{asm, naked_asm};
-use std::mem::{MaybeUninit, offset_of};
+use std::mem::offset_of;
 
 use xray_buffers::arch::{CPU_MASK, ClockSource};
 use xray_buffers::offsets;
@@ -34,21 +37,36 @@ struct TrampolineFrame {
     registers: [usize; 5],
     return_address: *const u8,
     function: usize,
-    red_zone: [MaybeUninit<u8>; 128],
 }
+
+impl TrampolineFrame {
+    fn end(&self) -> usize {
+        std::ptr::from_ref(self).wrapping_add(1).addr()
+    }
+}
+
+const RED_ZONE: usize = 128;
 
 extern "C" fn entry_in_rust(frame: &TrampolineFrame) {
     // SAFETY: a stub has the address after its sled 9 bytes after the call.
     let after_sled = unsafe { frame.return_address.add(9).cast::<usize>().read_unaligned() };
-    let stack_pointer = std::ptr::from_ref(frame).wrapping_add(1).addr();
-    probe::entry(frame.function as u32, stack_pointer, after_sled.wrapping_sub(SLED_SIZE));
+    probe::entry(frame.function as u32, frame.end() + RED_ZONE, after_sled.wrapping_sub(SLED_SIZE));
 }
 
 extern "C" fn exit_in_rust(frame: &TrampolineFrame) {
     probe::exit(frame.function as u32);
 }
 
-/// The body that both trampolines share. Each fills in four parts:
+extern "C" fn compiled_entry_in_rust(frame: &TrampolineFrame) {
+    probe::compiled::entry(frame.function as u32, frame.end());
+}
+
+extern "C" fn compiled_exit_in_rust(frame: &TrampolineFrame) {
+    probe::compiled::exit(frame.function as u32, frame.end());
+}
+
+/// The body that all trampolines share. `red_zone` is what a stub has stepped over, or 0 for the
+/// compiler's sleds. Entries and exits each fill in four parts:
 ///
 /// - `check` may give up and call Rust, and `update` may not. Both have the thread's state in
 ///   `rsi`, the time in `rax` and the innermost frame in `rdi`, and may change `rcx`.
@@ -58,7 +76,7 @@ extern "C" fn exit_in_rust(frame: &TrampolineFrame) {
 /// Labels end in `{id}`, since each must be unique in the program.
 macro_rules! trampoline {
     (
-        $name:ident, $action:expr, $slow:path,
+        $name:ident, $action:expr, $slow:path, $red_zone:expr,
         check: [$($check:literal,)*],
         update: [$($update:literal,)*],
         publish: [$($publish:literal,)*],
@@ -67,14 +85,18 @@ macro_rules! trampoline {
     ) => {
         /// # Safety
         ///
-        /// Only a stub may call this.
+        /// Only a stub or a patched sled may call this.
         #[unsafe(naked)]
         pub unsafe extern "C" fn $name() {
             naked_asm!(
                 ".cfi_startproc",
-                ".cfi_def_cfa_offset 144",
+                ".cfi_def_cfa_offset {red_zone} + 16",
+                ".if {red_zone}",
                 // Unwinders pass over the stub: the return address is at `*(CFA - 144) + 9`.
                 ".cfi_escape 0x10, 16, 6, 0x08, 144, 0x1C, 0x06, 0x23, 9",
+                ".else",
+                ".cfi_offset rip, -16",
+                ".endif",
                 ".irp register, rax, rcx, rdx, rsi, rdi",
                 "push \\register",
                 ".cfi_adjust_cfa_offset 8",
@@ -153,7 +175,7 @@ macro_rules! trampoline {
                 "pop \\register",
                 ".cfi_adjust_cfa_offset -8",
                 ".endr",
-                "ret 136",
+                "ret {red_zone} + 8",
                 ".cfi_restore_state",
 
                 // In a shared library, a thread-specific key leads to the state.
@@ -201,7 +223,8 @@ macro_rules! trampoline {
                 fast_clock = const offset_of!(Gate, wiped.fast_clock),
                 rdtscp = const ClockSource::Rdtscp as u8,
                 rdpid = const ClockSource::Rdpid as u8,
-                id = const (COPY as u64) << 1 | $action as u64,
+                red_zone = const $red_zone,
+                id = const (COPY as u64) << 2 | (($red_zone == 0) as u64) << 1 | $action as u64,
                 busy = const offset_of!(State, busy),
                 panic_count = const offset_of!(State, panic_count),
                 fast_epoch = const offset_of!(State, fast_epoch),
@@ -222,6 +245,7 @@ macro_rules! trampoline {
                 frame_entered = const offsets::FRAME_ENTERED,
                 frame_size = const offsets::FRAME_SIZE,
                 frame_key = const offsets::FRAME_KEY,
+                frame_stack_pointer = const offsets::FRAME_STACK_POINTER,
                 $($operands)*
             )
         }
@@ -230,108 +254,133 @@ macro_rules! trampoline {
 
 const PRODUCER: usize = offset_of!(State, producer);
 
-trampoline!(
-    entry, Action::Entry, entry_in_rust,
-    check: [
-        "cmp rdi, [rsi + {last}]",
-        "je .Lrelease_and_call_rust{id}",
-        "imul rcx, [rsp + 48], {function_size}",
-        "add rcx, [rsi + {functions}]",
-        "cmp qword ptr [rcx + {time_limit}], 0",
-        "jne .Lrelease_and_call_rust{id}",
-        "lea rcx, [rsp + 184]",
-        "cmp rcx, [rdi + {frame_stack_pointer}]",
-        "jae .Lno_deeper{id}",
-        // `rcx` is the traced function's stack pointer.
-        ".Lis_callee{id}:",
-    ],
-    update: [
-        "add rdi, {frame_size}",
-        "mov [rdi + {frame_stack_pointer}], rcx",
-        "mov ecx, [rsp + 48]",
-        "mov [rdi + {frame_key}], ecx",
-        "mov ecx, [rsi + {position}]",
-        "mov [rdi + {frame_position}], ecx",
-        "mov [rdi + {frame_entered}], rax",
-    ],
-    publish: [
-        "cmp qword ptr [rsi + {threshold}], 0",
-        "jne .Loffer_entry{id}",
-        "mov [rdi + {committed}], rcx",
-    ],
-    aside: [
-        // The call is no deeper in the stack than the innermost open call. At the same depth, another
-        // function is inlined into that call. Otherwise `longjmp` may have left it.
-        ".Lno_deeper{id}:",
-        "ja .Lrelease_and_call_rust{id}",
-        "mov ecx, [rsp + 48]",
-        "cmp ecx, [rdi + {frame_key}]",
-        "je .Lrelease_and_call_rust{id}",
-        "lea rcx, [rsp + 184]",
-        "jmp .Lis_callee{id}",
-        // Under a threshold the entry is not committed, so that a quick exit can take it back.
-        ".Loffer_entry{id}:",
-        "mov [rdi + {offered}], rcx",
-        "jmp .Lrelease{id}",
-    ],
-    last = const PRODUCER + offsets::LAST,
-    functions = const PRODUCER + offsets::FUNCTIONS,
-    function_size = const offsets::FUNCTION_SIZE,
-    time_limit = const offsets::FUNCTION_TIME_LIMIT,
-    frame_stack_pointer = const offsets::FRAME_STACK_POINTER,
-);
+macro_rules! entry_trampoline {
+    ($name:ident, $slow:path, $red_zone:expr) => {
+        trampoline!(
+            $name, Action::Entry, $slow, $red_zone,
+            check: [
+                "cmp rdi, [rsi + {last}]",
+                "je .Lrelease_and_call_rust{id}",
+                "imul rcx, [rsp + 48], {function_size}",
+                "add rcx, [rsi + {functions}]",
+                "cmp qword ptr [rcx + {time_limit}], 0",
+                "jne .Lrelease_and_call_rust{id}",
+                "lea rcx, [rsp + 56 + {red_zone}]",
+                "cmp rcx, [rdi + {frame_stack_pointer}]",
+                "jae .Lno_deeper{id}",
+                // `rcx` is the traced function's stack pointer.
+                ".Lis_callee{id}:",
+            ],
+            update: [
+                "add rdi, {frame_size}",
+                "mov [rdi + {frame_stack_pointer}], rcx",
+                "mov ecx, [rsp + 48]",
+                "mov [rdi + {frame_key}], ecx",
+                "mov ecx, [rsi + {position}]",
+                "mov [rdi + {frame_position}], ecx",
+                "mov [rdi + {frame_entered}], rax",
+            ],
+            publish: [
+                "cmp qword ptr [rsi + {threshold}], 0",
+                "jne .Loffer_entry{id}",
+                "mov [rdi + {committed}], rcx",
+            ],
+            aside: [
+                // The call is no deeper in the stack than the innermost open call. At the same depth, another
+                // function is inlined into that call. Otherwise `longjmp` may have left it.
+                ".Lno_deeper{id}:",
+                // The compiler's sleds are never inlined.
+                ".if {red_zone} == 0",
+                "jmp .Lrelease_and_call_rust{id}",
+                ".endif",
+                "ja .Lrelease_and_call_rust{id}",
+                "mov ecx, [rsp + 48]",
+                "cmp ecx, [rdi + {frame_key}]",
+                "je .Lrelease_and_call_rust{id}",
+                "lea rcx, [rsp + 56 + {red_zone}]",
+                "jmp .Lis_callee{id}",
+                // Under a threshold the entry is not committed, so that a quick exit can take it back.
+                ".Loffer_entry{id}:",
+                "mov [rdi + {offered}], rcx",
+                "jmp .Lrelease{id}",
+            ],
+            last = const PRODUCER + offsets::LAST,
+            functions = const PRODUCER + offsets::FUNCTIONS,
+            function_size = const offsets::FUNCTION_SIZE,
+            time_limit = const offsets::FUNCTION_TIME_LIMIT,
+        );
+    };
+}
 
-trampoline!(
-    exit, Action::Exit, exit_in_rust,
-    check: [
-        "mov ecx, [rsp + 48]",
-        "cmp ecx, [rdi + {frame_key}]",
-        "jne .Lrelease_and_call_rust{id}",
-        "mov rcx, rax",
-        "sub rcx, [rdi + {frame_entered}]",
-        "cmp rcx, [rsi + {threshold}]",
-        "jb .Ltake_back{id}",
-    ],
-    update: [
-        "sub rdi, {frame_size}",
-    ],
-    publish: [
-        "mov [rdi + {committed}], rcx",
-    ],
-    aside: [
-        // A short call is taken back, as in `Chain::take_back`: `rdx` is where its entry is.
-        ".Ltake_back{id}:",
-        "mov rdx, [rsi + {position}]",
-        "mov ecx, edx",
-        "sub ecx, [rdi + {frame_position}]",
-        "sub rdx, rcx",
-        "mov rcx, [rsi + {written}]",
-        "cmp rdx, [rcx + {committed}]",
-        "jb .Lrelease_and_call_rust{id}",
-        "mov [rsi + {position}], rdx",
-        "mov [rcx + {offered}], rdx",
-        "dec qword ptr [rcx + {records}]",
-        "inc qword ptr [rcx + {taken_back}]",
-        "mov rcx, [rsp + 48]",
-        "shl rcx, 3",
-        "add rcx, [rsi + {short_counts}]",
-        "inc qword ptr [rcx]",
-        // The time goes back by that entry's delta.
-        "mov rcx, [rsi + {origin}]",
-        "mov ecx, [rcx + 8 * rdx + 4]",
-        "neg rcx",
-        "add rcx, [rdi + {frame_entered}]",
-        "mov [rsi + {time}], rcx",
-        "sub rdi, {frame_size}",
-        "mov [rsi + {top}], rdi",
-        // The callers are committed once they are no longer short.
-        "sub rax, [rdi + {frame_entered}]",
-        "cmp rax, [rsi + {threshold}]",
-        "jb .Lrelease{id}",
-        "mov rcx, [rsi + {written}]",
-        "mov [rcx + {committed}], rdx",
-        "jmp .Lrelease{id}",
-    ],
-    taken_back = const offsets::WRITTEN_TAKEN_BACK,
-    short_counts = const PRODUCER + offsets::SHORT_COUNTS,
-);
+macro_rules! exit_trampoline {
+    ($name:ident, $slow:path, $red_zone:expr) => {
+        trampoline!(
+            $name, Action::Exit, $slow, $red_zone,
+            check: [
+                "mov ecx, [rsp + 48]",
+                "cmp ecx, [rdi + {frame_key}]",
+                "jne .Lrelease_and_call_rust{id}",
+                // A panic may have left an inner call of the same function.
+                ".if {red_zone} == 0",
+                "lea rcx, [rsp + 56]",
+                "cmp rcx, [rdi + {frame_stack_pointer}]",
+                "jne .Lrelease_and_call_rust{id}",
+                ".endif",
+                "dec qword ptr [rsi + {exits_until_sample}]",
+                "js .Lrelease_and_call_rust{id}",
+                "mov rcx, rax",
+                "sub rcx, [rdi + {frame_entered}]",
+                "cmp rcx, [rsi + {threshold}]",
+                "jb .Ltake_back{id}",
+            ],
+            update: [
+                "sub rdi, {frame_size}",
+            ],
+            publish: [
+                "mov [rdi + {committed}], rcx",
+            ],
+            aside: [
+                // A short call is taken back, as in `Chain::take_back`: `rdx` is where its entry is.
+                ".Ltake_back{id}:",
+                "mov rdx, [rsi + {position}]",
+                "mov ecx, edx",
+                "sub ecx, [rdi + {frame_position}]",
+                "sub rdx, rcx",
+                "mov rcx, [rsi + {written}]",
+                "cmp rdx, [rcx + {committed}]",
+                "jb .Lrelease_and_call_rust{id}",
+                "mov [rsi + {position}], rdx",
+                "mov [rcx + {offered}], rdx",
+                "dec qword ptr [rcx + {records}]",
+                "inc qword ptr [rcx + {taken_back}]",
+                "mov rcx, [rsp + 48]",
+                "shl rcx, 3",
+                "add rcx, [rsi + {short_counts}]",
+                "inc qword ptr [rcx]",
+                // The time goes back by that entry's delta.
+                "mov rcx, [rsi + {origin}]",
+                "mov ecx, [rcx + 8 * rdx + 4]",
+                "neg rcx",
+                "add rcx, [rdi + {frame_entered}]",
+                "mov [rsi + {time}], rcx",
+                "sub rdi, {frame_size}",
+                "mov [rsi + {top}], rdi",
+                // The callers are committed once they are no longer short.
+                "sub rax, [rdi + {frame_entered}]",
+                "cmp rax, [rsi + {threshold}]",
+                "jb .Lrelease{id}",
+                "mov rcx, [rsi + {written}]",
+                "mov [rcx + {committed}], rdx",
+                "jmp .Lrelease{id}",
+            ],
+            exits_until_sample = const PRODUCER + offsets::EXITS_UNTIL_SAMPLE,
+            taken_back = const offsets::WRITTEN_TAKEN_BACK,
+            short_counts = const PRODUCER + offsets::SHORT_COUNTS,
+        );
+    };
+}
+
+entry_trampoline!(entry, entry_in_rust, RED_ZONE);
+exit_trampoline!(exit, exit_in_rust, RED_ZONE);
+entry_trampoline!(compiled_entry, compiled_entry_in_rust, 0);
+exit_trampoline!(compiled_exit, compiled_exit_in_rust, 0);

@@ -11,7 +11,7 @@ use xray_buffers::protocol::{
     DataFrames, ListedFunction, LogSent, PATIENCE, Reply, Request, send, send_failure,
 };
 use xray_buffers::{Catalog, FlightReader, StreamReader};
-use xray_fmt::Filter;
+use xray_fmt::{Budget, Filter};
 
 use super::client::{Client, Failure, Heard};
 use super::switch::{Switch, join_flight};
@@ -74,13 +74,14 @@ fn snapshot(client: &Client) -> Result<Reply, Failure> {
         "it is not recording, so it has no past to show; turn tracing `on` first, or `record`",
     )?;
     // A claim keeps the buffers from being discarded meanwhile.
-    let claim = Claim::matching(Owner::Client, [])?;
+    let nothing = with_controller(|controller| Ok(controller.table.no_functions()))?;
+    let claim = Claim::new(Owner::Client, nothing.into(), Budget::default(), None)?;
     let mut reader = FlightReader::visit(claim.arena.clone());
     Ok(send_snapshot(&mut reader, &claim.catalog, None, &client.socket)?)
 }
 
 fn record(client: &mut Client, filter: Filter, max_size: u64) -> Result<Reply, Failure> {
-    let claim = Claim::matching(Owner::Client, [&*filter.functions])?;
+    let claim = Claim::matching(Owner::Client, &filter, [])?;
     let reader = claim.add_reader(|it| StreamReader::join_without_waits(it, max_size, filter))?;
     begin(client, &claim)?;
     let mut out = DataFrames(client.socket.try_clone()?);
@@ -89,7 +90,7 @@ fn record(client: &mut Client, filter: Filter, max_size: u64) -> Result<Reply, F
 }
 
 fn sample(client: &mut Client, filter: &Filter) -> Result<Reply, Failure> {
-    let claim = Claim::matching(Owner::Client, [&*filter.functions])?;
+    let claim = Claim::matching(Owner::Client, &filter, [])?;
     let mut current = join_flight(&claim, filter)?;
     begin(client, &claim)?;
     loop {
@@ -111,7 +112,7 @@ fn await_slow_call(
     patterns: &str,
     limit: Duration,
 ) -> Result<Reply, Failure> {
-    let claim = Claim::matching(Owner::Client, [&filter.functions, patterns])?;
+    let claim = Claim::matching(Owner::Client, &filter, [patterns])?;
     let outcome = Arc::new(OnceLock::new());
     let reader = join_flight(&claim, filter)?;
     let destination = FirstSnapshot {

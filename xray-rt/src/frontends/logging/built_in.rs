@@ -149,13 +149,14 @@ fn set_common(
     own: &str,
 ) -> Result<(), Error> {
     const COMMON: &str =
-        "func_duration_threshold_us, threshold, functions, xray_logfile_base, path";
+        "func_duration_threshold_us, threshold, functions, budget, xray_logfile_base, path";
     let threshold = |unit, expected| {
         parse_duration(&format!("{}{unit}", setting.value)).map_err(|_| setting.wrong(expected))
     };
     match setting.name {
         "func_duration_threshold_us" => filter.threshold = threshold("us", "a number")?,
         "threshold" => filter.threshold = threshold("", "a time such as 50us")?,
+        "budget" => filter.budget = setting.parse("off, or a share such as 3% or 3%,annotated")?,
         "functions" => filter.functions = setting.value.into(),
         "xray_logfile_base" => {
             *paths = Paths { named: None, unique: Some(log_path(setting.value)) }

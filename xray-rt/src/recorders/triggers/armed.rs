@@ -38,8 +38,8 @@ impl Armed {
         for (patterns, limit) in &triggers.slow_calls {
             let chosen = with_controller(|controller| controller.table.matching(patterns))?;
             let ticks = claim.arena.clock().ticks_in(*limit).max(1);
-            limits.resize(chosen.len(), 0);
-            chosen.ones().for_each(|id| limits[id] = tighter(limits[id], ticks));
+            limits.resize(chosen.functions.len(), 0);
+            chosen.functions.ones().for_each(|id| limits[id] = tighter(limits[id], ticks));
         }
         let (watch, errands) = Watch::new(triggers, limits, reader, destination, claim);
         let has_begun = Arc::new(OnceLock::new());

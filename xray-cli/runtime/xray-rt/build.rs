@@ -1,0 +1,1 @@
+../../../xray-rt/build.rs
