@@ -15,7 +15,9 @@ pub struct Budget {
 
 /// Why text is not a budget.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("expected `off`, or a percentage such as `3%`; `3%,annotated` can drop #[xray] functions too")]
+#[error(
+    "expected `off`, or a percentage such as `3%`; `3%,annotated` can drop #[xray] functions too"
+)]
 pub struct BudgetError;
 
 impl Budget {

@@ -56,7 +56,10 @@ impl<'a> CompiledTable<'a> {
     pub fn sleds(self) -> impl ExactSizeIterator<Item = Option<(FunctionId, SledRole)>> {
         use SledRole::*;
         self.sleds.iter().map(|&word| u32::from_le_bytes(word)).map(|word| {
-            Some((FunctionId::new(word >> 2)?, [Entry, Exit, Tail, TailToLibrary][word as usize & 3]))
+            Some((
+                FunctionId::new(word >> 2)?,
+                [Entry, Exit, Tail, TailToLibrary][word as usize & 3],
+            ))
         })
     }
 
@@ -69,7 +72,8 @@ impl<'a> CompiledTable<'a> {
 #[test]
 fn a_table_reads_back_as_it_was_written() {
     let function = FunctionId::new(70_000).unwrap();
-    let sleds = [Some((function, SledRole::Entry)), None, Some((function, SledRole::TailToLibrary))];
+    let sleds =
+        [Some((function, SledRole::Entry)), None, Some((function, SledRole::TailToLibrary))];
     let notes = [Note::Crate { function, name: "größe" }, Note::Remark("two")];
     let bytes = CompiledTable::encode(&sleds, notes);
     let table = CompiledTable::decode(&bytes).unwrap();

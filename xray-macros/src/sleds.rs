@@ -39,7 +39,8 @@ impl Sleds {
 
     pub fn of_block(runtime: &impl ToTokens, name: &LitStr) -> Self {
         // By the suffix, `cargo xray` knows that the enclosing function is not traced already.
-        let (private, symbol) = (quote!(#runtime::__private), format_ident!("{}_block", symbol(name)));
+        let (private, symbol) =
+            (quote!(#runtime::__private), format_ident!("{}_block", symbol(name)));
         let names = quote!(path: #private::name_of(&#symbol), name: #name);
         Self {
             description: describe(&symbol, names, name.span()),

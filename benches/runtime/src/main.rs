@@ -1,7 +1,7 @@
 //! Runs xray beside its peers, and prints the tables of `docs/benchmarks.md`.
 //!
-//! An argument limits the run to the `costs`, `control`, `footprint`, `service` or `tokei` tables, or
-//! to the costs whose names contain it.
+//! An argument limits the run to the `costs`, `control`, `footprint`, `service`, `tokei`, `whole-builds`
+//! or `whole` tables, or to the costs whose names contain it.
 
 mod control;
 mod costs;
@@ -9,6 +9,7 @@ mod footprint;
 mod programs;
 mod service;
 mod tokei;
+mod whole;
 
 /// The machine's speed drifts, so all cases take turns, and each one's best round counts.
 const ROUNDS: usize = 3;
@@ -20,13 +21,17 @@ fn main() -> anyhow::Result<()> {
             control::print()?;
             footprint::print()?;
             service::print()?;
-            tokei::print()
+            tokei::print()?;
+            whole::print_builds()?;
+            whole::print("")
         }
         "costs" => costs::print(""),
         "control" => control::print(),
         "footprint" => footprint::print(),
         "service" => service::print(),
         "tokei" => tokei::print(),
+        "whole-builds" => whole::print_builds(),
+        "whole" => whole::print(&std::env::args().nth(2).unwrap_or_default()),
         filter => costs::print(filter),
     }
 }

@@ -114,7 +114,7 @@ pub fn package(name: &str, main: &str) -> Result<PathBuf> {
     Ok(directory)
 }
 
-fn write_if_new(path: &Path, text: &str) -> Result<()> {
+pub fn write_if_new(path: &Path, text: &str) -> Result<()> {
     if std::fs::read_to_string(path).ok().as_deref() != Some(text) {
         std::fs::create_dir_all(path.parent().context("no directory")?)?;
         std::fs::write(path, text)?;
@@ -137,4 +137,46 @@ pub fn clang(name: &str, source: &str, profile: Profile) -> Result<PathBuf> {
     let level = if profile == Profile::Release { "-O2" } else { "-O0" };
     output_of(Command::new("clang++-22").args(CLANG).args([level, "-o"]).args([&output, &path]))?;
     Ok(output)
+}
+
+/// An object file of `source`, and the flags that link it and LLVM's runtime into a Rust program.
+pub fn llvm_starter(source: &str) -> Result<(PathBuf, String)> {
+    let (path, object) = (scratch().join("starter.cc"), scratch().join("starter.o"));
+    write_if_new(&path, &[source, ON_THE_TSC].concat())?;
+    output_of(
+        Command::new("clang++-22").args(["-O2", "-fPIC", "-c", "-o"]).args([&object, &path]),
+    )?;
+    let library = |name| {
+        output_of(
+            Command::new("clang++-22").arg(format!("-print-file-name=libclang_rt.{name}-x86_64.a")),
+        )
+    };
+    let libraries =
+        [library("xray")?, library("xray-fdr")?].map(|it| it.trim().to_owned()).join(" ");
+    Ok((
+        object,
+        format!("-Wl,--whole-archive {libraries} -Wl,--no-whole-archive {} -lstdc++ -lc", CLANG[4]),
+    ))
+}
+
+/// Cargo, with the words of `line`, for a package from crates.io.
+pub fn cargo_in(package: &Path, line: &str) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(line.split_whitespace()).current_dir(package);
+    cargo
+        .env("CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS", "fallback")
+        .env_remove("CARGO_TARGET_DIR");
+    cargo
+}
+
+/// A fresh copy of a package's source, which is built with the latest versions of its dependencies.
+pub fn fetch(package: &str, version: &str) -> Result<PathBuf> {
+    std::fs::create_dir_all(scratch())?;
+    output_of(&mut cargo_in(&scratch(), &format!("info {package}@{version}")))?;
+    let unpack = "rm -rf $0 &&
+        tar -xzf \"$(ls \"${CARGO_HOME:-$HOME/.cargo}\"/registry/cache/*/$0.crate | head -n 1)\" &&
+        cd $0 && rm -f Cargo.lock && printf '\\n[workspace]\\n' >>Cargo.toml";
+    let name = format!("{package}-{version}");
+    output_of(Command::new("sh").args(["-c", unpack, &name]).current_dir(scratch()))?;
+    Ok(scratch().join(name))
 }

@@ -40,7 +40,7 @@ const TINY: &[&str] = &[
 
 pub fn print() -> Result<()> {
     let xray = programs::rust(Profile::Release)?.join("xray");
-    let source = fetch()?;
+    let source = programs::fetch("tokei", "12.1.2")?;
     let plain = layouts(&source, "plain", 0)?;
     let again = layouts(&source, "again", LAYOUTS)?;
     output_of(cargo(&source, "add --path").arg(programs::workspace().join("xray-rt")))?;
@@ -83,23 +83,9 @@ pub fn print() -> Result<()> {
 }
 
 fn cargo(package: &Path, line: &str) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(line.split(' ')).current_dir(package);
+    let mut cargo = programs::cargo_in(package, line);
     cargo.env("CARGO_TARGET_DIR", programs::scratch().join("tokei-target"));
-    cargo.env("CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS", "fallback");
     cargo
-}
-
-/// A fresh copy of its source, which is built with the latest versions of its dependencies.
-fn fetch() -> Result<PathBuf> {
-    let folder = programs::scratch();
-    fs::create_dir_all(&folder)?;
-    output_of(&mut cargo(&folder, "info tokei@12.1.2"))?;
-    let unpack = "rm -rf tokei-12.1.2 &&
-        tar -xzf \"$(ls \"${CARGO_HOME:-$HOME/.cargo}\"/registry/cache/*/tokei-12.1.2.crate | head -n 1)\" &&
-        cd tokei-12.1.2 && rm Cargo.lock && printf '\\n[workspace]\\n' >>Cargo.toml";
-    output_of(Command::new("sh").args(["-c", unpack]).current_dir(&folder))?;
-    Ok(folder.join("tokei-12.1.2"))
 }
 
 fn put_before(file: &Path, items: &[&str], attribute: &str) -> Result<()> {

@@ -39,7 +39,7 @@ use self::function_table::FunctionTable;
 pub use self::functions::{Function, FunctionIndex};
 pub use self::input::Input;
 pub(crate) use self::map::LIBRARY_COMMENT;
-pub use self::map::{InstrumentationMap, MapSled, SledKind};
+pub use self::map::{InstrumentationMap, MapSled, SledKind, Symbol, demangled};
 pub use self::naming::{MapMismatch, NamingProblem};
 pub use self::progress::ReadProgress;
 pub use self::recording::Recording;

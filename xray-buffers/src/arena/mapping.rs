@@ -11,9 +11,9 @@ use xray_fmt::{Loss, Moment};
 
 use super::atomic::{AtomicU64, Region};
 use super::layout::{
-    BLOCK_WORDS, BLOCKS, BlockHeader, DroppedSpan, FIRST_FRAMES, Frame, FunctionState, Header, MAX_FUNCTIONS,
-    MAX_MEMORY, MAX_THREADS, MAX_WAITING, MIN_MEMORY, SAMPLE_PERIOD_NANOS, SightingSlot,
-    ThreadSlot, VERSION, WaitingCall, mode,
+    BLOCK_WORDS, BLOCKS, BlockHeader, DroppedSpan, FIRST_FRAMES, Frame, FunctionState, Header,
+    MAX_FUNCTIONS, MAX_MEMORY, MAX_THREADS, MAX_WAITING, MIN_MEMORY, SAMPLE_PERIOD_NANOS,
+    SightingSlot, ThreadSlot, VERSION, WaitingCall, mode,
 };
 use crate::clock::Clock;
 use crate::os::{Backing, Shape};

@@ -247,7 +247,8 @@ impl Drain {
         let latest = arena.dropped().map(|(_, changed)| changed).max().unwrap_or(0);
         let noted = std::mem::replace(&mut self.noted_drops.until, latest);
         for (note, changed) in arena.dropped() {
-            let is_earlier = matches!(note, Note::Dropped { until: Some(it), .. } if it < self.start.ticks);
+            let is_earlier =
+                matches!(note, Note::Dropped { until: Some(it), .. } if it < self.start.ticks);
             if changed > noted && !is_earlier && self.has_room(log) {
                 log.log_note(&note);
                 log.end_stretch()?;

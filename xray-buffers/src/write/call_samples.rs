@@ -20,7 +20,8 @@ impl Producer {
     #[inline(always)]
     pub fn sample_call(&mut self, ended: Ended) -> Option<CallSample> {
         self.exits_until_sample -= 1;
-        let (is_due, ticks) = (self.exits_until_sample < 0, ended.ticks.saturating_sub(ended.started));
+        let (is_due, ticks) =
+            (self.exits_until_sample < 0, ended.ticks.saturating_sub(ended.started));
         let is_long = ticks >= self.sampler.period;
         let calls = if is_due { MEAN_GAP } else { 0 };
         if is_due {
@@ -28,11 +29,13 @@ impl Producer {
             let random = ended.ticks.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 32;
             self.exits_until_sample = (MEAN_GAP / 2 + random % MEAN_GAP) as i64;
         }
-        (is_due || is_long).then_some(CallSample { calls, ticks: if is_long { ticks } else { calls * ticks } })
+        (is_due || is_long)
+            .then_some(CallSample { calls, ticks: if is_long { ticks } else { calls * ticks } })
     }
 
     /// Whether the trampolines are to leave a sample of the exits to Rust.
     pub fn set_sampling_calls(&mut self, is_on: bool) {
-        self.exits_until_sample = if is_on { self.exits_until_sample.min(MEAN_GAP as i64) } else { i64::MAX };
+        self.exits_until_sample =
+            if is_on { self.exits_until_sample.min(MEAN_GAP as i64) } else { i64::MAX };
     }
 }

@@ -116,7 +116,8 @@ impl OpenCalls {
         // A tail call ends only with its callee's exit, so it is stale with that callee, or without one.
         let mut is_callee_stale = true;
         for frame in self.frames().iter().rev() {
-            if frame.function().is_some_and(&toggled) || frame.is_in_tail_call() && is_callee_stale {
+            if frame.function().is_some_and(&toggled) || frame.is_in_tail_call() && is_callee_stale
+            {
                 frame.mark_stale();
             }
             is_callee_stale = frame.is_stale();

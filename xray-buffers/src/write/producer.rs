@@ -7,7 +7,9 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use xray_fmt::{Action, Argument, AsyncCall, Cut, FunctionId, Loss, Note, Readiness, Record, ResultKind};
+use xray_fmt::{
+    Action, Argument, AsyncCall, Cut, FunctionId, Loss, Note, Readiness, Record, ResultKind,
+};
 
 use super::chain::{Chain, METADATA_WORDS, NOTE_WORDS, words};
 use super::deadline::Deadlines;

@@ -24,7 +24,8 @@ impl Producer {
     pub fn tail_caller(&self, stack_pointer: usize) -> Option<FunctionId> {
         let call = self.calls.innermost();
         let has_jumped = call.is_in_tail_call() && !call.is_stale();
-        call.function().filter(|_| has_jumped && call.stack_pointer.load(Relaxed) == stack_pointer as u64)
+        call.function()
+            .filter(|_| has_jumped && call.stack_pointer.load(Relaxed) == stack_pointer as u64)
     }
 
     /// Records the start of a call that the [`Producer::tail_caller`] has jumped to. Its exit goes to

@@ -182,7 +182,8 @@ impl Controller {
 
     fn is_up_to_date(&self) -> bool {
         let (share, droppable) = self.selection.budget(&self.compiled);
-        let is_same_budget = droppable == self.budget.1 && (share == self.budget.0 || droppable.is_clear());
+        let is_same_budget =
+            droppable == self.budget.1 && (share == self.budget.0 || droppable.is_clear());
         self.patched == self.selection.patched() && is_same_budget && !self.has_failed
     }
 

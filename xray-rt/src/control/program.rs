@@ -18,7 +18,8 @@ pub fn set_patched(choice: Choice<'_>, on: bool) -> Result<usize, Error> {
             (true, Choice::All) => controller.patch(Selection::patch_all)?,
             (true, _) => controller.patch(|selection| selection.patch(&chosen))?,
             (false, _) => {
-                let paused = GATE.arena().filter(|_| !controller.patched.is_disjoint(&chosen.functions));
+                let paused =
+                    GATE.arena().filter(|_| !controller.patched.is_disjoint(&chosen.functions));
                 paused.inspect(|arena| arena.count_pause());
                 controller.selection.unpatch(&chosen.functions);
                 controller.apply()?;

@@ -58,15 +58,20 @@ impl Selection {
     /// The most generous of the recorders' budgets, and the functions that it may drop, given
     /// those whose sleds are `compiled`.
     pub fn budget(&self, compiled: &FunctionSet) -> (f32, FunctionSet) {
-        let claims = || self.claims.iter().filter(|claim| claim.selected.contains_any_in_range(1..));
-        let share = claims().map(|claim| claim.budget.share).reduce(f32::max).unwrap_or(Budget::OFF.share);
+        let claims =
+            || self.claims.iter().filter(|claim| claim.selected.contains_any_in_range(1..));
+        let share =
+            claims().map(|claim| claim.budget.share).reduce(f32::max).unwrap_or(Budget::OFF.share);
         let mut droppable = self.patched();
         if share >= Budget::OFF.share {
             droppable.clear();
         } else if !claims().all(|claim| claim.budget.includes_annotated) {
             droppable.intersect_with(compiled);
         }
-        claims().map(|claim| &claim.named).chain([&self.named]).for_each(|named| droppable.difference_with(named));
+        claims()
+            .map(|claim| &claim.named)
+            .chain([&self.named])
+            .for_each(|named| droppable.difference_with(named));
         droppable.remove(0);
         (share, droppable)
     }

@@ -177,7 +177,9 @@ pub(super) fn leave(
 
 #[inline(never)]
 fn report_sample(state: &State, function: FunctionId, sample: CallSample) {
-    if let Some(ticks) = hooks::ON_CALL_SAMPLE.get().and_then(|it| keeping_errno(|| it(function, sample))) {
+    if let Some(ticks) =
+        hooks::ON_CALL_SAMPLE.get().and_then(|it| keeping_errno(|| it(function, sample)))
+    {
         state.record(|producer| producer.note_own_work(ticks));
     }
 }

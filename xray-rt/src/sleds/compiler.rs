@@ -32,7 +32,14 @@ impl SledSource for CompilerSleds {
             match note {
                 Note::Function { id, is_async, arguments, line, file, name } => {
                     let name = name.into();
-                    table.functions.push(FunctionEntry { id, name, file, line, is_async, arguments });
+                    table.functions.push(FunctionEntry {
+                        id,
+                        name,
+                        file,
+                        line,
+                        is_async,
+                        arguments,
+                    });
                 }
                 other => table.notes.push(other),
             }

@@ -70,7 +70,9 @@ impl Patcher {
             for &SledEntry { address, function, target } in sleds {
                 let sled = match target {
                     Target::Code(code) => Sled::Attribute(Jump::new(address, code)),
-                    Target::Compiled(id, role) => Sled::Compiled(CompiledSled::new(address, id, role)),
+                    Target::Compiled(id, role) => {
+                        Sled::Compiled(CompiledSled::new(address, id, role))
+                    }
                     Target::Trampoline(function, edge) => {
                         let stub = next_stub;
                         next_stub += STUB_SIZE;
@@ -82,7 +84,8 @@ impl Patcher {
                     }
                 };
                 if let Some(segment) = code.iter().position(|code| code.contains(&address)) {
-                    segments[segment].push(Site { sled, function: function.map_or(0, |id| id.get()) });
+                    segments[segment]
+                        .push(Site { sled, function: function.map_or(0, |id| id.get()) });
                 }
             }
         };
@@ -113,8 +116,10 @@ impl Patcher {
         let has_no_gap = changing.contains_all_in_range(least..most);
         self.rewrite_segments(|segment| {
             let sites = segment.sites_of(least..=most);
-            let span = if sites.len() == segment.sites.len() { segment.span.clone() } else { span(sites) };
-            let sites = sites.iter().filter(move |site| has_no_gap || changing[site.function as usize]);
+            let span =
+                if sites.len() == segment.sites.len() { segment.span.clone() } else { span(sites) };
+            let sites =
+                sites.iter().filter(move |site| has_no_gap || changing[site.function as usize]);
             (span, sites.map(|site| (site, wanted[site.function as usize])))
         })
     }

@@ -7,8 +7,7 @@ use std::collections::BTreeMap;
 
 use xray_fmt::FunctionId;
 
-use self::sled::Symbol;
-pub use self::sled::{MapSled, SledKind};
+pub use self::sled::{MapSled, SledKind, Symbol};
 use super::input::Input;
 use crate::Error;
 use crate::log::yaml;
@@ -77,10 +76,7 @@ impl InstrumentationMap {
 
     /// The name and source of each function that `is_wanted`. Only those are looked up, since a
     /// large binary has far more functions than a log calls.
-    pub(crate) fn symbols(
-        &self,
-        is_wanted: impl Fn(FunctionId) -> bool,
-    ) -> BTreeMap<FunctionId, Symbol> {
+    pub fn symbols(&self, is_wanted: impl Fn(FunctionId) -> bool) -> BTreeMap<FunctionId, Symbol> {
         let mut first_sleds = BTreeMap::new();
         for sled in &self.sleds {
             if let Some(id) = FunctionId::new(sled.id).filter(|&id| is_wanted(id)) {
@@ -104,7 +100,8 @@ impl InstrumentationMap {
     }
 }
 
-fn demangled(name: &str) -> Option<String> {
+/// The name that a symbol of Rust or C++ stands for.
+pub fn demangled(name: &str) -> Option<String> {
     if let Ok(rust) = rustc_demangle::try_demangle(name) {
         return Some(format!("{rust:#}"));
     }

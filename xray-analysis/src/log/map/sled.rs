@@ -51,9 +51,12 @@ pub struct MapSled {
 
 /// What a map knows of a function.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Symbol {
-    pub(crate) name: Option<String>,
-    pub(crate) file: String,
-    pub(crate) line: u32,
+pub struct Symbol {
+    /// Its name, if the file has one for it.
+    pub name: Option<String>,
+    /// Its source file, or nothing without debug information.
+    pub file: String,
+    /// Its line there, or 0.
+    pub line: u32,
     pub(crate) column: u32,
 }

@@ -37,8 +37,8 @@ use super::messages::say;
 use crate::commands::account;
 
 const NOTHING_TRACED: &str = "nothing was recorded, since the command ran no program with a traced \
-    function that reached `xray record`: add xray-rt to it, put #[xray] on some functions that it \
-    uses, and pass XRAY_RECORD on if it clears the environment";
+    function that reached `xray record`: build it with `cargo xray build`, or put #[xray] on some \
+    functions that it uses, and pass XRAY_RECORD on if it clears the environment";
 const FAILED_FIRST: &str =
     "nothing was recorded, since the command failed and ran no program with a traced function";
 const UNREADABLE: &str = "nothing was recorded, since no process's buffers could be read";
@@ -67,6 +67,9 @@ pub struct Args {
     /// Then print the table of `xray account` for the run
     #[arg(long)]
     account: bool,
+    /// Then say on standard error where the time went, and what to type next
+    #[arg(long, conflicts_with = "account")]
+    summary: bool,
     /// The command, with its arguments
     #[arg(required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -85,7 +88,7 @@ impl Args {
         let left_running = process::with_memfd(&listener.invitation.socket_name);
         drop(listener);
 
-        report.print(self.account);
+        report.print(self.account || self.summary);
         report.print_left_running(&left_running);
         let is_refused = !report.has_logs() && report.untraced_reason.is_some();
         let mut result = Ok(());
@@ -93,15 +96,32 @@ impl Args {
             let catalog = self.explain_nothing(&mut report, pid, status);
             result = self.keep_or_write_empty_log(&run, unused, catalog);
         } else if self.account && report.has_logs() {
-            result = self.print_account();
+            result = self.print_account(&[]);
+        } else if self.summary && report.has_logs() {
+            result = self.print_summary();
         }
         let result = result.inspect_err(|error| say(format_args!("error: {error:#}")));
         let has_failed = is_refused || report.has_errors() || result.is_err();
         Ok(if status == 0 && has_failed { ExitCode::FAILURE } else { status.into() })
     }
 
-    fn print_account(&self) -> Result<()> {
-        let words = ["account".as_ref(), "--".as_ref(), self.output.as_os_str()];
+    fn print_summary(&self) -> Result<()> {
+        // Standard output is the program's, and may be a pipe or a file.
+        rustix::stdio::dup2_stdout(std::io::stderr())?;
+        self.print_account(&["--sort=self", "--top=15"])?;
+        let log = self.output.to_string_lossy();
+        let log = Text(&shell_words::quote(&log)).to_string();
+        say(format_args!(
+            "next:\n  xray slowest {log} -F FUNCTION    the slowest calls of a function, and why\n  \
+             xray account {log} --by-crate     the time in each crate\n  \
+             xray report {log} --open          all of it, in the browser"
+        ));
+        Ok(())
+    }
+
+    fn print_account(&self, options: &[&str]) -> Result<()> {
+        let words = ["account"].iter().chain(options).chain(&["--"]).map(OsString::from);
+        let words = words.chain([self.output.clone().into()]);
         let command = account::Args::augment_args(clap::Command::new("account"));
         account::Args::from_arg_matches(&command.try_get_matches_from(words)?)?.run()
     }

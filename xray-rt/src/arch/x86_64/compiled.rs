@@ -39,7 +39,8 @@ impl CompiledSled {
             SledRole::TailToLibrary => (tail_call::call_library, NOP),
         };
         let [a, b, c, d] = function.get().to_le_bytes();
-        let [e, f, g, h] = ((trampoline as usize).wrapping_sub(address + SIZE - 1) as u32).to_le_bytes();
+        let [e, f, g, h] =
+            ((trampoline as usize).wrapping_sub(address + SIZE - 1) as u32).to_le_bytes();
         Self { address, on: [PUSH, a, b, c, d, CALL, e, f, g, h, last] }
     }
 
@@ -71,7 +72,8 @@ impl CompiledSled {
     #[inline]
     pub unsafe fn set(&self, patched: bool) -> bool {
         // SAFETY: the compiler aligns each sled to 2; the caller vouches for the rest.
-        let head = unsafe { AtomicU16::from_ptr(std::ptr::with_exposed_provenance_mut(self.address)) };
+        let head =
+            unsafe { AtomicU16::from_ptr(std::ptr::with_exposed_provenance_mut(self.address)) };
         let (found, on) = (head.load(Relaxed).to_le_bytes(), [self.on[0], self.on[1]]);
         let off = if self.on[SIZE - 1] == RET { [RET, NOP] } else { JUMP_OVER };
         let (is_on, is_off) = (found == on, self.is_off(found));

@@ -27,5 +27,7 @@ mod trampoline;
 pub use code::{Edge, Jump, STUB_SIZE, stub};
 pub use compiled::CompiledSled;
 pub use preserve::prepare;
-pub use sled::{COPY, compiled_table, copies, event_sled, hold, instrumentation_map, patch_lock, stub_room};
+pub use sled::{
+    COPY, compiled_table, copies, event_sled, hold, instrumentation_map, patch_lock, stub_room,
+};
 pub use trampoline::thread_pointer;

@@ -67,7 +67,11 @@ unsafe fn destination(mut code: *const u8, registers: &[usize; 12]) -> Option<us
     let code = &mut code;
     // SAFETY: each call takes the next bytes of the instruction.
     let mut take = |size: usize| unsafe {
-        let value = if size == 1 { code.cast::<i8>().read().into() } else { code.cast::<i32>().read_unaligned() };
+        let value = if size == 1 {
+            code.cast::<i8>().read().into()
+        } else {
+            code.cast::<i32>().read_unaligned()
+        };
         *code = code.add(size);
         (value as isize, code.addr())
     };
@@ -97,9 +101,13 @@ unsafe fn destination(mut code: *const u8, registers: &[usize; 12]) -> Option<us
         }
         _ => register(operand, rex)?,
     };
-    let offset = [0, 1, 4].get(usize::from(mode)).filter(|&&size| size > 0).map_or(0, |&size| take(size).0);
+    let offset =
+        [0, 1, 4].get(usize::from(mode)).filter(|&&size| size > 0).map_or(0, |&size| take(size).0);
     // SAFETY: the jump reads this word too.
-    Some(unsafe { std::ptr::with_exposed_provenance::<usize>(base.wrapping_add_signed(offset)).read_unaligned() })
+    Some(unsafe {
+        std::ptr::with_exposed_provenance::<usize>(base.wrapping_add_signed(offset))
+            .read_unaligned()
+    })
 }
 
 /// Turns a jump to a function with no sleds into a call, so that the time in that function counts

@@ -93,7 +93,8 @@ fn take_sample(function: FunctionId, sample: CallSample) -> Option<u64> {
             keeper.recent[place].store(id, Relaxed);
             is_due |= place == 0 && unsettled * keeper.ticks_per_call > keeper.ledger.balance();
         }
-        let has_failed = tally.is_on_trial.load(Relaxed) && tally.calls.load(Relaxed) > CALLS_IN_TRIAL;
+        let has_failed =
+            tally.is_on_trial.load(Relaxed) && tally.calls.load(Relaxed) > CALLS_IN_TRIAL;
         failed_trial = has_failed.then_some(id);
     }
     // A signal handler that left by `longjmp` would keep the right to toggle for ever.
@@ -136,7 +137,8 @@ impl Keeper {
         let spent = self.unsettled_calls.swap(0, Relaxed) * self.ticks_per_call;
         let excess = self.ledger.settle(spent, self.clock.ticks_in(cpu_time()), now);
         let mut recent = self.recent.each_ref().map(|id| id.load(Relaxed));
-        let going = tally::choose(&mut recent, &self.tallies, self.ticks_per_call, excess.unwrap_or(0.0));
+        let going =
+            tally::choose(&mut recent, &self.tallies, self.ticks_per_call, excess.unwrap_or(0.0));
         self.toggle(arena, going, false) | self.begin_second(arena, now)
     }
 

@@ -48,7 +48,8 @@ impl Ledger {
     /// would go on being dropped after the rate had come down.
     pub fn settle(&self, spent: u64, cpu_time: u64, wall_time: u64) -> Option<f32> {
         let since = |then: &AtomicU64, now: u64| now.saturating_sub(then.swap(now, Relaxed));
-        let time = since(&self.cpu_time, cpu_time) + since(&self.wall_time, wall_time) / WALL_TIME_DIVISOR;
+        let time =
+            since(&self.cpu_time, cpu_time) + since(&self.wall_time, wall_time) / WALL_TIME_DIVISOR;
         let earned = (time as f32 * f32::from_bits(self.share.load(Relaxed))) as u64;
         let balance = (self.balance() + earned).checked_sub(spent);
         self.balance.store(balance.unwrap_or(0).min(self.reserve()), Relaxed);

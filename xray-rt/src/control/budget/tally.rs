@@ -72,7 +72,8 @@ pub fn choose<'a>(
     ranked.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
     let (mut count, mut removed) = (0, 0);
     for (score, id, samples) in ranked {
-        if score <= ranked[0].0 * LEAST_SHARE_OF_HIGHEST || removed as f32 >= excess * ROUND as f32 {
+        if score <= ranked[0].0 * LEAST_SHARE_OF_HIGHEST || removed as f32 >= excess * ROUND as f32
+        {
             break;
         }
         recent[count] = id;
