@@ -3,6 +3,8 @@
 //!
 //! | bytes | content |
 //! |---|---|
+//! | some | Zeroes from the runtime, since GNU ld drops an empty section |
+//! | 1 | 1 |
 //! | 4 | The number of entries in `xray_instr_map` |
 //! | 4 for each | The function's id times 4 plus the [`SledRole`], or 0 for a sled that is not used |
 //! | the rest | [`Note`]s, each ended by a zero byte |
@@ -42,12 +44,13 @@ impl<'a> CompiledTable<'a> {
         let words = sleds.iter().map(|it| it.map_or(0, |(id, role)| id.get() << 2 | role as u32));
         let words = std::iter::once(sleds.len() as u32).chain(words).flat_map(u32::to_le_bytes);
         let notes = notes.into_iter().map(|note| note.to_string().replace('\0', " ") + "\0");
-        words.chain(notes.flat_map(String::into_bytes)).collect()
+        [1].into_iter().chain(words).chain(notes.flat_map(String::into_bytes)).collect()
     }
 
     /// `None` if `section` has no table.
     pub fn decode(section: &'a [u8]) -> Option<Self> {
-        let (count, rest) = section.split_first_chunk()?;
+        let start = section.iter().position(|&byte| byte != 0)?;
+        let (count, rest) = section[start + 1..].split_first_chunk()?;
         let (sleds, notes) = rest.split_at_checked(4 * u32::from_le_bytes(*count) as usize)?;
         Some(Self { sleds: sleds.as_chunks().0, notes: str::from_utf8(notes).ok()? })
     }
@@ -75,8 +78,8 @@ fn a_table_reads_back_as_it_was_written() {
     let sleds =
         [Some((function, SledRole::Entry)), None, Some((function, SledRole::TailToLibrary))];
     let notes = [Note::Crate { function, name: "größe" }, Note::Remark("two")];
-    let bytes = CompiledTable::encode(&sleds, notes);
+    let bytes = [vec![0], CompiledTable::encode(&sleds, notes)].concat();
     let table = CompiledTable::decode(&bytes).unwrap();
     assert!(table.sleds().eq(sleds) && table.notes().eq(notes));
-    assert!(CompiledTable::decode(&[]).is_none());
+    assert!(CompiledTable::decode(&[0, 0]).is_none());
 }

@@ -12,6 +12,9 @@ fn main() {
         Some("tail-calls") => tail_calls(),
         Some("panics") => panics(),
         Some("hot") => hot(),
+        Some("for-ever") => loop {
+            first_load();
+        },
         Some("fork") => fork(),
         #[cfg(has_c)]
         Some("c") => leap_and_land(),
@@ -56,7 +59,7 @@ fn tail_calls() {
 
 #[inline(never)]
 fn forward(millis: u64) {
-    nap(black_box(millis));
+    nap(millis + 1);
 }
 
 #[inline(never)]
@@ -71,12 +74,12 @@ fn nap(millis: u64) {
 
 #[inline(never)]
 fn is_even(number: u64) -> bool {
-    number == 0 || is_odd(black_box(number) - 1)
+    number == 0 || is_odd(number - 1)
 }
 
 #[inline(never)]
 fn is_odd(number: u64) -> bool {
-    number != 0 && is_even(black_box(number) - 1)
+    number != 0 && is_even(number - 1)
 }
 
 /// Some of these depths put a page's end just above the return address.

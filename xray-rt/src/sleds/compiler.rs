@@ -11,15 +11,11 @@ pub struct CompilerSleds;
 
 impl SledSource for CompilerSleds {
     fn has_sleds(&self) -> bool {
-        !arch::compiled_table().is_empty()
+        section().iter().any(|&byte| byte != 0)
     }
 
     fn add_to(&self, table: &mut Table) -> Result<(), Error> {
-        let section = arch::compiled_table();
-        let start = std::ptr::with_exposed_provenance(section.start);
-        // SAFETY: the section is read-only, and stays mapped for as long as this code does.
-        let section = unsafe { std::slice::from_raw_parts(start, section.len()) };
-        let Some(compiled) = CompiledTable::decode(section) else { return Ok(()) };
+        let Some(compiled) = CompiledTable::decode(section()) else { return Ok(()) };
         let map = instrumentation_map();
         if map.len() != compiled.sleds().len() {
             return Err(Error::StaleTable);
@@ -46,4 +42,11 @@ impl SledSource for CompilerSleds {
         }
         Ok(())
     }
+}
+
+fn section() -> &'static [u8] {
+    let section = arch::compiled_table();
+    let start = std::ptr::with_exposed_provenance(section.start);
+    // SAFETY: the section is read-only, and stays mapped for as long as this code does.
+    unsafe { std::slice::from_raw_parts(start, section.len()) }
 }

@@ -49,7 +49,8 @@ macro_rules! __sled {
 ///
 /// That function's symbol is what `llvm-xray -m` shows. The entry also needs a sled that clang's
 /// runtime can overwrite, should it be in the same program: all get the same 11 bytes, which
-/// never run.
+/// never run. The section is ordered by those, since the compiler's entries are ordered by their code,
+/// and mold would otherwise make two sections.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __map_entry {
@@ -60,13 +61,13 @@ macro_rules! __map_entry {
             ::core::arch::asm!(
                 "2: lea {0}, [rip + 5f]",
                 ".ifndef .Lxray_unused_sled",
-                ".pushsection .text.xray_unused_sled, \"ax\", @progbits",
+                ".pushsection .text.xray_unused_sled, \"axR\", @progbits",
                 ".p2align 4",
                 ".set .Lxray_unused_sled, .",
                 ".zero 11",
                 ".popsection",
                 ".endif",
-                ".pushsection xray_instr_map, \"aR\", @progbits",
+                ".pushsection xray_instr_map, \"aoR\", @progbits, .text.xray_unused_sled",
                 "5: .quad .Lxray_unused_sled - ., 2b - .",
                 ".byte 0, 1, 2",
                 ".zero 13",
@@ -178,11 +179,15 @@ pub fn patch_lock() -> &'static AtomicU32 {
 
 /// The addresses of LLVM's table of functions.
 pub fn instrumentation_map() -> Range<usize> {
-    section!("xray_instr_map", "\"aR\", @progbits", 0)
+    // SAFETY: this emits no instruction. It makes the section that the map is ordered by.
+    unsafe {
+        asm!(".pushsection .text.xray_unused_sled, \"axR\", @progbits", ".zero 1", ".popsection")
+    };
+    section!("xray_instr_map", "\"aoR\", @progbits, .text.xray_unused_sled", 0)
 }
 
-/// The addresses of [`xray_fmt::CompiledTable::SECTION`], which is empty unless `cargo xray` has
+/// The addresses of [`xray_fmt::CompiledTable::SECTION`], which has only zeroes unless `cargo xray` has
 /// linked the program.
 pub fn compiled_table() -> Range<usize> {
-    section!("xray_compiled_1", "\"aR\", @progbits", 0)
+    section!("xray_compiled_1", "\"aR\", @progbits", 1)
 }
