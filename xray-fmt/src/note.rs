@@ -136,6 +136,8 @@ pub enum Note<'a> {
         file: &'a str,
         name: &'a str,
     },
+    /// The functions have the compiler's sleds, but for those with these ids, separated by spaces.
+    Compiled { except: &'a str },
     /// The function is defined in this crate, which is not the one that its name suggests.
     Crate { function: FunctionId, name: &'a str },
     /// The budget unpatched the function at the time `from`, so its calls are missing until `until`,
@@ -225,6 +227,7 @@ impl<'a> Note<'a> {
                 file: fields.text(),
                 name: fields.0,
             },
+            "compiled" => Self::Compiled { except: fields.0 },
             "crate" => Self::Crate { function: fields.function()?, name: fields.0 },
             "dropped" => Self::Dropped {
                 function: fields.function()?,
@@ -311,6 +314,7 @@ impl Display for Note<'_> {
                 let (arguments, file) = (NoTabs(arguments), NoTabs(file));
                 write!(f, "function\t{id}\t{is_async}\t{arguments}\t{line}\t{file}\t{name}")
             }
+            Self::Compiled { except } => write!(f, "compiled\t{except}"),
             Self::Crate { function, name } => write!(f, "crate\t{function}\t{name}"),
             Self::Dropped { function, from, until } => {
                 write!(f, "dropped\t{function}\t{from}\t")?;

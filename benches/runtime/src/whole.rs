@@ -87,6 +87,8 @@ pub fn print_builds() -> Result<()> {
     println!("|---|--:|--:|--:|--:|");
     for program in &PROGRAMS {
         let source = program.source()?;
+        // There is no such program, but the runtime and the downloads come first.
+        program.cargo(&tools, true, "build --bin=none")?.output()?;
         output_of(&mut programs::cargo_in(&source, "fetch"))?;
         output_of(&mut programs::cargo_in(&source, "clean"))?;
         let [plain, traced] = [false, true].map(|traced| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use xray_fmt::{FunctionId, Note, qualifiers};
 
 use super::functions::{Function, FunctionIndex};
@@ -95,18 +95,30 @@ impl FunctionTable {
         found
     }
 
-    /// Takes in the `crate` notes among the `notes` of one log.
-    pub(super) fn note_crates(
+    /// Takes in what the `notes` of one log say of its functions beside their names.
+    pub(super) fn note_origins(
         &mut self,
         notes: &[&[u8]],
+        called: impl Iterator<Item = FunctionId>,
         index_of: impl Fn(FunctionId) -> Option<FunctionIndex>,
     ) {
-        for note in notes {
-            if let Ok(Note::Crate { function, name }) = Note::parse(note)
-                && let Some(index) = index_of(function)
-            {
-                self.functions[index.get()].noted_crate = Some(name.into());
+        let mut annotated = None;
+        for note in notes.iter().filter_map(|note| Note::parse(note).ok()) {
+            match note {
+                Note::Crate { function, name } if let Some(index) = index_of(function) => {
+                    self.functions[index.get()].noted_crate = Some(name.into());
+                }
+                Note::Compiled { except } => {
+                    annotated =
+                        Some(HashSet::<u32>::from_iter(except.split(' ').flat_map(str::parse)));
+                }
+                _ => {}
             }
+        }
+        let is_compiled =
+            |id: &FunctionId| annotated.as_ref().is_some_and(|it| !it.contains(&id.get()));
+        for index in called.filter(is_compiled).filter_map(index_of) {
+            self.functions[index.get()].is_compiled = true;
         }
     }
 

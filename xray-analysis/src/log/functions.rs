@@ -35,6 +35,8 @@ pub struct Function {
     pub argument_names: Vec<String>,
     /// The log has a call of it, or counts some that a threshold dropped.
     pub is_called: bool,
+    /// Nobody chose to trace it: `cargo xray` has given it the compiler's sleds.
+    pub(crate) is_compiled: bool,
     /// Its crate, where that is not the one that its name suggests.
     pub(super) noted_crate: Option<Box<str>>,
     /// The bytes of the qualifier in `name`.
@@ -56,6 +58,7 @@ impl Function {
             is_async,
             argument_names,
             is_called,
+            is_compiled: false,
             noted_crate: None,
             qualifier_length,
             rank,

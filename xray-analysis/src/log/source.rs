@@ -141,7 +141,7 @@ impl Source {
             let is_known = catalog.has.get(id) || scan.actions.get(id) != 0;
             is_known.then(|| FunctionIndex(function_indexes.get(id)))
         };
-        table.note_crates(&other_notes, index_of);
+        table.note_origins(&other_notes, scan.called(), index_of);
         let thread_starts = threads.iter().map(|thread| thread.covered_from);
         let kept = thread_starts.fold(clock.covered_from, u64::min)..=clock.end;
         let drops = budget_drops(&other_notes, index, &kept, index_of);

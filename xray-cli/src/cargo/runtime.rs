@@ -1,7 +1,7 @@
 //! Builds the runtime with the user's compiler, from sources that are inside this executable.
 //!
 //! It is built once for each compiler, in the user's cache directory. There the settings of the
-//! user's project do not apply to it.
+//! user's project do not apply to it. All versions share Cargo's `target`, and so their dependencies.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -23,6 +23,8 @@ const SLED_FLAGS: [&[&str]; 2] = [
     &["-Zinstrument-xray=instruction-threshold=1"],
     &["-Zinstrument-function=xray", "-Zinstrument-xray-opts=instruction-threshold=1"],
 ];
+
+const LIBRARY: &str = "libxray_rt.rlib";
 
 pub struct Runtime {
     directory: PathBuf,
@@ -46,7 +48,7 @@ impl Runtime {
                 directory.display()
             )
         })?;
-        let lock = File::create(directory.join("lock"))?;
+        let lock = File::create(directory.with_file_name("lock"))?;
         lock.lock()?;
 
         // This file is written last.
@@ -62,13 +64,16 @@ impl Runtime {
     }
 
     pub fn library(&self) -> PathBuf {
-        self.directory.join("target").join(&self.target).join("release/libxray_rt.rlib")
+        self.directory.join(LIBRARY)
     }
 
     /// The directories of the libraries and of the macros that it depends on.
     pub fn dependencies(&self) -> [PathBuf; 2] {
-        [&*self.target, ""]
-            .map(|target| self.directory.join("target").join(target).join("release/deps"))
+        [&*self.target, ""].map(|target| self.output(target).join("deps"))
+    }
+
+    fn output(&self, target: &str) -> PathBuf {
+        self.directory.with_file_name("target").join(target).join("release")
     }
 
     fn find_sled_flags(&self, config: &Config) -> Result<&'static [&'static str]> {
@@ -94,8 +99,14 @@ impl Runtime {
         self.write_sources()?;
         let mut cargo = cargo();
         cargo.current_dir(&self.directory).stdout(std::io::stderr());
-        cargo.args(["build", "--quiet", "--release", "--package=xray-rt", "--target-dir=target"]);
-        cargo.args(["--target", &self.target, "--config", "build.build-dir='target'"]);
+        cargo.args([
+            "build",
+            "--quiet",
+            "--release",
+            "--package=xray-rt",
+            "--target-dir=../target",
+        ]);
+        cargo.args(["--target", &self.target, "--config", "build.build-dir='../target'"]);
         // With its own metadata, it clashes with none of the program's crates. Bitcode is for LTO.
         cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Cmetadata=xray-runtime\x1f-Cembed-bitcode=yes");
         config.build.rustc.as_ref().inspect(|rustc| _ = cargo.env("RUSTC", rustc));
@@ -109,6 +120,7 @@ impl Runtime {
             process::status(&mut cargo)?.success(),
             "cannot build xray's runtime; Cargo says why above"
         );
+        fs::copy(self.output(&self.target).join(LIBRARY), self.library())?;
         Ok(())
     }
 

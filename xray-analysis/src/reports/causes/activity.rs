@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use xray_fmt::{AsyncCall, Cut};
+use xray_fmt::{AsyncCall, Cut, POLLS_SUFFIX};
 
 use super::cause::CauseKind;
 use super::wait::{PendingCallee, Poll, Wait, overlap};
-use crate::log::{FunctionIndex, ThreadIndex};
+use crate::log::{FunctionIndex, Log, ThreadIndex};
 use crate::walk::{Call, Callers, Entry, StateSpan, SystemCall, ThreadState, Visitor};
 
 /// The outermost traced async call of a task.
@@ -27,6 +27,8 @@ pub(super) struct Activity<'log> {
     pub(super) longest_wait: Option<Wait<'log>>,
     /// The end of the last stretch in which the thread slept for lack of work.
     pub(super) idle_until: u64,
+    /// The part of `traced` in which it slept so.
+    pub(super) idle_in_calls: u64,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -122,6 +124,13 @@ pub(super) fn is_idle_sleep((kind, call): Doing<'_>) -> bool {
     kind == CauseKind::Blocked && call.is_none_or(|call| is_parking(call.name))
 }
 
+/// Whether a call of `function` may be an executor's or a pool's own code. The compiler's sleds are
+/// in that code too, so only a poll or a function that the user chose shows that the thread has work.
+fn may_be_executors(log: &Log, function: FunctionIndex) -> bool {
+    let function = log.function(function);
+    function.is_compiled && !function.identity().name.ends_with(POLLS_SUFFIX)
+}
+
 /// Which calls of a thread an [`Excerpt`] takes in.
 #[derive(Clone, Copy)]
 pub(super) enum Scope<'a> {
@@ -133,6 +142,7 @@ pub(super) enum Scope<'a> {
 
 /// Reads the [`Activity`] of one thread.
 pub(super) struct Excerpt<'a, 'log> {
+    log: &'log Log,
     range: Range<u64>,
     scope: Scope<'a>,
     /// A shorter sleep does not count as idle.
@@ -150,6 +160,7 @@ pub(super) struct Excerpt<'a, 'log> {
 
 impl<'a, 'log> Excerpt<'a, 'log> {
     pub(super) fn new(
+        log: &'log Log,
         range: Range<u64>,
         scope: Scope<'a>,
         least_idle: u64,
@@ -157,6 +168,7 @@ impl<'a, 'log> Excerpt<'a, 'log> {
     ) -> Self {
         let (open, pending, polls, activity) = Default::default();
         Self {
+            log,
             range,
             scope,
             least_idle,
@@ -240,18 +252,16 @@ impl<'log> Visitor<'log> for Excerpt<'_, 'log> {
         }
         let doing = CauseKind::of(span.state);
         self.activity.add_state((innermost.map(|it| it.function), doing), time);
-        match innermost {
-            Some(innermost) => {
-                let sleep = Wait::of_sleep(span, &innermost).map(|mut sleep| {
-                    sleep.during.start = sleep.during.start.max(self.range.start);
-                    sleep
-                });
-                self.activity.offer_wait(sleep);
-            }
-            None if time >= self.least_idle && is_idle_sleep(doing) => {
-                self.activity.idle_until = span.during.end
-            }
-            None => {}
+        let is_idle =
+            is_idle_sleep(doing) && self.open.iter().all(|call| may_be_executors(self.log, call.0));
+        if is_idle && innermost.is_some() {
+            self.activity.idle_in_calls = self.activity.idle_in_calls.saturating_add(time);
+        }
+        if is_idle && time >= self.least_idle {
+            self.activity.idle_until = span.during.end;
+        } else if let Some(mut sleep) = innermost.and_then(|it| Wait::of_sleep(span, &it)) {
+            sleep.during.start = sleep.during.start.max(self.range.start);
+            self.activity.offer_wait(Some(sleep));
         }
     }
 
@@ -261,8 +271,8 @@ impl<'log> Visitor<'log> for Excerpt<'_, 'log> {
 }
 
 /// Reads what one thread was in at one time.
-#[derive(Default)]
-pub(super) struct Glance {
+pub(super) struct Glance<'log> {
+    log: &'log Log,
     time: u64,
     is_past: bool,
     /// How many calls it has read.
@@ -275,13 +285,14 @@ pub(super) struct Glance {
     pub(super) finished: Option<(Task, u64)>,
 }
 
-impl Glance {
-    pub(super) fn at(time: u64) -> Self {
-        Self { time, ..Self::default() }
+impl<'log> Glance<'log> {
+    pub(super) fn at(log: &'log Log, time: u64) -> Self {
+        let (is_past, calls, open, task, finished) = Default::default();
+        Self { log, time, is_past, calls, open, task, finished }
     }
 }
 
-impl Visitor<'_> for Glance {
+impl Visitor<'_> for Glance<'_> {
     fn enter(&mut self, entry: &Entry<'_>) {
         self.calls += 1;
         self.is_past |= entry.start >= self.time;
@@ -297,7 +308,10 @@ impl Visitor<'_> for Glance {
         if !self.is_past {
             self.open.pop();
             let task = self.task.take_if(|task| task.1 == call.depth);
-            self.finished = task.filter(|_| !call.is_tail_exit).map(|task| (task.0, call.start));
+            if !may_be_executors(self.log, call.function) {
+                self.finished =
+                    task.filter(|_| !call.is_tail_exit).map(|task| (task.0, call.start));
+            }
         }
     }
 

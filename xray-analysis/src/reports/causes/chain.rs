@@ -92,6 +92,7 @@ impl<'a, 'log> Tracer<'a, 'log> {
                     .read(wait.thread, wait.during.clone(), Scope::Outside(&around), u64::MAX)?
                     .0;
                 Ok(traced_step(&activity, wait, None)
+                    .filter(|_| activity.idle_in_calls <= wait.length() / 2)
                     .or_else(|| self.untraced_step(&activity, wait, wait.thread)))
             }
         }
@@ -149,6 +150,7 @@ impl<'a, 'log> Tracer<'a, 'log> {
             activity = self.read(thread, busy.clone(), Scope::Outside(&loops), u64::MAX)?.0;
         }
         if was_busy
+            && activity.idle_in_calls <= wait.length() / 2
             && (!is_executor || activity.longest_call > wait.length() / 2)
             && let Some(step) = traced_step(&activity, wait, None)
         {
@@ -251,15 +253,15 @@ impl<'a, 'log> Tracer<'a, 'log> {
     ) -> Result<(Activity<'log>, Vec<(Poll, FunctionIndex)>), Stop> {
         self.spend(COST_OF_SEEKING)?;
         let (start, allowance) = (range.start, self.budget.min(LONGEST_EXCERPT));
-        let mut excerpt = Excerpt::new(range, scope, least_idle, allowance);
+        let mut excerpt = Excerpt::new(self.log, range, scope, least_idle, allowance);
         self.seeker.visit_from(thread, start, &mut excerpt).map_err(Stop::Failed)?;
         self.spend(allowance - excerpt.allowance)?;
         if excerpt.allowance == 0 { Err(Stop::OverBudget) } else { Ok(excerpt.finish()) }
     }
 
-    fn glance(&mut self, thread: ThreadIndex, time: u64) -> Result<Glance, Stop> {
+    fn glance(&mut self, thread: ThreadIndex, time: u64) -> Result<Glance<'log>, Stop> {
         self.spend(COST_OF_SEEKING)?;
-        let mut glance = Glance::at(time);
+        let mut glance = Glance::at(self.log, time);
         self.seeker.visit_from(thread, time, &mut glance).map_err(Stop::Failed)?;
         self.spend(glance.calls).map(|()| glance)
     }

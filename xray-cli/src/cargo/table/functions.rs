@@ -87,8 +87,11 @@ pub fn table(map: &InstrumentationMap, code: &Code<'_>, naming: &Naming) -> Resu
         all.len() < 1 << 20,
         "the program has more than a million functions, which is more than a log can number"
     );
-    let notes =
-        traced.iter().flat_map(Traced::notes).chain(remarks.iter().map(|it| Note::Remark(it)));
+    let annotated =
+        all.iter().filter(|it| code.is_attributes(&it.sleds[0])).map(|it| it.id.to_string());
+    let except = &Vec::from_iter(annotated).join(" ");
+    let notes = traced.iter().flat_map(Traced::notes).chain([Note::Compiled { except }]);
+    let notes = notes.chain(remarks.iter().map(|it| Note::Remark(it)));
     Ok(CompiledTable::encode(&sleds, notes))
 }
 
