@@ -26,7 +26,7 @@ impl Crate {
     fn add_folder(&mut self, root: &Path, folder: &Path) {
         for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
             let file = path.strip_prefix(root).unwrap().to_str().unwrap();
-            if path.is_dir() {
+            if path.is_dir() && file != "bin" {
                 self.add_folder(root, &path);
             } else if file.ends_with(".rs") && !file.ends_with("tests.rs") {
                 self.add_file(file, &fs::read_to_string(&path).unwrap());
@@ -174,9 +174,11 @@ fn no_crate_has_an_import_circle() {
     let (mut circles, mut crates) = (Vec::new(), 0);
     for entry in fs::read_dir(workspace).unwrap().map(Result::unwrap) {
         let (name, source) = (entry.file_name().into_string().unwrap(), entry.path().join("src"));
-        if name.starts_with("xray-") {
+        let programs = fs::read_dir(source.join("bin")).into_iter().flatten();
+        let roots = programs.map(|program| program.unwrap().path()).chain([source]);
+        for root in roots.filter(|_| name.starts_with("xray-")) {
             let mut modules = Crate::default();
-            modules.add_folder(&source, &source);
+            modules.add_folder(&root, &root);
             circles.extend(modules.circles().iter().map(|circle| format!("{name}: {circle}")));
             crates += 1;
         }

@@ -90,7 +90,7 @@ fn record(client: &mut Client, filter: Filter, max_size: u64) -> Result<Reply, F
 }
 
 fn sample(client: &mut Client, filter: &Filter) -> Result<Reply, Failure> {
-    let claim = Claim::matching(Owner::Client, &filter, [])?;
+    let claim = Claim::matching(Owner::Client, filter, [])?;
     let mut current = join_flight(&claim, filter)?;
     begin(client, &claim)?;
     loop {
@@ -112,7 +112,7 @@ fn await_slow_call(
     patterns: &str,
     limit: Duration,
 ) -> Result<Reply, Failure> {
-    let claim = Claim::matching(Owner::Client, &filter, [patterns])?;
+    let claim = Claim::matching(Owner::Client, filter, [patterns])?;
     let outcome = Arc::new(OnceLock::new());
     let reader = join_flight(&claim, filter)?;
     let destination = FirstSnapshot {

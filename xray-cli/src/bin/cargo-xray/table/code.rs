@@ -95,7 +95,7 @@ impl<'a> Code<'a> {
     /// `None` for a sled that is not of a shape that the runtime knows.
     pub fn role(&self, sled: &MapSled) -> Option<SledRole> {
         match (sled.kind, self.at(sled.address)) {
-            _ if sled.address % 2 != 0 => None,
+            _ if !sled.address.is_multiple_of(2) => None,
             (SledKind::FunctionEnter | SledKind::LogArgsEnter, [0xEB, 9, ..]) => {
                 Some(SledRole::Entry)
             }
