@@ -30,7 +30,7 @@ fn check(function: &str, expected: &[&str], program: impl FnOnce()) {
         });
         let start = Instant::now();
         program();
-        if start.elapsed() > PLANTED + SLACK {
+        if start.elapsed() > PLANTED + SLACK || time_in_run_queue() > PLANTED / 4 {
             std::fs::write("disturbed", "").unwrap();
         }
     });
@@ -46,6 +46,11 @@ fn check(function: &str, expected: &[&str], program: impl FnOnce()) {
     }
 }
 
+fn time_in_run_queue() -> Duration {
+    let counts = std::fs::read_to_string("/proc/thread-self/schedstat").unwrap();
+    Duration::from_nanos(counts.split(' ').nth(1).unwrap().parse().unwrap())
+}
+
 fn largest_cause(log: &Log, function: &str) -> String {
     let filter = ViewFilter { functions: vec![function.to_owned()], ..ViewFilter::default() };
     let call = log.filter(&filter).unwrap().slowest(1, Rank::Duration).unwrap().remove(0);
@@ -53,8 +58,7 @@ fn largest_cause(log: &Log, function: &str) -> String {
     let cause = &call.causes[0];
     let [function, by] = [cause.function, cause.by()]
         .map(|it| it.map_or("-", |it| log.function(it).name.rsplit("::").next().unwrap()));
-    let faults = if cause.page_faults > 1000 { " with faults" } else { "" };
-    format!("{} {function} {by}{faults}", cause.kind.name())
+    format!("{} {function} {by}", cause.kind.name())
 }
 
 #[xray]
@@ -185,15 +189,15 @@ fn a_chain_of_joins_leads_to_its_end() {
 
 #[test]
 fn page_faults_are_counted() {
-    check("request", &["cpu request - with faults"], || {
+    let trace = Sandbox::streamed(|| {
         // SAFETY: this only sets a flag of the process.
         unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0) };
         request(|| black_box(vec![1u8; 8 << 20]));
-        let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
-        if !status.contains("nonvoluntary_ctxt_switches:\t0\n") {
-            std::fs::write("disturbed", "").unwrap();
-        }
     });
+    // On a busy machine the largest cause is the wait for a CPU.
+    let causes = trace.log.view().slowest(1, Rank::Duration).unwrap().remove(0).causes;
+    let cpu = causes.iter().find(|cause| cause.kind.name() == "cpu").unwrap();
+    assert!((2_000..2_200).contains(&cpu.page_faults), "{}", cpu.page_faults);
 }
 
 #[test]

@@ -59,7 +59,7 @@ pub enum Error {
     LinkedTwice,
     /// The table that `cargo xray` has linked in does not fit the program's sleds.
     #[error(
-        "cannot trace, because the linker has not kept `xray_instr_map` as `cargo xray` saw it; \
+        "cannot trace, because the linker has not kept the table of sleds as `cargo xray` saw it; \
          link with lld, bfd or mold"
     )]
     StaleTable,

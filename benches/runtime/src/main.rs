@@ -15,6 +15,7 @@ mod whole;
 const ROUNDS: usize = 3;
 
 fn main() -> anyhow::Result<()> {
+    let programs = std::env::args().nth(2).unwrap_or_default();
     match std::env::args().nth(1).unwrap_or_default().as_str() {
         "" => {
             costs::print("")?;
@@ -22,7 +23,7 @@ fn main() -> anyhow::Result<()> {
             footprint::print()?;
             service::print()?;
             tokei::print()?;
-            whole::print_builds()?;
+            whole::print_builds("")?;
             whole::print("")
         }
         "costs" => costs::print(""),
@@ -30,8 +31,8 @@ fn main() -> anyhow::Result<()> {
         "footprint" => footprint::print(),
         "service" => service::print(),
         "tokei" => tokei::print(),
-        "whole-builds" => whole::print_builds(),
-        "whole" => whole::print(&std::env::args().nth(2).unwrap_or_default()),
+        "whole-builds" => whole::print_builds(&programs),
+        "whole" => whole::print(&programs),
         filter => costs::print(filter),
     }
 }

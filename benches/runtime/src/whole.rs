@@ -79,13 +79,13 @@ const PROGRAMS: [Program; 5] = [
 ];
 
 /// The time of a clean build, and whether each program passes its own tests while it is traced.
-pub fn print_builds() -> Result<()> {
+pub fn print_builds(filter: &str) -> Result<()> {
     let tools = Tools::new()?;
     println!(
-        "| program | CPU time of a release build | with `cargo xray` | its tests, plain | traced |"
+        "| program | CPU time of a release build | with `cargo xray` | its tests that pass while traced | fail |"
     );
     println!("|---|--:|--:|--:|--:|");
-    for program in &PROGRAMS {
+    for program in chosen(filter) {
         let source = program.source()?;
         // There is no such program, but the runtime and the downloads come first.
         program.cargo(&tools, true, "build --bin=none")?.output()?;
@@ -96,33 +96,33 @@ pub fn print_builds() -> Result<()> {
             program.build(&tools, traced).map(|_| children_seconds() - before)
         });
         let (plain, traced) = (plain?, traced?);
-        let passed = |traced| -> Result<usize> {
-            let output = program.cargo(&tools, traced, "test --tests --no-fail-fast")?.output()?;
-            Ok(String::from_utf8(output.stdout)?
-                .lines()
-                .filter(|it| it.ends_with("... ok"))
-                .count())
-        };
+        let tests = program.cargo(&tools, true, "test --tests --no-fail-fast")?.output()?;
+        fs::write(source.join("tests.txt"), [&tests.stdout[..], &tests.stderr].concat())?;
+        let results = String::from_utf8_lossy(&tests.stdout);
+        let [pass, fail] = ["... ok", "... FAILED"]
+            .map(|end| results.lines().filter(|it| it.ends_with(end)).count());
         println!(
-            "| {} | {plain:.0} s | {:.2} | {} pass | {} pass |",
+            "| {} | {plain:.0} s | {:.2} | {pass} | {fail} |",
             program.package,
-            traced / plain,
-            passed(false)?,
-            passed(true)?
+            traced / plain
         );
     }
     println!();
     Ok(())
 }
 
-/// `filter` is a part of the names of the programs to run.
+/// `filter` has the names of programs, or is empty for all.
+fn chosen(filter: &str) -> impl Iterator<Item = &Program> {
+    PROGRAMS.iter().filter(move |it| filter.is_empty() || filter.contains(it.package))
+}
+
 pub fn print(filter: &str) -> Result<()> {
     let tools = Tools::new()?;
     println!(
         "| program | plain | off | `xray record` | dropped | budget off | LLVM XRay | of LLVM's added time | calls | LLVM's count |"
     );
     println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
-    for program in PROGRAMS.iter().filter(|it| it.package.contains(filter)) {
+    for program in chosen(filter) {
         let (source, log) = (program.source()?, programs::scratch().join("whole.xray"));
         let (plain, traced) = (program.build(&tools, false)?, program.build(&tools, true)?);
         let command = |executable: &Path, recording: Option<&str>, llvm: Option<&str>| {

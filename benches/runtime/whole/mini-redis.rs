@@ -7,7 +7,7 @@ async fn main() -> mini_redis::Result<()> {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let address = listener.local_addr()?;
     tokio::spawn(server::run(listener, std::future::pending::<()>()));
-    let clients = Vec::from_iter((0..8).map(|id| tokio::spawn(requests(address, id))));
+    let clients = (0..8).map(|id| tokio::spawn(requests(address, id))).collect::<Vec<_>>();
     for client in clients {
         println!("{}", client.await??);
     }

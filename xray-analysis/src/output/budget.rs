@@ -27,8 +27,8 @@ impl View<'_> {
         let [from, until] = log.drop_labels(from, until);
         Some(format!(
             "the budget dropped {names} between {from} and {until} (see `xray info`); the time of the \
-             missing calls is with their callers; to keep a function, name it with -F when recording, \
-             or pass --budget off"
+             missing calls is with their callers; to keep one, record with --function '*, NAME' \
+             or --budget off"
         ))
     }
 }

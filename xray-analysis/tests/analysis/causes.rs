@@ -206,8 +206,15 @@ fn a_log_without_samples_has_unknown_causes() {
 /// Thread 1 polls `handle`, which waits in `query` from 10 ms until `waker` wakes it at `woken`. The
 /// thread does `between` until it polls again at 50 ms.
 fn request(woken: u64, waker: u32, between: impl FnOnce(&mut Builder)) -> Builder {
-    let mut log =
-        sampled(&["async handle", "async query", "async task", "async call", "dns", "job"]);
+    let mut log = sampled(&[
+        "async handle",
+        "async query",
+        "async task",
+        "async call",
+        "dns",
+        "job",
+        "job (polls)",
+    ]);
     let (start, end) = (10 * MS - 40 * US, 50 * MS);
     log.thread(1, "worker").poll(start, "handle", start, 0).made(start, 9);
     log.poll(start + US, "query", start + US, 0)
@@ -242,6 +249,21 @@ fn an_executor_that_slept_or_ran_short_calls_is_not_blamed_for_a_timer() {
         (10..49).for_each(|at| _ = log.call(at * MS, at * MS + MS, "job"))
     });
     assert_eq!(cause(&mut busy, "handle"), "waiting 40 query -");
+}
+
+#[test]
+fn with_the_compilers_sleds_an_executors_own_sleep_is_idle_and_a_sleep_in_a_poll_is_not() {
+    for (function, system_call, by) in [
+        ("job", "futex 0x10", "-"),
+        ("job", "fsync /wal", "job"),
+        ("job (polls)", "futex 0x10", "job (polls)"),
+    ] {
+        let mut log = request(50 * MS - US, 1, |log| {
+            _ = asleep(log, function, 11 * MS, 49 * MS, system_call)
+        });
+        log.buffer(Note::LOG_THREAD, 1).note(1, Note::Compiled { except: "1 2" });
+        assert_eq!(cause(&mut log, "handle"), format!("waiting 40 query {by}"));
+    }
 }
 
 #[test]
