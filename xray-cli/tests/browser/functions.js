@@ -14,6 +14,7 @@ import {
   texts,
   tips,
   tooltip,
+  xray,
 } from "./browser.js";
 
 test("the table has the figures of `account`, with whole names and the budget's marks", async () => {
@@ -83,7 +84,9 @@ test("the cheapest of 10,000 functions is found, and leads to its slowest call",
   await open("whole");
   await searchFor("Type0::");
   await click("#functions td.max a");
-  assert.match(await text("main"), /Type0::method244 ns.*xray slowest LOG/s);
+  assert.match(await text("main"), /Type0::method244 ns/);
+  const words = (await text("pre")).replace("LOG", "whole").replaceAll("'", "").split(" ");
+  assert.match(xray(...words.slice(1)), /^1. .*Type0::method {2}244 ns/);
 });
 
 test("a comparison has the figures of `diff`, and both runs' histograms, findings and flames", async () => {

@@ -7,7 +7,6 @@ use foldhash::{HashMap, HashSet};
 use super::super::diff;
 use super::data::{Change, Changes, Chart, Edge, FlameGraph, Frame, Function, Name, Report};
 use super::gather_calls::{Namer, clip};
-use crate::Error;
 use crate::log::Log;
 use crate::output::json;
 use crate::output::text::{Count, Text};
@@ -15,6 +14,7 @@ use crate::reports::{
     Account, AccountRow, CpuSide, Diff, DiffRow, Figure, Histogram, StackTree, Statistic, Survey,
 };
 use crate::walk::View;
+use crate::{Error, parallel};
 
 /// No page has room for more frames in a flame graph, or for more edges.
 const MOST_ITEMS: usize = 40_000;
@@ -30,10 +30,17 @@ pub fn gather(view: &View<'_>) -> Result<Report, Error> {
     let survey = Survey::of(view, &account)?;
     account.rows.sort_by_key(|row| Reverse(row.times.total));
 
-    let tree = StackTree::of(view)?;
-    let mut flame_graphs = vec![flame_graph(&namer, &tree)];
-    for side in [CpuSide::On, CpuSide::Off].into_iter().filter(|_| log.has_cpu_times()) {
-        flame_graphs.push(flame_graph(&namer, &StackTree::of_cpu(view, side)?));
+    let (edges, wall) =
+        StackTree::of(view).map(|it| (edges(&namer, &it), flame_graph(&namer, &it)))?;
+    let mut flame_graphs = vec![wall];
+    if log.has_cpu_times() {
+        // Each of these trees takes one core.
+        let sides = &mut [CpuSide::On, CpuSide::Off];
+        let of_side = |&mut side: &mut CpuSide| StackTree::of_cpu(view, side);
+        let of_sides = |sides: &mut [CpuSide]| Vec::from_iter(sides.iter_mut().map(of_side));
+        for tree in parallel::map_chunks(sides, view.workers(), of_sides).into_iter().flatten() {
+            flame_graphs.push(flame_graph(&namer, &tree?));
+        }
     }
     let counts_ticks = clock.frequency == 0;
     let exact_nanos = |ticks| clock.seconds(ticks) * if counts_ticks { 1.0 } else { 1e9 };
@@ -54,7 +61,7 @@ pub fn gather(view: &View<'_>) -> Result<Report, Error> {
         unix_nanos: clock.unix_nanos(clock.start),
         bucket_starts: bucket_starts.chain([u64::MAX]).map(exact_nanos).collect(),
         functions: account.rows.iter().map(|row| function(&namer, row)).collect(),
-        edges: edges(&namer, &tree),
+        edges,
         flame_graphs,
         charts: charts.collect(),
         calls: survey.calls.iter().map(|call| namer.call(call)).collect(),

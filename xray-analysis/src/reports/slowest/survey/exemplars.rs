@@ -17,6 +17,8 @@ use crate::walk::{AsyncSpan, Call, CallResult, PartVisitor, Role, Roles, View, V
 const MOST_SLOTS: u64 = 256;
 /// This many of the slowest bars of a charted function are its tail.
 const TAIL_BARS: usize = 6;
+/// No page has room for the tails of more functions.
+const FUNCTIONS_WITH_TAILS: usize = 1000;
 const BUCKETS: usize = Histogram::bucket(u64::MAX) + 1;
 
 /// Equal stretches of the time in view. Their length is a power of two, which spares a division.
@@ -93,8 +95,8 @@ pub(super) struct Exemplars {
 }
 
 impl Exemplars {
-    /// The `charted` functions have a call for every bar and slot, and the others for each bar from
-    /// their 90th percentile on.
+    /// The `charted` functions have a call for every bar and slot, and the first of the other `rows`
+    /// for each bar from their 90th percentile on.
     pub(super) fn of(
         view: &View<'_>,
         rows: &[&AccountRow],
@@ -102,9 +104,10 @@ impl Exemplars {
     ) -> Result<Self, Error> {
         let (log, roles, slots) = (view.log(), Roles::of(view), Slots::of(view));
         let mut plans = vec![Plan::Tail(0); log.functions().len()];
-        for row in rows {
-            let tail = Histogram::start_of(Histogram::bucket(row.complete.p90));
-            plans[row.function.get()] = Plan::Tail(tail);
+        for (index, AccountRow { function, complete, .. }) in rows.iter().enumerate() {
+            let tail = Histogram::start_of(Histogram::bucket(complete.p90));
+            let least = if index < FUNCTIONS_WITH_TAILS { tail } else { complete.max };
+            plans[function.get()] = Plan::Tail(least);
         }
         charted.iter().enumerate().for_each(|(chart, it)| plans[it.get()] = Plan::Chart(chart));
         let chart = Chart { slots: vec![Slot::default(); slots.count], bars: [None; BUCKETS] };

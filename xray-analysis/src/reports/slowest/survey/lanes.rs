@@ -9,7 +9,7 @@ use super::tracks::{self, Request, Scope, Track};
 use crate::Error;
 use crate::log::{Log, ThreadIndex};
 use crate::reports::causes::{CauseKind, Holdup, Poll};
-use crate::walk::{Event, View};
+use crate::walk::{Event, View, call_hash};
 
 /// The most lanes beside the call's own, each of which has fewer calls by this factor.
 const OTHER_LANES: usize = 4;
@@ -79,7 +79,9 @@ impl<'log> Timeline<'log> {
             let lanes = Vec::from_iter(lanes);
             wakes.extend(releases(slow, &owners, &lanes));
             // Wakes by a lane say the most.
-            wakes.sort_by_key(|wake| (wake.from.is_none(), Reverse(wake.resumed - wake.time)));
+            wakes.sort_by_key(|it| {
+                (it.from.is_none(), Reverse(it.resumed - it.time), call_hash(0, it.time))
+            });
             wakes.truncate(most);
             wakes.sort_by_key(|wake| wake.time);
             Self { lanes, wakes }

@@ -12,7 +12,7 @@ use crate::Error;
 use crate::log::{FunctionIndex, Log, ThreadIndex};
 use crate::reports::causes::{PendingCallee, Poll};
 use crate::walk::{
-    Call, Callers, Entry, Event, PartVisitor, StateSpan, ThreadState, View, Visitor,
+    Call, Callers, Entry, Event, PartVisitor, StateSpan, ThreadState, View, Visitor, call_hash,
 };
 
 /// A track keeps this many times as many of each as it keeps calls.
@@ -62,7 +62,8 @@ pub(super) struct Track<'log> {
 
 impl Track<'_> {
     fn trim_calls(&mut self, most: usize) {
-        self.calls.sort_by_key(|it| (Reverse(it.end - it.start), it.depth, it.start));
+        // A hash spreads the kept calls over the time, where many are equally long.
+        self.calls.sort_by_key(|it| (Reverse(it.end - it.start), it.depth, call_hash(0, it.start)));
         if let Some(beaten) = self.calls.get(most) {
             (self.least_length, self.lacks_calls) = (beaten.end - beaten.start, true);
         }

@@ -94,7 +94,9 @@ function withoutTimeline(run, call) {
     null,
     outer &&
       html("p", {}, "It is in that of ", callLink(run, outer, nameText(outer.name, outer.args))),
-    hint("The page has no room for the timeline of every call. This command explains it:"),
+    hint(
+      "The page has no room for the timeline of every call. This command explains the slowest call of this function at that time:",
+    ),
     html("pre", {}, command),
   );
 }

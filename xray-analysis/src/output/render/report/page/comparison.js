@@ -47,7 +47,11 @@ function changeColumns({ statistic, rows }) {
     }));
   /** @param {Change} row */
   const changeCell = (row) =>
-    html("span", { class: ["fell", "", "rose"][Math.sign(riseOf(row)) + 1] }, row.text);
+    html(
+      "span",
+      { class: row.text !== "unknown" && ["fell", "", "rose"][Math.sign(riseOf(row)) + 1] },
+      row.text,
+    );
   /** @param {Change} row */
   const nameCell = ({ name, names }) => [
     disclosure(name, `Histograms of ${name}`).toggle,

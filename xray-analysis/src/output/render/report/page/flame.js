@@ -80,7 +80,9 @@ class FlameDrawing {
       tip: `${text}, ${time(widthOf(frames))}\nZoom to see them`,
       action: () => this.zoomTo(frames),
     };
-    const label = [text, text.split(" ")[0]].find((it) => it.length <= roomIn(width));
+    const label = [text, text.replace(/ \w+/, ""), text.split(" ")[0]].find(
+      (it) => it.length <= roomIn(width),
+    );
     this.boxes.push({ row, made: mark(box, label) });
   }
 

@@ -11,6 +11,7 @@ const HISTOGRAM_HEIGHT = 130;
 /** Where calls of no measurable time are drawn. */
 const ZERO = 0.5;
 const LEAST_BAR_WIDTH = 4;
+const DIGIT_WIDTH = 6.5;
 
 /**
  * The durations that the histograms of `rows` need.
@@ -52,6 +53,16 @@ function percentileLines(row, at, width) {
   });
 }
 
+/**
+ * A bar's count is written above it if that fits, or if the bar is the tallest of those nearby.
+ * @type {(bars: Bar[], bar: Bar, at: (value: number) => number) => boolean}
+ */
+function hasLabel(bars, bar, at) {
+  const width = count(bar.calls).length * DIGIT_WIDTH;
+  const near = bars.filter((other) => Math.abs(at(other.from) - at(bar.from)) < width);
+  return at(bar.to) - at(bar.from) >= width || greatest(near, (it) => it.calls) === bar;
+}
+
 /** @type {(run: Run, row: Row, range?: Interval) => Content} */
 export function histogram(run, row, range = histogramRange([row])) {
   if (!row.bars.length) return hint("No call has an exact time.");
@@ -59,7 +70,8 @@ export function histogram(run, row, range = histogramRange([row])) {
   const counts = logScale({ start: 0.5, end: Math.max(tallest, 10) }, HISTOGRAM_HEIGHT, 22);
   return chart("histogram", `Durations of ${row.name}`, (width) => {
     const scale = logScale(range, width, 56);
-    const bars = row.bars.map(({ bucket, from, to, calls }) => {
+    const bars = row.bars.map((bar) => {
+      const { bucket, from, to, calls } = bar;
       const call = row.calls.find((call) => call.bucket === bucket);
       const [left, tall] = [scale.at(from), counts.at(calls)];
       const wide = Math.max(scale.at(to) - left, LEAST_BAR_WIDTH);
@@ -73,7 +85,7 @@ export function histogram(run, row, range = histogramRange([row])) {
           action: call && (() => visit(callAddress(run, call))),
         },
         html("i", { style: `height:${tall}px` }),
-        count(calls).length * 6.5 <= wide &&
+        hasLabel(row.bars, bar, scale.at) &&
           html("span", { style: `bottom:${tall}px` }, count(calls)),
       );
     });

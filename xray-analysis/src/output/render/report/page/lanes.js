@@ -110,7 +110,7 @@ function drawLane(lane, index, view, top) {
     html("b", {}, lane.title),
     lacks.map((lack) => ` · ${lack}`),
   );
-  const statesTop = top + ROW_HEIGHT * (lane.events.length ? 2 : 1);
+  const statesTop = top + ROW_HEIGHT * (lane.events.length ? 2 : 1.3);
   const content = [
     title,
     eventMarks(lane, index, view.x, view.width, top + ROW_HEIGHT),

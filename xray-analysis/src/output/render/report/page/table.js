@@ -62,7 +62,10 @@ export function table(spec) {
   return [
     html(
       "table",
-      { class: `${id} ${columns.length > 5 ? "wide" : ""}` },
+      {
+        class: `${id} ${columns.length > 5 ? "wide" : ""}`,
+        style: `--figures:${columns.filter(({ key }) => key !== "shape").length - 1}`,
+      },
       html("thead", {}, html("tr", {}, headings)),
       html("tbody", {}, rows),
     ),

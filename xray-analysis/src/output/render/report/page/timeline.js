@@ -7,6 +7,9 @@ import { Zoom } from "./zoom.js";
 
 // A call's timeline, with its legend and its controls.
 
+const TIMELINE_HELP =
+  "Drag, or choose a box, to zoom. A state's length is measured; its place between two records is not.";
+
 /** @param {Explanation} explanation */
 function timelineLegend({ lanes, wakes }) {
   const kinds = new Set(lanes.flatMap((lane) => lane.stretches.map(({ kind }) => kind)));
@@ -17,7 +20,6 @@ function timelineLegend({ lanes, wakes }) {
     ),
     wakes.length > 0 && html("span", { class: "key wakes" }, "a wake"),
     lanes.some((lane) => lane.events.length) && html("span", { class: "key incident" }, "events"),
-    "Drag, or choose a box, to zoom. A state's length is measured; its place between two records is not.",
   );
 }
 
@@ -33,7 +35,14 @@ export function timelineCard(explanation) {
     return [verticalLines(scale, width), content];
   });
   zoom.obeyPointer(picture);
-  const made = card("timeline", "Timeline", zoom.buttons(), picture, timelineLegend(explanation));
+  const made = card(
+    "timeline",
+    "Timeline",
+    zoom.buttons(),
+    picture,
+    timelineLegend(explanation),
+    hint(TIMELINE_HELP),
+  );
   made.addEventListener("keydown", (event) => zoom.obeyKey(event));
   return made;
 }
