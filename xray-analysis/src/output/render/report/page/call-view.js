@@ -122,7 +122,7 @@ function callHeading(run, call) {
     html("p", { class: "verdict" }, explanation?.verdict ?? durationText(call)),
     explanation && html("p", { class: "cause" }, sentence(explanation.cause)),
     hint(explanation?.whereabouts ?? where.join(", ")),
-    call.queued > 0 && hint(queue),
+    call.queued > call.duration / 1000 && hint(queue),
     !!callers?.length &&
       hint(
         "called from",
