@@ -197,6 +197,12 @@ fn a_tail_call_lasts_until_its_callee_returns_and_uses_no_more_stack() {
 }
 
 #[test]
+fn a_backtrace_can_be_taken_at_any_instruction() {
+    let trace = Project::new().trace("run --release --budget off -- profiled");
+    assert_eq!((trace.complete("wrapper"), trace.complete("profiled")), (1_000_000, 1));
+}
+
+#[test]
 fn a_panic_ends_the_calls_that_it_unwinds() {
     let project = Project::new();
     for profile in ["dev", "release"] {
@@ -230,6 +236,8 @@ fn the_budget_drops_each_hot_function_in_its_turn_and_no_other() {
 
     let named = project.trace("run --release --last 1MiB --function *,second_load -- hot");
     assert_eq!(dropped(&named), ["app::first_load"]);
+    let wrapped = project.trace("run --release --last 1MiB --function *,first_load -- hot-wrapper");
+    assert_eq!(dropped(&wrapped), ["app::wrapper"]);
     assert!(dropped(&project.trace("run --release --last 1MiB --budget off -- hot")).is_empty());
 }
 

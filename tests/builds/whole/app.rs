@@ -15,6 +15,8 @@ fn main() {
         Some("for-ever") => loop {
             first_load();
         },
+        Some("hot-wrapper") => (0..20_000_000).for_each(|_| wrapper()),
+        Some("profiled") => profiled(),
         Some("fork") => fork(),
         #[cfg(has_c)]
         Some("c") => leap_and_land(),
@@ -153,6 +155,34 @@ fn hot() {
 #[inline(never)]
 fn first_load() {
     black_box(1);
+}
+
+#[inline(never)]
+fn wrapper() {
+    first_load();
+}
+
+/// Takes backtraces in a signal handler, as a profiler inside the program does.
+#[inline(never)]
+fn profiled() {
+    unsafe extern "C" {
+        safe fn signal(signal: i32, handler: extern "C" fn(i32)) -> usize;
+        safe fn ualarm(first: u32, interval: u32) -> u32;
+        safe fn backtrace(frames: &mut [usize; 32], size: i32) -> i32;
+    }
+    extern "C" fn sample(_: i32) {
+        black_box(backtrace(&mut [0; 32], 32));
+    }
+    const SIGALRM: i32 = 14;
+    // The first backtrace loads a library.
+    sample(0);
+    signal(SIGALRM, sample);
+    ualarm(200, 200);
+    for _ in 0..1_000_000 {
+        wrapper();
+        black_box(drop as fn(Box<u8>))(Box::new(0));
+    }
+    ualarm(0, 0);
 }
 
 #[inline(never)]

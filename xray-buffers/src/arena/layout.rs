@@ -85,7 +85,7 @@ pub(crate) struct Header {
     pub clock_steps: AtomicU64,
     /// Times that the program has unpatched sleds.
     pub pauses: AtomicU64,
-    /// Times that a [`DroppedSpan`] has changed.
+    /// Times that a [`Drops`] has changed.
     pub drop_changes: AtomicU64,
     /// Polls after which their call could not be listed as waiting.
     pub unlisted_waits: AtomicU64,
@@ -142,14 +142,14 @@ impl FunctionState {
     pub const UNPATCHED: u64 = 1 << 63;
 }
 
-/// The latest time during which the budget had a function unpatched.
+/// The latest two spans of time during which the budget had a function unpatched.
 #[cfg_attr(all(test, loom), derive(Default))]
 #[repr(C)]
-pub(crate) struct DroppedSpan {
-    /// 0 if the function has never been dropped.
-    pub from: AtomicU64,
-    /// Less than `from` while it is dropped.
-    pub until: AtomicU64,
+pub(crate) struct Drops {
+    /// The time of the latest change, or 0 if the function has never been dropped.
+    pub changed: AtomicU64,
+    /// The start and the end of each, the latest first. An end of 0 is yet to come.
+    pub spans: [[AtomicU64; 2]; 2],
 }
 
 /// What one reader asks of the threads.
@@ -297,7 +297,7 @@ zeroed!(
     AtomicU64,
     Header,
     FunctionState,
-    DroppedSpan,
+    Drops,
     ThreadSlot,
     BlockHeader,
     Frame,

@@ -11,7 +11,7 @@ use xray_fmt::{Loss, Moment};
 
 use super::atomic::{AtomicU64, Region};
 use super::layout::{
-    BLOCK_WORDS, BLOCKS, BlockHeader, DroppedSpan, FIRST_FRAMES, Frame, FunctionState, Header,
+    BLOCK_WORDS, BLOCKS, BlockHeader, Drops, FIRST_FRAMES, Frame, FunctionState, Header,
     MAX_FUNCTIONS, MAX_MEMORY, MAX_THREADS, MAX_WAITING, MIN_MEMORY, SAMPLE_PERIOD_NANOS,
     SightingSlot, ThreadSlot, VERSION, WaitingCall, mode,
 };
@@ -74,7 +74,7 @@ parts! {
     /// One row, by function id.
     functions: FunctionState = [function_count, 1, 1],
     /// One row, by function id.
-    dropped: DroppedSpan = [function_count, 1, 1],
+    dropped: Drops = [function_count, 1, 1],
     slots: ThreadSlot = [1, 16, MAX_THREADS],
     /// For each slot, the outermost open calls.
     stacks: Frame = [FIRST_FRAMES, 8, MAX_THREADS],

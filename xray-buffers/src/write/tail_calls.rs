@@ -12,11 +12,20 @@ const LONGEST_CHAIN: usize = 16;
 
 impl Producer {
     /// The innermost call, of `function`, is about to jump to `callee`. Returns whether it stays open.
-    pub fn begin_tail_call(&mut self, function: FunctionId, callee: FunctionId) -> bool {
+    pub fn begin_tail_call(
+        &mut self,
+        function: FunctionId,
+        callee: FunctionId,
+        stack_pointer: usize,
+    ) -> bool {
         let callers = self.calls.frames().iter().rev().skip(1).take(LONGEST_CHAIN);
         let has_room = callers.take_while(|call| call.is_in_tail_call()).count() < LONGEST_CHAIN;
         let call = self.innermost_of(function).filter(|_| has_room && self.is_patched(callee));
-        call.inspect(|call| call.mark_in_tail_call()).is_some()
+        let Some(call) = call else { return false };
+        call.mark_in_tail_call();
+        // A visit to another stack has made the call forget this.
+        call.stack_pointer.store(stack_pointer as u64, Relaxed);
+        true
     }
 
     /// The function of the innermost call, if that has jumped away with this stack pointer.

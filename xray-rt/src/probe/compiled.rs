@@ -36,7 +36,7 @@ pub fn tail_call(function: u32, stack_pointer: usize, destination: Option<usize>
     let callee = destination.zip(hooks::FUNCTION_AT.get()).and_then(|(it, find)| find(it));
     leave(function, EntryKind::TailExit, |producer, function| {
         close_calls_from(producer, stack_pointer - 1);
-        if callee.is_some_and(|callee| producer.begin_tail_call(function, callee)) {
+        if callee.is_some_and(|callee| producer.begin_tail_call(function, callee, stack_pointer)) {
             return None;
         }
         end_with_tail_callers(producer, function, stack_pointer)

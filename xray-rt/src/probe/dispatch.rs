@@ -161,7 +161,10 @@ pub(super) fn leave(
             }
             check_limit(producer, function, ended);
             if hooks::ON_CALL_SAMPLE.get().is_some() {
-                sample = ended.and_then(|ended| producer.sample_call(ended));
+                sample = match ended {
+                    Some(ended) => producer.sample_exit(ended, kind == EntryKind::TailExit),
+                    None => producer.sample_tail_call(),
+                };
             }
         });
         if let Some(sample) = sample {

@@ -76,11 +76,11 @@ impl Flags {
         self.values("-C").filter_map(|it| it.strip_prefix(option)?.strip_prefix('=')).last()
     }
 
-    /// Whether the result is a program or a shared library.
+    /// Whether the result is a program or a shared library, and no library for Rust: that would
+    /// pass the forced runtime on to all that depend on it. A test has no type.
     fn links(&self) -> bool {
-        let mut types = self.values("--crate-type").flat_map(|it| it.split(',')).peekable();
-        let is_test = types.peek().is_none();
-        is_test || types.any(|it| matches!(it, "bin" | "cdylib"))
+        let mut types = self.values("--crate-type").flat_map(|it| it.split(','));
+        types.all(|it| matches!(it, "bin" | "cdylib"))
     }
 }
 

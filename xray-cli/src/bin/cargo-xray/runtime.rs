@@ -1,7 +1,7 @@
 //! Builds the runtime with the user's compiler, from sources that are inside this executable.
 //!
 //! It is built once for each compiler, in the user's cache directory. There the settings of the
-//! user's project do not apply to it. All versions share Cargo's `target`, and so their dependencies.
+//! user's project do not apply to it.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -23,8 +23,6 @@ const SLED_FLAGS: [&[&str]; 2] = [
     &["-Zinstrument-xray=instruction-threshold=1"],
     &["-Zinstrument-function=xray", "-Zinstrument-xray-opts=instruction-threshold=1"],
 ];
-
-const LIBRARY: &str = "libxray_rt.rlib";
 
 pub struct Runtime {
     directory: PathBuf,
@@ -48,7 +46,7 @@ impl Runtime {
                 directory.display()
             )
         })?;
-        let lock = File::create(directory.with_file_name("lock"))?;
+        let lock = File::create(directory.join("lock"))?;
         lock.lock()?;
 
         // This file is written last.
@@ -64,7 +62,7 @@ impl Runtime {
     }
 
     pub fn library(&self) -> PathBuf {
-        self.directory.join(LIBRARY)
+        self.output(&self.target).join("libxray_rt.rlib")
     }
 
     /// The directories of the libraries and of the macros that it depends on.
@@ -73,7 +71,7 @@ impl Runtime {
     }
 
     fn output(&self, target: &str) -> PathBuf {
-        self.directory.with_file_name("target").join(target).join("release")
+        self.directory.join("target").join(target).join("release")
     }
 
     fn find_sled_flags(&self, config: &Config) -> Result<&'static [&'static str]> {
@@ -99,14 +97,8 @@ impl Runtime {
         self.write_sources()?;
         let mut cargo = cargo();
         cargo.current_dir(&self.directory).stdout(std::io::stderr());
-        cargo.args([
-            "build",
-            "--quiet",
-            "--release",
-            "--package=xray-rt",
-            "--target-dir=../target",
-        ]);
-        cargo.args(["--target", &self.target, "--config", "build.build-dir='../target'"]);
+        cargo.args(["build", "--quiet", "--release", "--package=xray-rt", "--target-dir=target"]);
+        cargo.args(["--target", &self.target, "--config", "build.build-dir='target'"]);
         // With its own metadata, it clashes with none of the program's crates. Bitcode is for LTO.
         cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Cmetadata=xray-runtime\x1f-Cembed-bitcode=yes");
         config.build.rustc.as_ref().inspect(|rustc| _ = cargo.env("RUSTC", rustc));
@@ -120,7 +112,6 @@ impl Runtime {
             process::status(&mut cargo)?.success(),
             "cannot build xray's runtime; Cargo says why above"
         );
-        fs::copy(self.output(&self.target).join(LIBRARY), self.library())?;
         Ok(())
     }
 

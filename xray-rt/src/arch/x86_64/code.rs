@@ -13,7 +13,7 @@ pub const STUB_SIZE: usize = 32;
 
 pub(super) const CALL: u8 = 0xE8;
 const JMP: u8 = 0xE9;
-pub(super) const PUSH: u8 = 0x68;
+const PUSH: u8 = 0x68;
 const INT3: u8 = 0xCC;
 
 /// Which end of a call a sled is at.

@@ -2,23 +2,27 @@
 //!
 //! ```text
 //!                 off                    on
-//! entry, tail     jmp +9; 9 of nop       push function id; call trampoline; nop
-//! exit            ret; 10 of nop         push function id; call trampoline; ret
+//! entry, tail     jmp +9; 9 of nop       call trampoline; test eax, function id; nop
+//! exit            ret; 10 of nop         call trampoline; test eax, function id; ret
 //! ```
 //!
 //! Only the first two bytes ever change under a running thread, by one store. The other nine are
-//! written once, while no thread can reach them, and stay for a thread that is past the `push`.
+//! written once, while no thread can reach them, and stay for a thread that is in the trampoline.
+//!
+//! The `test` only carries the id. A `push` would make the function's unwind table wrong for one
+//! instruction, and crash a profiler that takes backtraces in a signal handler.
 
 use std::sync::atomic::AtomicU16;
 use std::sync::atomic::Ordering::Relaxed;
 
 use xray_fmt::{FunctionId, SledRole};
 
-use super::code::{CALL, PUSH};
+use super::code::CALL;
 use super::{tail_call, trampoline};
 use crate::probe;
 
 const SIZE: usize = 11;
+const TEST_EAX: u8 = 0xA9;
 const RET: u8 = 0xC3;
 const NOP: u8 = 0x90;
 const JUMP_OVER: [u8; 2] = [0xEB, 9];
@@ -39,9 +43,8 @@ impl CompiledSled {
             SledRole::TailToLibrary => (tail_call::call_library, NOP),
         };
         let [a, b, c, d] = function.get().to_le_bytes();
-        let [e, f, g, h] =
-            ((trampoline as usize).wrapping_sub(address + SIZE - 1) as u32).to_le_bytes();
-        Self { address, on: [PUSH, a, b, c, d, CALL, e, f, g, h, last] }
+        let [e, f, g, h] = ((trampoline as usize).wrapping_sub(address + 5) as u32).to_le_bytes();
+        Self { address, on: [CALL, e, f, g, h, TEST_EAX, a, b, c, d, last] }
     }
 
     /// Writes all but the first two bytes, if the sled is off and lacks them, and then returns true.

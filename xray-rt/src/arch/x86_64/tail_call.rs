@@ -1,11 +1,11 @@
-//! The trampolines for the compiler's sleds before a tail call. Each finds on the stack an address
-//! one byte before the function's jump, and then the function's id.
+//! The trampolines for the compiler's sleds before a tail call. Each returns into the sled, 1 byte
+//! before the function's id and 6 before its jump.
 
 use std::arch::naked_asm;
 
 use super::preserve::call_preserving;
 use super::sled::COPY;
-use super::trampoline::compiled_exit;
+use super::trampoline::{compiled_exit, end_of, library_exit};
 use crate::probe;
 
 /// Words that [`call_library`] passes on. No function of `std` or glibc has more arguments on the stack.
@@ -16,7 +16,6 @@ struct TailFrame {
     /// By their numbers in instructions.
     registers: [usize; 12],
     return_address: *const u8,
-    function: usize,
 }
 
 /// Tells Rust where the function jumps to, and lets it jump.
@@ -28,8 +27,6 @@ struct TailFrame {
 pub unsafe extern "C" fn report_jump() {
     naked_asm!(
         ".cfi_startproc",
-        ".cfi_def_cfa_offset 16",
-        ".cfi_offset rip, -16",
         ".irp register, r11, r10, r9, r8, rdi, rsi, rbp, rax, rbx, rdx, rcx, rax",
         "push \\register",
         ".cfi_adjust_cfa_offset 8",
@@ -41,7 +38,7 @@ pub unsafe extern "C" fn report_jump() {
         "pop \\register",
         ".cfi_adjust_cfa_offset -8",
         ".endr",
-        "ret 8",
+        "ret",
         ".cfi_endproc",
         in_rust = sym jump_in_rust,
         call_preserving = sym call_preserving,
@@ -49,10 +46,12 @@ pub unsafe extern "C" fn report_jump() {
 }
 
 extern "C" fn jump_in_rust(frame: &TailFrame) {
-    let stack_pointer = std::ptr::from_ref(frame).wrapping_add(1).addr();
-    // SAFETY: the thread runs the instruction after the sled next, with these registers.
-    let destination = unsafe { destination(frame.return_address.add(1), &frame.registers) };
-    probe::compiled::tail_call(frame.function as u32, stack_pointer, destination);
+    // SAFETY: the sled has the id there. The thread runs the jump next, with these registers.
+    let (function, destination) = unsafe {
+        let function = frame.return_address.add(1).cast::<u32>().read_unaligned();
+        (function, destination(frame.return_address.add(6), &frame.registers))
+    };
+    probe::compiled::tail_call(function, end_of(frame), destination);
 }
 
 /// Where the jump at `code` goes. `None` for any other instruction, and for an operand that is not
@@ -121,11 +120,9 @@ unsafe fn destination(mut code: *const u8, registers: &[usize; 12]) -> Option<us
 pub unsafe extern "C" fn call_library() {
     naked_asm!(
         ".cfi_startproc",
-        ".cfi_def_cfa_offset 16",
-        ".cfi_offset rip, -16",
         // The words to copy may lie past the end of the stack, if they reach into another page.
-        "lea r10, [rsp + 16]",
-        "lea r11, [rsp + 16 + 8 * {words}]",
+        "lea r10, [rsp + 8]",
+        "lea r11, [rsp + 8 + 8 * {words}]",
         "xor r10, r11",
         "shr r10, 12",
         "jnz .Lcheck_next_page{id}",
@@ -133,17 +130,18 @@ pub unsafe extern "C" fn call_library() {
         ".cfi_remember_state",
         "pop r11",
         // From here on this frame stands in for the function's.
+        "mov r10d, [r11 + 1]",
+        "push r10",
         ".cfi_def_cfa_offset 16",
-        ".cfi_offset rip, -8",
         ".rept {words}",
         "push qword ptr [rsp + 8 + 8 * {words}]",
         ".cfi_adjust_cfa_offset 8",
         ".endr",
         "call r11",
-        "add rsp, 8 * {words}",
-        ".cfi_def_cfa_offset 16",
-        "call {exit}",
+        "mov r11, [rsp + 8 * {words}]",
+        "add rsp, 8 * {words} + 8",
         ".cfi_def_cfa_offset 8",
+        "call {library_exit}",
         "ret",
         ".cfi_restore_state",
 
@@ -172,6 +170,7 @@ pub unsafe extern "C" fn call_library() {
         populate_read = const libc::MADV_POPULATE_READ,
         madvise = const libc::SYS_madvise,
         exit = sym compiled_exit,
+        library_exit = sym library_exit,
     )
 }
 

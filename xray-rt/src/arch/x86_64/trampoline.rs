@@ -10,7 +10,7 @@
 //! ```
 //!
 //! The compiler's sleds are where the red zone is not in use, and have no stub. For them the stack
-//! pointer of the traced function is `rsp + 56`, and the return address is in the sled.
+//! pointer of the traced function is `rsp + 56`, and the id and the return address change places.
 
 use std::arch::{asm, naked_asm};
 use std::mem::offset_of;
@@ -39,34 +39,54 @@ struct TrampolineFrame {
     function: usize,
 }
 
-impl TrampolineFrame {
-    fn end(&self) -> usize {
-        std::ptr::from_ref(self).wrapping_add(1).addr()
-    }
+/// The same for a sled of the compiler's.
+#[repr(C)]
+struct CompiledFrame {
+    registers: [usize; 5],
+    function: usize,
+    return_address: *const u8,
+}
+
+pub(super) fn end_of<Frame>(frame: &Frame) -> usize {
+    std::ptr::from_ref(frame).wrapping_add(1).addr()
 }
 
 const RED_ZONE: usize = 128;
 
+/// What calls a trampoline, and so where that finds the function's id.
+#[derive(Clone, Copy)]
+enum Caller {
+    /// It has pushed the id.
+    Stub,
+    /// The id is one byte after the return address.
+    CompiledSled,
+    /// The id is in `r11`.
+    LibraryCall,
+}
+
 extern "C" fn entry_in_rust(frame: &TrampolineFrame) {
     // SAFETY: a stub has the address after its sled 9 bytes after the call.
     let after_sled = unsafe { frame.return_address.add(9).cast::<usize>().read_unaligned() };
-    probe::entry(frame.function as u32, frame.end() + RED_ZONE, after_sled.wrapping_sub(SLED_SIZE));
+    probe::entry(
+        frame.function as u32,
+        end_of(frame) + RED_ZONE,
+        after_sled.wrapping_sub(SLED_SIZE),
+    );
 }
 
 extern "C" fn exit_in_rust(frame: &TrampolineFrame) {
     probe::exit(frame.function as u32);
 }
 
-extern "C" fn compiled_entry_in_rust(frame: &TrampolineFrame) {
-    probe::compiled::entry(frame.function as u32, frame.end());
+extern "C" fn compiled_entry_in_rust(frame: &CompiledFrame) {
+    probe::compiled::entry(frame.function as u32, end_of(frame));
 }
 
-extern "C" fn compiled_exit_in_rust(frame: &TrampolineFrame) {
-    probe::compiled::exit(frame.function as u32, frame.end());
+extern "C" fn compiled_exit_in_rust(frame: &CompiledFrame) {
+    probe::compiled::exit(frame.function as u32, end_of(frame));
 }
 
-/// The body that all trampolines share. `red_zone` is what a stub has stepped over, or 0 for the
-/// compiler's sleds. Entries and exits each fill in four parts:
+/// The body that all trampolines share. Entries and exits each fill in four parts:
 ///
 /// - `check` may give up and call Rust, and `update` may not. Both have the thread's state in
 ///   `rsi`, the time in `rax` and the innermost frame in `rdi`, and may change `rcx`.
@@ -76,7 +96,7 @@ extern "C" fn compiled_exit_in_rust(frame: &TrampolineFrame) {
 /// Labels end in `{id}`, since each must be unique in the program.
 macro_rules! trampoline {
     (
-        $name:ident, $action:expr, $slow:path, $red_zone:expr,
+        $name:ident, $action:expr, $slow:path, $caller:expr,
         check: [$($check:literal,)*],
         update: [$($update:literal,)*],
         publish: [$($publish:literal,)*],
@@ -90,12 +110,18 @@ macro_rules! trampoline {
         pub unsafe extern "C" fn $name() {
             naked_asm!(
                 ".cfi_startproc",
-                ".cfi_def_cfa_offset {red_zone} + 16",
                 ".if {red_zone}",
+                ".cfi_def_cfa_offset 144",
                 // Unwinders pass over the stub: the return address is at `*(CFA - 144) + 9`.
                 ".cfi_escape 0x10, 16, 6, 0x08, 144, 0x1C, 0x06, 0x23, 9",
                 ".else",
-                ".cfi_offset rip, -16",
+                ".if {reads_id}",
+                // No calling convention keeps `r11`, or passes anything in it.
+                "mov r11, [rsp]",
+                "mov r11d, [r11 + 1]",
+                ".endif",
+                "push r11",
+                ".cfi_adjust_cfa_offset 8",
                 ".endif",
                 ".irp register, rax, rcx, rdx, rsi, rdi",
                 "push \\register",
@@ -154,7 +180,7 @@ macro_rules! trampoline {
                 "mov [rsi + {time}], rax",
                 // The record is `delta << 32 | id << 4 | action << 1`.
                 "shl rdx, 28",
-                "or rdx, [rsp + 48]",
+                "or rdx, [rsp + {function}]",
                 "shl rdx, 4",
                 "or rdx, {action}",
                 "mov rcx, [rsi + {position}]",
@@ -175,7 +201,13 @@ macro_rules! trampoline {
                 "pop \\register",
                 ".cfi_adjust_cfa_offset -8",
                 ".endr",
-                "ret {red_zone} + 8",
+                ".if {red_zone}",
+                "ret 136",
+                ".else",
+                "pop r11",
+                ".cfi_adjust_cfa_offset -8",
+                "ret",
+                ".endif",
                 ".cfi_restore_state",
 
                 // In a shared library, a thread-specific key leads to the state.
@@ -223,8 +255,10 @@ macro_rules! trampoline {
                 fast_clock = const offset_of!(Gate, wiped.fast_clock),
                 rdtscp = const ClockSource::Rdtscp as u8,
                 rdpid = const ClockSource::Rdpid as u8,
-                red_zone = const $red_zone,
-                id = const (COPY as u64) << 2 | (($red_zone == 0) as u64) << 1 | $action as u64,
+                red_zone = const if matches!($caller, Caller::Stub) { RED_ZONE } else { 0 },
+                function = const if matches!($caller, Caller::Stub) { 48 } else { 40 },
+                reads_id = const matches!($caller, Caller::CompiledSled) as u8,
+                id = const (COPY as u64) << 3 | ($caller as u64) << 1 | $action as u64,
                 busy = const offset_of!(State, busy),
                 panic_count = const offset_of!(State, panic_count),
                 fast_epoch = const offset_of!(State, fast_epoch),
@@ -255,13 +289,13 @@ macro_rules! trampoline {
 const PRODUCER: usize = offset_of!(State, producer);
 
 macro_rules! entry_trampoline {
-    ($name:ident, $slow:path, $red_zone:expr) => {
+    ($name:ident, $slow:path, $caller:expr) => {
         trampoline!(
-            $name, Action::Entry, $slow, $red_zone,
+            $name, Action::Entry, $slow, $caller,
             check: [
                 "cmp rdi, [rsi + {last}]",
                 "je .Lrelease_and_call_rust{id}",
-                "imul rcx, [rsp + 48], {function_size}",
+                "imul rcx, [rsp + {function}], {function_size}",
                 "add rcx, [rsi + {functions}]",
                 "cmp qword ptr [rcx + {time_limit}], 0",
                 "jne .Lrelease_and_call_rust{id}",
@@ -274,7 +308,7 @@ macro_rules! entry_trampoline {
             update: [
                 "add rdi, {frame_size}",
                 "mov [rdi + {frame_stack_pointer}], rcx",
-                "mov ecx, [rsp + 48]",
+                "mov ecx, [rsp + {function}]",
                 "mov [rdi + {frame_key}], ecx",
                 "mov ecx, [rsi + {position}]",
                 "mov [rdi + {frame_position}], ecx",
@@ -294,7 +328,7 @@ macro_rules! entry_trampoline {
                 "jmp .Lrelease_and_call_rust{id}",
                 ".endif",
                 "ja .Lrelease_and_call_rust{id}",
-                "mov ecx, [rsp + 48]",
+                "mov ecx, [rsp + {function}]",
                 "cmp ecx, [rdi + {frame_key}]",
                 "je .Lrelease_and_call_rust{id}",
                 "lea rcx, [rsp + 56 + {red_zone}]",
@@ -313,11 +347,11 @@ macro_rules! entry_trampoline {
 }
 
 macro_rules! exit_trampoline {
-    ($name:ident, $slow:path, $red_zone:expr) => {
+    ($name:ident, $slow:path, $caller:expr) => {
         trampoline!(
-            $name, Action::Exit, $slow, $red_zone,
+            $name, Action::Exit, $slow, $caller,
             check: [
-                "mov ecx, [rsp + 48]",
+                "mov ecx, [rsp + {function}]",
                 "cmp ecx, [rdi + {frame_key}]",
                 "jne .Lrelease_and_call_rust{id}",
                 // A panic may have left an inner call of the same function.
@@ -353,7 +387,7 @@ macro_rules! exit_trampoline {
                 "mov [rcx + {offered}], rdx",
                 "dec qword ptr [rcx + {records}]",
                 "inc qword ptr [rcx + {taken_back}]",
-                "mov rcx, [rsp + 48]",
+                "mov rcx, [rsp + {function}]",
                 "shl rcx, 3",
                 "add rcx, [rsi + {short_counts}]",
                 "inc qword ptr [rcx]",
@@ -380,7 +414,8 @@ macro_rules! exit_trampoline {
     };
 }
 
-entry_trampoline!(entry, entry_in_rust, RED_ZONE);
-exit_trampoline!(exit, exit_in_rust, RED_ZONE);
-entry_trampoline!(compiled_entry, compiled_entry_in_rust, 0);
-exit_trampoline!(compiled_exit, compiled_exit_in_rust, 0);
+entry_trampoline!(entry, entry_in_rust, Caller::Stub);
+exit_trampoline!(exit, exit_in_rust, Caller::Stub);
+entry_trampoline!(compiled_entry, compiled_entry_in_rust, Caller::CompiledSled);
+exit_trampoline!(compiled_exit, compiled_exit_in_rust, Caller::CompiledSled);
+exit_trampoline!(library_exit, compiled_exit_in_rust, Caller::LibraryCall);

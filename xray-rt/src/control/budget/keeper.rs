@@ -11,6 +11,7 @@ use xray_fmt::FunctionId;
 use super::ledger::Ledger;
 use super::tally::{self, ROUND, Tally};
 use crate::control::toggle::{self, PATCHER, Toggling};
+use crate::error::Error;
 use crate::os::cpu_time;
 use crate::probe::{Epoch, GATE, hooks};
 use crate::sleds::FunctionSet;
@@ -61,6 +62,9 @@ pub fn set(share: f32, droppable: &FunctionSet, arena: Option<&Arena>) {
     }
     for (id, tally) in keeper.tallies.iter().enumerate() {
         tally.is_droppable.store(droppable[id], Relaxed);
+        if !droppable[id] {
+            tally.forget();
+        }
         if tally.is_dropped.load(Relaxed) {
             tally.is_dropped.store(droppable[id], Relaxed);
             arena.map(|arena| arena.set_dropped(id, droppable[id]));
@@ -177,12 +181,12 @@ impl Keeper {
             return false;
         };
         toggle::announce_rewrite(flags, ids.clone());
-        // If the program has forbidden changes of its code, the sleds are as they were.
-        let has_failed = patcher.rewrite_few(functions, patched).is_err();
-        if has_failed {
+        // After an error some sleds may be off, so the functions count as dropped.
+        let result = patcher.rewrite_few(functions, patched);
+        if matches!(result, Err(Error::PatchingForbidden(_))) {
             hooks::ON_CALL_SAMPLE.set(None);
         }
-        let is_patched = patched != has_failed;
+        let is_patched = patched && result.is_ok();
         toggle::announce_patched(flags, ids.clone().filter(|_| is_patched));
         mark(!is_patched);
         for tally in ids.map(|id| &self.tallies[id]).filter(|_| !is_patched) {

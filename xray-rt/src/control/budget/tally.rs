@@ -40,6 +40,12 @@ impl Tally {
         }
     }
 
+    pub fn forget(&self) {
+        self.age(u64::BITS);
+        self.times_dropped.store(0, Relaxed);
+        self.is_on_trial.store(false, Relaxed);
+    }
+
     pub fn is_candidate(&self) -> bool {
         self.is_droppable.load(Relaxed) && !self.is_dropped.load(Relaxed)
     }

@@ -111,6 +111,8 @@ struct Program<'a> {
     code: &'a Code<'a>,
     /// The plain names of the functions that have machine code of their own.
     not_inlined: HashSet<&'a str>,
+    /// The plain names of the functions that are known to be async bodies, from any instance.
+    async_bodies: HashSet<&'a str>,
     /// The keys and the plain names of the functions that have `#[xray]`.
     annotated: HashSet<(String, String)>,
     annotated_names: HashSet<&'a str>,
@@ -124,15 +126,21 @@ impl<'a> Program<'a> {
         let nested = all.iter().filter(|it| code.is_attributes(&it.sleds[0])).map(|it| &it.name);
         let descriptions = nested.clone().map(|name| &*name.plain).collect();
         let nested = nested.filter(|name| !name.plain.ends_with("_block"));
-        Self {
+        let mut program = Self {
             code,
+            async_bodies: HashSet::new(),
             descriptions,
             not_inlined: all.iter().map(|it| &*it.name.plain).collect(),
             annotated: nested.clone().map(Name::outer_key).collect(),
             annotated_names: nested
                 .filter_map(|name| Some(name.plain.rsplit_once("::")?.0))
                 .collect(),
-        }
+        };
+        let own_body = |it: &'a MachineFunction<'_>| {
+            program.async_body_in(it).filter(|&body| body == it.name.plain)
+        };
+        program.async_bodies = all.iter().filter_map(own_body).collect();
+        program
     }
 
     /// The role of each of its sleds, if it is ours to trace. Those of events have none.
@@ -146,9 +154,15 @@ impl<'a> Program<'a> {
         function.sleds.iter().map(role).collect::<Option<_>>().filter(|_| is_ours)
     }
 
-    /// The async function that a call of `function` is one poll of. Its body is either the function
-    /// itself, or has been inlined into an executor's generic `poll`.
+    /// The async function that a call of `function` is one poll of.
     fn polled_by(&self, function: &'a MachineFunction<'_>) -> Option<&'a str> {
+        let known = self.async_bodies.get(&*function.name.plain).copied();
+        known.or_else(|| self.async_body_in(function))?.strip_suffix(FIRST_CLOSURE)
+    }
+
+    /// The async body that is `function` itself, or that has been inlined into it if it is an
+    /// executor's generic `poll`. With other closures inlined, the machine code cannot tell.
+    fn async_body_in(&self, function: &'a MachineFunction<'_>) -> Option<&'a str> {
         let Name { plain, arguments, .. } = &function.name;
         let closures = arguments.iter().filter(|it| it.ends_with(FIRST_CLOSURE));
         let mut inlined =
@@ -159,8 +173,9 @@ impl<'a> Program<'a> {
             [only] if plain.trim_end_matches(FIRST_CLOSURE).ends_with("::poll") => only,
             _ => return None,
         };
-        body.strip_suffix(FIRST_CLOSURE)
-            .filter(|_| self.code.has_async_body(function.sleds[0].function))
+        let is_async =
+            body.ends_with(FIRST_CLOSURE) && self.code.has_async_body(function.sleds[0].function);
+        is_async.then_some(body)
     }
 
     /// Whether the attribute traces it, or it is a part of the attribute's code. In a debug build an
