@@ -12,6 +12,8 @@ use crate::median;
 use crate::programs::{self, Profile, output_of};
 
 const ROUNDS: usize = 9;
+/// What only redb's own benchmarks depend on. RocksDB alone takes longer to build than all the rest.
+const UNUSED: &str = "byte-unit comfy-table ctrlc env_logger fjall heed io-uring rocksdb sanakirja sanakirja-core sled";
 
 struct Program {
     package: &'static str,
@@ -227,6 +229,10 @@ impl Program {
             if let Some(load) = self.load {
                 programs::write_if_new(&source.join("examples/load.rs"), load)?;
                 let manifest = fs::read_to_string(source.join("Cargo.toml"))?;
+                let is_used = |table: &&str| {
+                    !UNUSED.split(' ').any(|it| table.contains(&format!("dev-dependencies.{it}]")))
+                };
+                let manifest = String::from_iter(manifest.split_inclusive("\n\n").filter(is_used));
                 fs::write(source.join("Cargo.toml"), manifest + "[[example]]\nname = 'load'\n")?;
             }
         }
