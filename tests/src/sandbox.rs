@@ -115,6 +115,11 @@ impl Sandbox {
         self.command(&[&[xray_command(), "record"], options, &["--"]].concat())
     }
 
+    /// The same under `xray watch`, whose folder is `watched`.
+    pub fn watch(&self, options: &[&str]) -> Command {
+        self.command(&[&[xray_command(), "watch", "-o", "watched"], options, &["--"]].concat())
+    }
+
     /// A path in the program's working directory.
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.directory.path().join(name)

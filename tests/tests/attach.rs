@@ -215,7 +215,7 @@ fn what_a_client_turned_on_is_undone_when_it_dies_or_hangs_and_the_service_never
     let filter = |functions: &str| Filter { functions: functions.into(), ..Filter::default() };
     let requests = [
         Request::Record { filter: filter("leaf"), max_size: u64::MAX },
-        Request::Sample { filter: filter("outer") },
+        Request::Record { filter: filter("outer"), max_size: u64::MAX },
     ];
     let _silent = requests.map(|request| service.begin(&request));
     assert_eq!(service.patched(), "leaf outer");
@@ -236,11 +236,7 @@ fn a_client_that_leaves_restores_what_the_program_had_paused_or_patched() {
     });
     assert_eq!(service.patched(), "");
     let filter = Filter { functions: "leaf, inner".into(), ..Filter::default() };
-    let top = service.begin(&Request::Sample { filter });
-    for _ in 0..2 {
-        send(&top, &Request::NextSample).unwrap();
-        assert!(matches!(next_reply(&top), Ok(Reply::Log(_))));
-    }
+    let top = service.begin(&Request::Record { filter, max_size: u64::MAX });
     writeln!(service.process.0.stdin.as_ref().unwrap(), "inner, outer").unwrap();
     wait_until("the program has patched", || {
         send(&top, &Request::KeepAlive).unwrap();

@@ -9,7 +9,7 @@ use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
-use xray_analysis::{Log, Rank, ViewFilter};
+use xray_analysis::{Folders, Log, Rank, SlowCall, ViewFilter};
 use xray_rt::xray;
 use xray_tests::{Sandbox, succeed};
 
@@ -34,15 +34,16 @@ fn check(function: &str, expected: &[&str], program: impl FnOnce()) {
             std::fs::write("disturbed", "").unwrap();
         }
     });
-    for attempt in 1.. {
-        let sandbox = first.anew();
-        succeed(&mut sandbox.record(&["-o", "run.xray"]));
-        let found = largest_cause(&Log::open(sandbox.path("run.xray")).unwrap(), function);
-        if expected.contains(&found.as_str()) {
-            return;
+    for run in [recorded, watched] {
+        for attempt in 1.. {
+            let sandbox = first.anew();
+            let found = run(&sandbox, function);
+            if expected.contains(&found.as_str()) {
+                break;
+            }
+            let may_retry = sandbox.path("disturbed").exists() && attempt < ATTEMPTS;
+            assert!(may_retry, "found `{found}`, expected one of {expected:?}");
         }
-        let may_retry = sandbox.path("disturbed").exists() && attempt < ATTEMPTS;
-        assert!(may_retry, "found `{found}`, expected one of {expected:?}");
     }
 }
 
@@ -51,9 +52,23 @@ fn time_in_run_queue() -> Duration {
     Duration::from_nanos(counts.split(' ').nth(1).unwrap().parse().unwrap())
 }
 
-fn largest_cause(log: &Log, function: &str) -> String {
+fn recorded(sandbox: &Sandbox, function: &str) -> String {
+    succeed(&mut sandbox.record(&["-o", "run.xray"]));
+    let log = Log::open(sandbox.path("run.xray")).unwrap();
     let filter = ViewFilter { functions: vec![function.to_owned()], ..ViewFilter::default() };
-    let call = log.filter(&filter).unwrap().slowest(1, Rank::Duration).unwrap().remove(0);
+    largest_cause(&log, &log.filter(&filter).unwrap().slowest(1, Rank::Duration).unwrap()[0])
+}
+
+/// The same from the little that `xray watch` keeps.
+fn watched(sandbox: &Sandbox, function: &str) -> String {
+    succeed(&mut sandbox.watch(&["--worst", function, "--interval", "1day"]));
+    let (folders, filter) =
+        (Folders::open(&[sandbox.path("watched")]).unwrap(), ViewFilter::default());
+    let kept = folders.kept_calls(&folders.period(&filter).unwrap(), &filter, None).unwrap();
+    largest_cause(kept.log(), &kept.slowest(1, Rank::Duration).unwrap()[0])
+}
+
+fn largest_cause(log: &Log, call: &SlowCall<'_>) -> String {
     assert_eq!(call.causes.iter().map(|cause| cause.time).sum::<u64>(), call.duration());
     let cause = &call.causes[0];
     let [function, by] = [cause.function, cause.by()]

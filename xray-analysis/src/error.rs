@@ -59,6 +59,38 @@ pub enum Error {
     /// A filter's window ends before it begins.
     #[error("the time window ends before it begins")]
     EmptyWindow,
+    /// A folder has files, and not the one that marks a folder of `xray watch`.
+    #[error("`{file}` is neither empty nor a folder of `xray watch`")]
+    NotAFolder { file: String },
+    /// A folder is of another version.
+    #[error(
+        "`{file}` has version {version} of the format, which this xray does not know; upgrade xray"
+    )]
+    FolderVersion { file: String, version: String },
+    /// A folder has a writer already.
+    #[error("another `xray watch` writes to `{file}`; choose another folder, and read both as one")]
+    FolderInUse { file: String },
+    /// A folder cannot be written.
+    #[error("cannot write to the folder `{file}`")]
+    WriteFolder { file: String, source: io::Error },
+    /// A folder has no interval.
+    #[error("`{file}` has no interval yet; `xray watch` writes each one when it ends")]
+    EmptyFolder { file: String },
+    /// No interval is in the time that was asked for.
+    #[error("no interval is in that time; the first begins at {from}, and the last ends at {to}")]
+    NoInterval { from: String, to: String },
+    /// Intervals were merged each time that they were read.
+    #[error("the folder kept changing while it was read; try again, or choose a later --from")]
+    FolderChanges,
+    /// A filter needs single calls, and there are only sums.
+    #[error(
+        "a folder's sums cannot be limited by {flag}; that works on its kept calls, with \
+         `xray slowest` or `xray replay`"
+    )]
+    NotInSums { flag: &'static str },
+    /// A step divides a log into too many windows.
+    #[error("that divides the log into more than {limit} windows; give --every a longer time")]
+    TooManyWindows { limit: u64 },
     /// The output failed.
     #[error("cannot write the output")]
     Write(#[from] io::Error),

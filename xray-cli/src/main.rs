@@ -5,6 +5,7 @@ mod changed_files;
 mod commands;
 mod comparing;
 mod filter;
+mod folders;
 mod inputs;
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod live;

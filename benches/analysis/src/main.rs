@@ -5,6 +5,7 @@ mod commands;
 mod measure;
 mod service;
 mod shapes;
+mod watch;
 mod workload;
 
 use std::path::{Path, PathBuf};
@@ -27,11 +28,15 @@ enum Args {
         /// Only those that contain one of these
         words: Vec<String>,
     },
+    /// `xray watch` on the example service, for the tables of `docs/watch.md`
+    #[command(subcommand)]
+    Watch(watch::Part),
 }
 
 fn main() -> Result<()> {
     match Args::parse() {
         Args::Shapes(args) => args.print(&build_xray("release")?),
+        Args::Watch(part) => part.print(|| build_xray("release")),
         Args::Commands { words } => {
             commands::print(&build_xray("release")?, &build_xray("dev")?, &words)
         }
@@ -40,7 +45,7 @@ fn main() -> Result<()> {
 
 fn build_xray(profile: &str) -> Result<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let build = "build --package xray-cli --target-dir target --profile";
+    let build = "build --package xray-cli --package xray-shop --target-dir target --profile";
     let mut cargo = Command::new(env!("CARGO"));
     measure::output(cargo.args(build.split(' ')).arg(profile).current_dir(&root))?;
     Ok(root.join("target").join(profile.replace("dev", "debug")).join("xray"))

@@ -38,7 +38,7 @@ pub struct Function {
     /// Nobody chose to trace it: `cargo xray` has given it the compiler's sleds.
     pub(crate) is_compiled: bool,
     /// Its crate, where that is not the one that its name suggests.
-    pub(super) noted_crate: Option<Box<str>>,
+    pub(crate) noted_crate: Option<Box<str>>,
     /// The bytes of the qualifier in `name`.
     qualifier_length: usize,
     /// How many functions of the same path come before it in the source.

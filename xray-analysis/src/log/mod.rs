@@ -4,6 +4,7 @@ mod budget;
 mod clock;
 mod function_table;
 mod functions;
+pub(crate) mod growing;
 mod input;
 mod joined;
 mod map;

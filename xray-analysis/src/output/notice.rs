@@ -255,7 +255,7 @@ impl fmt::Display for Notice<'_> {
 fn explain(cause: Loss) -> &'static str {
     match cause {
         Loss::Overwritten => "the flight recorder keeps only the recent past",
-        Loss::Stalled => "the disk stalled for longer than threads wait",
+        Loss::Stalled => "the disk, or the command that read them, did not keep up",
         Loss::SizeLimit => "the log reached its size limit",
         Loss::Reentered => "a signal handler interrupted the recording of another record",
         Loss::TooDeep => "calls were nested deeper than the recorder's limit",

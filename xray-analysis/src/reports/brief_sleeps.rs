@@ -32,7 +32,7 @@ struct Sleep {
 }
 
 /// Follows the parts of threads that one visitor is shown.
-pub(super) struct BriefSleeps<K> {
+pub(crate) struct BriefSleeps<K> {
     shortest: u64,
     horizon: u64,
     part_start: u64,
@@ -45,7 +45,7 @@ pub(super) struct BriefSleeps<K> {
 }
 
 impl<K: Copy + Ord> BriefSleeps<K> {
-    pub(super) fn new(log: &Log) -> Self {
+    pub(crate) fn new(log: &Log) -> Self {
         let [shortest, horizon] = [SHORTEST_NANOS, HORIZON_NANOS].map(|it| log.clock().ticks(it));
         let shortest = if log.has_cpu_times() { shortest } else { u64::MAX };
         let (part_start, recent, edge_sleeps, edge_calls, sums) = Default::default();
@@ -54,19 +54,19 @@ impl<K: Copy + Ord> BriefSleeps<K> {
 
     /// Whether a call's `time` is long enough for [`Self::add_call`].
     #[inline(always)]
-    pub(super) fn could_hold_one(&self, time: u64) -> bool {
+    pub(crate) fn could_hold_one(&self, time: u64) -> bool {
         time >= self.shortest
     }
 
     /// Takes a call that has just ended. The times of one key's calls must not overlap.
     #[cold]
-    pub(super) fn add_call(&mut self, key: K, during: Range<u64>, time: u64) {
+    pub(crate) fn add_call(&mut self, key: K, during: Range<u64>, time: u64) {
         let oldest = during.end.saturating_sub(self.horizon);
         while self.recent.pop_front_if(|call| call.during.end < oldest).is_some() {}
         self.recent.push_back(EndedCall { key, during, time });
     }
 
-    pub(super) fn add_span(&mut self, span: &StateSpan<'_>) {
+    pub(crate) fn add_span(&mut self, span: &StateSpan<'_>) {
         if matches!(span.state, ThreadState::Running | ThreadState::Unknown) {
             return;
         }
@@ -84,11 +84,11 @@ impl<K: Copy + Ord> BriefSleeps<K> {
         }
     }
 
-    pub(super) fn begin_part(&mut self, time: u64) {
+    pub(crate) fn begin_part(&mut self, time: u64) {
         self.part_start = time;
     }
 
-    pub(super) fn end_part(&mut self, thread: ThreadIndex, is_whole_thread: bool) {
+    pub(crate) fn end_part(&mut self, thread: ThreadIndex, is_whole_thread: bool) {
         if is_whole_thread { self.recent.clear() } else { self.keep_recent(thread) }
     }
 
@@ -97,14 +97,14 @@ impl<K: Copy + Ord> BriefSleeps<K> {
     }
 
     /// Takes in what another visitor found.
-    pub(super) fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         self.edge_sleeps.extend(other.edge_sleeps);
         self.edge_calls.extend(other.edge_calls);
         other.sums.into_iter().for_each(|(key, sum)| *self.sums.entry(key).or_default() += sum);
     }
 
     /// For each key, the time that was surely off the CPU, and as `unknown` that which may have been.
-    pub(super) fn finish(mut self) -> BTreeMap<K, StateTimes> {
+    pub(crate) fn finish(mut self) -> BTreeMap<K, StateTimes> {
         self.edge_calls.sort_by_key(|&(thread, _)| thread);
         for sleep in &self.edge_sleeps {
             let first = self.edge_calls.partition_point(|&(thread, _)| thread < sleep.thread);

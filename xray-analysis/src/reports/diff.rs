@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::account::Account;
-use super::stats::{DroppedCalls, Statistic, Statistics};
+use super::stats::{Statistic, Statistics};
 use crate::Error;
-use crate::log::{FunctionIndex, Log};
+use crate::log::{BudgetDrop, FunctionIndex, Log};
 use crate::walk::View;
 
 /// A smaller rise in the share of cancelled calls can be chance, such as one call at a shutdown.
@@ -80,10 +80,19 @@ pub(crate) fn match_keys(log: &Log) -> Vec<MatchKey<'_>> {
 impl Diff {
     /// Compares `statistic` of each function's complete calls.
     pub fn between(views: [&View<'_>; 2], statistic: Statistic) -> Result<Self, Error> {
+        let [before, after] =
+            views.map(|it| Account::of(it).map(|sums| (it.log(), sums, it.budget_drops())));
+        Ok(Self::of_accounts([before?, after?], statistic))
+    }
+
+    pub(crate) fn of_accounts(
+        runs: [(&Log, Account, Vec<BudgetDrop>); 2],
+        statistic: Statistic,
+    ) -> Self {
         let mut rows = BTreeMap::new();
-        for (run, view) in views.into_iter().enumerate() {
-            let (log, keys) = (view.log(), match_keys(view.log()));
-            for own in Account::of(view)?.rows.iter().filter(|row| row.complete.count > 0) {
+        for (run, (log, account, _)) in runs.iter().enumerate() {
+            let keys = match_keys(log);
+            for own in account.rows.iter().filter(|row| row.complete.count > 0) {
                 let row = rows
                     .entry(keys[own.function.get()])
                     .or_insert_with(|| DiffRow::new(log, own.function));
@@ -93,9 +102,9 @@ impl Diff {
             }
         }
         // A function that was dropped throughout a run is not gone from it.
-        for (run, view) in views.into_iter().enumerate() {
-            for (function, _) in DroppedCalls::by_budget(view).iter() {
-                let key = view.log().function(function).match_key();
+        for (run, (log, _, drops)) in runs.iter().enumerate() {
+            for drop in drops {
+                let key = log.function(drop.function).match_key();
                 rows.entry(key).and_modify(|row| row.runs[run].dropped.by_budget = true);
             }
         }
@@ -104,7 +113,7 @@ impl Diff {
             let [before, after] = row.runs.map(|run| i128::from(run.get(statistic)));
             before - after
         });
-        Ok(Self { statistic, rows, counts_polls: views[0].counts_polls() })
+        Self { statistic, rows, counts_polls: runs[0].1.counts_polls }
     }
 
     /// The rows that may have enough calls for `limit`, each with its verdict.

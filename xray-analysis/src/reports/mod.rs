@@ -13,6 +13,7 @@ mod stacks;
 mod stats;
 
 pub use self::account::{Account, AccountRow, Polling, SortKey};
+pub(crate) use self::brief_sleeps::BriefSleeps;
 pub use self::causes::{Cause, CauseKind, Holdup};
 pub use self::coverage::{Coverage, ThreadCoverage};
 pub use self::diff::{Diff, DiffRow, Limit, Verdict};
@@ -25,4 +26,5 @@ pub use self::slowest::{
 pub(crate) use self::slowest::{KeptCall, Lane, Owner, Standing, Survey, Timeline};
 pub(crate) use self::stacks::GrowingTree;
 pub use self::stacks::{CpuSide, CrateRow, StackNode, StackTree};
+pub(crate) use self::stats::Resolution;
 pub use self::stats::{Bound, Dropped, Figure, Histogram, Statistic, Statistics};

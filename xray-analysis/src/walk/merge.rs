@@ -68,7 +68,19 @@ pub(crate) struct Queue<T> {
     size: usize,
 }
 
+/// One that is never full.
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Self { items: VecDeque::new(), size: usize::MAX }
+    }
+}
+
 impl<T> Queue<T> {
+    #[inline(always)]
+    pub(crate) fn pop(&mut self) -> Option<(u64, T)> {
+        self.items.pop_front()
+    }
+
     #[inline(always)]
     pub(crate) fn push(&mut self, time: u64, item: T) {
         self.items.push_back((time, item));

@@ -15,6 +15,7 @@ impl<'log> Walk<'log> {
         rules: &Rules,
         visitor: &mut impl Visitor<'log>,
     ) {
+        visitor.note(&note, self.now());
         match note {
             Note::Unknown | Note::Known => {
                 self.advance(self.cursor.time, visitor);
@@ -92,7 +93,7 @@ impl<'log> Walk<'log> {
         visitor.state(span, self.open_calls());
     }
 
-    fn open_calls(&self) -> Callers<'_> {
+    pub(super) fn open_calls(&self) -> Callers<'_> {
         Callers { stack: &self.stack, thread: self.thread, depth: self.stack.frames.len() }
     }
 

@@ -69,7 +69,7 @@ pub(crate) struct Walk<'log> {
     pub(super) stack: Stack,
     /// The cursor's pieces are the last of the thread.
     pub(super) ends_thread: bool,
-    calls_begun: u64,
+    pub(super) calls_begun: u64,
     /// The time of the latest entry, exit or event.
     pub(super) latest: u64,
     /// The next exits, this many, are cut for this cause.

@@ -168,6 +168,11 @@ impl<'log> StateNotes<'log> {
         })
     }
 
+    /// A look is noted together with the sample that it is for, so few are lost by this.
+    pub(super) fn without_looks(self) -> StateNotes<'static> {
+        StateNotes { looks: Vec::new(), stalls: self.stalls, reported_until: self.reported_until }
+    }
+
     pub(super) fn has_looks(&self) -> bool {
         !self.looks.is_empty()
     }

@@ -1,6 +1,6 @@
 //! What a walk over a thread shows to a report.
 
-use xray_fmt::{Argument, AsyncCall, Cut, Readiness};
+use xray_fmt::{Argument, AsyncCall, Cut, Note, Readiness};
 
 use super::result::CallResult;
 use super::stack::{Frame, Stack};
@@ -45,6 +45,10 @@ pub trait Visitor<'log> {
     /// the record that ends the span, while `callers` are still open. No filter hides this.
     #[inline(always)]
     fn state(&mut self, span: &StateSpan<'log>, callers: Callers<'_>) {}
+
+    /// A note among the thread's records, before the walk has taken it in. No filter hides this.
+    #[inline(always)]
+    fn note(&mut self, note: &Note<'log>, time: u64) {}
 
     /// Asked after each record: whether the walk should pause, or stop.
     #[inline(always)]

@@ -20,7 +20,9 @@ mod replay;
 mod slowest;
 mod spawns;
 mod states;
+mod summing;
 mod wall_clock;
+mod watched;
 
 use xray_analysis::render::stacks::{self, Weight};
 use xray_analysis::{Account, AccountRow, Log, StackTree, Times, View, ViewFilter};

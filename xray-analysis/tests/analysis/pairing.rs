@@ -160,7 +160,7 @@ fn remarks_losses_and_a_missing_end_are_passed_on() {
         notices[..2],
         [
             "only calls over 1ms",
-            "lost 1,200 records (stalled): the disk stalled for longer than threads wait"
+            "lost 1,200 records (stalled): the disk, or the command that read them, did not keep up"
         ]
     );
     assert!(notices[2].starts_with("the log has no end"));

@@ -34,11 +34,6 @@ pub enum Request {
         filter: Filter,
         max_size: u64,
     },
-    /// Asks for a log at each [`Request::NextSample`], of the time since the one before.
-    Sample {
-        #[serde(with = "FilterFields")]
-        filter: Filter,
-    },
     /// Asks for a snapshot when a function that matches the patterns passes the limit.
     Slow {
         #[serde(with = "FilterFields")]
@@ -48,8 +43,6 @@ pub enum Request {
     },
     /// While a request is being served: the client is still there.
     KeepAlive,
-    /// See [`Request::Sample`].
-    NextSample,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -35,7 +35,7 @@ pub const VARIABLE: &str = "XRAY_RECORD";
 pub const MAX_ANNOUNCEMENT: usize = 2 << 10;
 
 /// Begins an invitation, and changes whenever a type in this file does.
-const VERSION: &str = "xray2-";
+const VERSION: &str = "xray3-";
 /// How long a process waits for room in the queue of an `xray record` that is running, but behind.
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(5);
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
@@ -68,6 +68,8 @@ pub enum Retention {
     Stream { max_size: u64 },
     /// The most recent, in this much memory.
     Flight { memory: usize },
+    /// All that `xray watch` keeps up with. No thread waits for it.
+    Watch,
 }
 
 /// What a process tells `xray record`.
@@ -115,6 +117,7 @@ impl Invitation {
     pub fn reserve_reader(&self, arena: &Arena) {
         match self.retention {
             Retention::Stream { .. } => StreamReader::reserve(arena, &self.filter),
+            Retention::Watch => StreamReader::reserve_without_waits(arena, &self.filter),
             Retention::Flight { memory } => FlightReader::reserve(arena, memory, &self.filter),
         }
     }

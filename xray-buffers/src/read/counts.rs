@@ -19,8 +19,12 @@ pub struct LogCounts {
     pub records: u64,
     /// The calls that were dropped for being under the threshold.
     pub short_calls: u64,
-    lost: [u64; Loss::ALL.len()],
+    lost: ByCause,
+    /// How many of the lost records the log has notes of.
+    noted: ByCause,
 }
+
+type ByCause = [u64; Loss::ALL.len()];
 
 impl LogCounts {
     /// The entries, exits and events that are missing.
@@ -35,6 +39,18 @@ impl LogCounts {
 
     pub(crate) fn add_lost(&mut self, cause: Loss, records: u64) {
         self.lost[cause as usize] += records;
+    }
+
+    /// Notes what the drain has lost, and what the threads have between `start` and `now`, as far as
+    /// the log does not say so yet.
+    pub(crate) fn note_losses(&mut self, [start, now]: [ByCause; 2], log: &mut dyn Sink) {
+        for (index, &cause) in Loss::ALL.iter().enumerate() {
+            let lost = self.lost[index].saturating_add(now[index].saturating_sub(start[index]));
+            if let records @ 1.. = lost.saturating_sub(self.noted[index]) {
+                log.log_note(&Note::Loss { cause, records });
+                self.noted[index] = lost;
+            }
+        }
     }
 
     /// Adds what the threads have counted between `start` and `now`, and notes all that is missing.
@@ -93,14 +109,14 @@ impl LogCounts {
                 ),
             );
         }
-        self.losses().for_each(|(cause, records)| log.log_note(&Note::Loss { cause, records }));
+        self.note_losses(Default::default(), log);
     }
 }
 
 /// What the threads of an arena have counted since it was made.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct ArenaCounts {
-    losses: [u64; Loss::ALL.len()],
+    pub losses: ByCause,
     short_calls: u64,
     clock_steps: u64,
     pauses: u64,
@@ -109,6 +125,10 @@ pub(crate) struct ArenaCounts {
 }
 
 impl ArenaCounts {
+    pub fn losses(arena: &Arena) -> ByCause {
+        arena.header().losses.each_ref().map(|count| count.load(Relaxed))
+    }
+
     pub fn of(arena: &Arena) -> Self {
         let short_calls = arena.slots().map(|slot| {
             slot.written
@@ -118,7 +138,7 @@ impl ArenaCounts {
         });
         let header = arena.header();
         Self {
-            losses: header.losses.each_ref().map(|count| count.load(Relaxed)),
+            losses: Self::losses(arena),
             // A call's polls can be counted on one thread and its end on another.
             short_calls: (short_calls.fold(0, u64::wrapping_add) as i64).max(0) as u64,
             pauses: header.pauses.load(Relaxed),

@@ -257,6 +257,15 @@ impl Drain {
         Ok(())
     }
 
+    /// Notes the records that have been lost since this was last called, for whoever reads the log
+    /// as it is written.
+    pub fn note_losses(&mut self, log: &mut dyn Sink) {
+        if self.has_room(log) {
+            let counted = [self.counts_at_start.losses, ArenaCounts::losses(&self.reader.arena)];
+            self.output.counts.note_losses(counted, log);
+        }
+    }
+
     pub fn end_log(&mut self, end: Moment, log: &mut dyn Sink) -> io::Result<LogCounts> {
         self.note_throttling(log);
         self.note_dropped(log)?;

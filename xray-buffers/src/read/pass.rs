@@ -79,6 +79,9 @@ pub(crate) struct Pass {
     pins: PageVec<Pin>,
     /// Those before this one have been let go.
     next_pin: usize,
+    /// By slot, the last block that a stream pinned. Its next pass begins there, and not at the
+    /// oldest of perhaps a thousand blocks of history.
+    latest: PageVec<Option<BlockLink>>,
     uncommitted: PageVec<[u8; 8]>,
     short_counts: PageVec<(u32, u64)>,
 }
@@ -91,6 +94,7 @@ impl Pass {
             slots: PageVec::default(),
             pins: PageVec::default(),
             next_pin: 0,
+            latest: PageVec::default(),
             uncommitted: PageVec::default(),
             short_counts: PageVec::default(),
         }
@@ -102,6 +106,15 @@ impl Pass {
         let moment = self.arena.clock().moment();
         self.try_plan(is_last, from).inspect_err(|_| self.abandon())?;
         Ok(*self.moment.insert(moment))
+    }
+
+    /// Has later passes skip the blocks that are before those of this one.
+    pub fn remember_places(&mut self) -> io::Result<()> {
+        for pin in self.pins.iter() {
+            (self.latest.len()..=pin.slot).try_for_each(|_| self.latest.push(None))?;
+            self.latest[pin.slot] = Some(pin.link);
+        }
+        Ok(())
     }
 
     /// Lets go of the blocks that have not been read.
@@ -180,7 +193,10 @@ impl Pass {
     fn pin(&mut self, slot: usize, wanted: Range<u64>) -> io::Result<()> {
         let arena = &self.arena;
         let oldest = || BlockLink(arena.slot(slot).oldest.load(Acquire));
-        let mut link = oldest();
+        let is_useful =
+            |it: &BlockLink| it.number() > oldest().number() && it.start() <= wanted.start;
+        let mut link =
+            self.latest.get(slot).copied().flatten().filter(is_useful).unwrap_or_else(oldest);
         // A stray write of the program's must not lead the walk round in a circle.
         let sealed = arena.slot(slot).sealed.load(Acquire);
         let last_number = sealed.min(link.number() + BLOCKS as u64);

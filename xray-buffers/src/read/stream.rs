@@ -66,6 +66,17 @@ impl StreamReader {
         BlockReader::reserve(arena, mode::LOSSLESS, Arena::DEFAULT_MEMORY, 0, filter.threshold);
     }
 
+    /// The same for [`StreamReader::adopt_without_waits`].
+    pub fn reserve_without_waits(arena: &Arena, filter: &Filter) {
+        let half = Arena::DEFAULT_MEMORY / 2;
+        BlockReader::reserve(arena, mode::LOSSY, half, half, filter.threshold);
+    }
+
+    /// The reader for which [`StreamReader::reserve_without_waits`] was called. Its log has no limit.
+    pub fn adopt_without_waits(arena: Arc<Arena>, filter: Filter) -> Self {
+        Self { mode: mode::LOSSY, ..Self::adopt(arena, u64::MAX, filter) }
+    }
+
     /// The reader for which [`StreamReader::reserve`] was called.
     pub fn adopt(arena: Arc<Arena>, max_size: u64, filter: Filter) -> Self {
         let drain = Drain::new(BlockReader::adopt(arena), filter, max_size);
@@ -120,6 +131,7 @@ impl StreamReader {
             cursors.get(slot).map_or(drain.reader.start(slot), |it: &SlotCursor| it.done).position
         };
         let now = drain.pass.plan(is_last, &from)?;
+        drain.pass.remember_places().inspect_err(|_| drain.pass.abandon())?;
         // These come first, so that a log that is cut short or full has them.
         drain.note_dropped(out)?;
         self.add_new_slots();
@@ -132,6 +144,7 @@ impl StreamReader {
         self.drain.reader.arena.trim();
         watch(&self.drain.reader.arena, self.drain.pid);
         self.drain.note_throttling(out);
+        self.drain.note_losses(out);
         self.note_wall_clock(now, out.size() > before, out);
         out.flush()?;
         // Producers downgrade a stalled stream to lossy; restore its mode.

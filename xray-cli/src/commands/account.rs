@@ -1,13 +1,16 @@
 //! `xray account`.
 
 use std::io::Write;
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
-use xray_analysis::render::{Count, Palette, account, crates};
-use xray_analysis::{Account, CrateRow, SortKey, Statistic, ThreadIndex, View};
+use xray_analysis::render::{Count, Palette, account, crates, windows};
+use xray_analysis::{Account, Calls, Log, SortKey, Statistic, ThreadIndex, Window};
+use xray_fmt::parse_duration;
 
-use crate::reading::ReportArgs;
+use crate::folders;
+use crate::reading::{Question, ReportArgs};
 use crate::values::stat_or;
 
 const SORT_KEYS: &[(&str, SortKey)] = &[
@@ -30,6 +33,7 @@ Examples:
   xray account run.xray -s cpu                 Those that use the most CPU time first
   xray account run.xray --by-crate             Which crates take the time
   xray account run.xray --arg id=42            Only the request with this argument
+  xray account watched --from -8h --every 1h   A folder of `xray watch`, hour by hour
   xray account xray-log.app.* -m app -f csv    A log of clang's, as llvm-xray prints it")]
 pub struct Args {
     /// What to write
@@ -50,6 +54,9 @@ pub struct Args {
     /// A row for each crate, with the self time of its functions
     #[arg(long, conflicts_with = "by_thread")]
     by_crate: bool,
+    /// An account of each stretch of this length, such as 1m; its percentiles are within 1%
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with_all = ["by_thread", "by_crate"])]
+    every: Option<Duration>,
     #[command(flatten)]
     common: ReportArgs,
 }
@@ -73,20 +80,65 @@ enum Order {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        self.common.report(|out, view, palette| {
+        if let Some(step) = self.every {
+            return self.run_every(step);
+        }
+        self.common.report_of_sums(|out, calls, palette| {
             if self.by_crate {
-                return self.write_crates(out, view, palette);
+                return self.write_crates(out, calls, palette);
             }
+            let view =
+                self.by_thread.then(|| folders::view_of(calls, "--by-thread")).transpose()?;
             if self.format == Format::Csv {
-                writeln!(out, "{}", account::csv_heading(view.log(), self.by_thread))?;
+                writeln!(out, "{}", account::csv_heading(calls.log(), self.by_thread))?;
             }
-            if !self.by_thread {
-                return self.write(out, view, None, palette);
-            }
+            let Some(view) = view else { return self.write(out, calls, None, palette) };
             view.threads().iter().try_for_each(|&thread| {
-                self.write(out, &view.of_thread(thread), Some(thread), palette)
+                self.write(out, Calls::InView(&view.of_thread(thread)), Some(thread), palette)
             })
         })
+    }
+
+    fn run_every(&self, step: Duration) -> Result<()> {
+        ensure!(!step.is_zero(), "--every must be more than 0");
+        let Some(Question { folders, period, filter }) = self.common.question()? else {
+            return self.common.report(|out, view, palette| {
+                self.write_windows(out, view.log(), view.accounts_every(step)?, palette)
+            });
+        };
+        let (summary, windows) = folders.accounts_every(step, &period, &filter)?;
+        folders::pass_on_notices(&summary);
+        self.common
+            .output
+            .write(&[], |out, palette| self.write_windows(out, summary.log(), windows, palette))
+    }
+
+    fn write_windows(
+        &self,
+        out: &mut (dyn Write + Send),
+        log: &Log,
+        mut all: Vec<Window>,
+        palette: &Palette,
+    ) -> Result<()> {
+        let unlisted = all.iter_mut().filter_map(|it| self.order(log, &mut it.account)).count();
+        match self.format {
+            Format::Csv => windows::csv(out, log, &all)?,
+            Format::Json => windows::json(out, log, &all)?,
+            Format::Text => windows::table(out, log, &all, palette)?,
+        }
+        if unlisted > 0 {
+            writeln!(out, "(some windows have more rows; -p 0 lists all)")?;
+        }
+        Ok(())
+    }
+
+    /// Sorts and limits the rows, and returns what [`Self::arrange`] does.
+    fn order(&self, log: &Log, calls: &mut Account) -> Option<String> {
+        let is_csv = self.format == Format::Csv;
+        calls.rows.retain(|row| !is_csv || row.complete.count > 0);
+        let key = self.sort.unwrap_or(if is_csv { SortKey::Id } else { SortKey::TotalTime });
+        calls.sort(log, key);
+        self.arrange(&mut calls.rows, is_csv || matches!(key, SortKey::Id | SortKey::Name))
     }
 
     /// Puts rising `rows` in the wanted order, and keeps the first. Returns a line about the rest, if
@@ -103,8 +155,13 @@ impl Args {
         self.top.is_none().then(|| format!("({unlisted}; -p 0 lists all)"))
     }
 
-    fn write_crates(&self, out: &mut dyn Write, view: &View<'_>, palette: &Palette) -> Result<()> {
-        let (log, mut rows) = (view.log(), CrateRow::all(view)?);
+    fn write_crates(
+        &self,
+        out: &mut dyn Write,
+        calls: Calls<'_, '_>,
+        palette: &Palette,
+    ) -> Result<()> {
+        let (log, mut rows) = (calls.log(), calls.crates()?);
         match self.sort.unwrap_or(SortKey::SelfTime) {
             SortKey::Name => {}
             SortKey::SelfTime => rows.sort_by_key(|row| row.self_time.value),
@@ -124,19 +181,12 @@ impl Args {
     fn write(
         &self,
         out: &mut dyn Write,
-        view: &View<'_>,
+        calls: Calls<'_, '_>,
         thread: Option<ThreadIndex>,
         palette: &Palette,
     ) -> Result<()> {
-        let (log, is_csv) = (view.log(), self.format == Format::Csv);
-        let mut calls = Account::of(view)?;
-        calls.rows.retain(|row| !is_csv || row.complete.count > 0);
-
-        let key = self.sort.unwrap_or(if is_csv { SortKey::Id } else { SortKey::TotalTime });
-        let rises = is_csv || matches!(key, SortKey::Id | SortKey::Name);
-        calls.sort(log, key);
-        let unlisted = self.arrange(&mut calls.rows, rises);
-
+        let (log, mut calls) = (calls.log(), calls.account()?);
+        let unlisted = self.order(log, &mut calls);
         match self.format {
             Format::Csv => account::csv(out, log, &calls, thread)?,
             Format::Json => account::json(out, log, &calls, thread)?,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use xray_analysis::render::{diff, report};
-use xray_analysis::{Diff, Limit, Verdict};
+use xray_analysis::{Limit, Verdict};
 use xray_fmt::parse_duration;
 
 use crate::browser::BrowserArgs;
@@ -23,6 +23,7 @@ const OVER_THE_LIMIT: u8 = 3;
 Examples:
   xray diff old.xray new.xray                                        Compare the medians
   xray diff old.xray new.xray -o diff.html                           See both side by side
+  xray diff watched --split 2027-01-04T09:30                         Before and after a deploy
   xray diff old.xray new.xray -F handle -s 99p --fail-above 20%      Guard a latency in CI")]
 pub struct Args {
     /// What to compare of each function's complete calls
@@ -72,12 +73,12 @@ impl Args {
             self.browser.prepare(&mut self.common.output, "diff.html")?;
         }
         let mut compared = None;
-        let written = self.common.compare(|out, views, palette| {
-            let compared = compared.insert(Diff::between(views, self.stat.into())?);
+        let written = self.common.compare(|out, calls, palette| {
+            let compared = compared.insert(calls[0].diff(calls[1], self.stat.into())?);
             match format {
                 Format::Text => diff::table(out, compared, palette)?,
                 Format::Json => diff::json(out, compared)?,
-                Format::Html => report::comparison(out, views, compared)?,
+                Format::Html => report::comparison(out, calls, compared)?,
             }
             Ok(())
         });

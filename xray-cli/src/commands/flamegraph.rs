@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
+use xray_analysis::CpuSide;
 use xray_analysis::render::{flamegraph, report};
-use xray_analysis::{CpuSide, StackTree};
 
 use crate::reading::ReportArgs;
 
@@ -39,14 +39,14 @@ enum Time {
 impl Args {
     pub fn run(self) -> Result<()> {
         self.common.output.refuse_terminal("flame.svg")?;
-        self.common.report(|out, view, _| {
-            let tree = match self.time {
-                Time::Wall => StackTree::of(view),
-                Time::OnCpu => StackTree::of_cpu(view, CpuSide::On),
-                Time::OffCpu => StackTree::of_cpu(view, CpuSide::Off),
-            }?;
-            let tree = if self.by_crate { tree.by_crate(view.log()) } else { tree };
-            Ok(flamegraph::svg(out, view.log(), &tree, &report::title(view.log()))?)
+        self.common.report_of_sums(|out, calls, _| {
+            let tree = calls.stacks(match self.time {
+                Time::Wall => None,
+                Time::OnCpu => Some(CpuSide::On),
+                Time::OffCpu => Some(CpuSide::Off),
+            })?;
+            let tree = if self.by_crate { tree.by_crate(calls.log()) } else { tree };
+            Ok(flamegraph::svg(out, calls.log(), &tree, &report::title(calls.log()))?)
         })
     }
 }

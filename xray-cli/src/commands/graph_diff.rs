@@ -5,6 +5,7 @@ use xray_analysis::render::dot;
 
 use super::graph::StyleArgs;
 use crate::comparing::ComparisonArgs;
+use crate::folders;
 
 /// The change in the call graph between two runs, in Graphviz's DOT
 #[derive(clap::Args)]
@@ -20,7 +21,9 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        self.common.compare(|out, [before, after], _| {
+        self.common.compare(|out, calls, _| {
+            let [before, after] = calls.map(|calls| folders::view_of(calls, "a call graph"));
+            let (before, after) = (before?, after?);
             let graphs = [self.style.graph(before)?, self.style.graph(after)?];
             let runs = [(before.log(), &graphs[0]), (after.log(), &graphs[1])];
             Ok(dot::graph_diff(out, runs, &self.style.style())?)

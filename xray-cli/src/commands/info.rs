@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use xray_analysis::Coverage;
-use xray_analysis::render::info;
+use xray_analysis::render::{folder, info};
 
-use crate::reading::ReportArgs;
+use crate::reading::{Question, ReportArgs};
 use crate::values::TextOrJson;
 
 /// What a log covers, and what it lost
@@ -23,6 +23,16 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self) -> Result<()> {
+        if let Some(Question { folders, period, filter }) = self.common.question()? {
+            let (summary, lengths) =
+                (folders.summary(&period, &filter)?, folders.lengths(&period)?);
+            return self.common.output.write(&[], |out, palette| {
+                Ok(match self.format {
+                    TextOrJson::Text => folder::text(out, &summary, &lengths, palette),
+                    TextOrJson::Json => folder::json(out, &summary, &lengths),
+                }?)
+            });
+        }
         self.common.shows_notices = self.format == TextOrJson::Text;
         self.common.report(|out, view, palette| {
             let coverage = Coverage::of(view)?;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use xray_analysis::render::report;
 
 use crate::browser::BrowserArgs;
-use crate::reading::ReportArgs;
+use crate::reading::{Question, ReportArgs};
 
 /// One page of HTML that leads from the slow calls to their causes
 #[derive(clap::Args)]
@@ -22,7 +22,12 @@ pub struct Args {
 impl Args {
     pub fn run(mut self) -> Result<()> {
         self.browser.prepare(&mut self.common.output, "report.html")?;
-        self.common.report(|out, view, _| Ok(report::html(out, view)?))?;
+        if let Some(Question { folders, period, filter }) = self.common.question()? {
+            let page = report::gather_folders(&folders, &period, &filter)?;
+            self.common.output.write(&[], |out, _| Ok(report::write(out, &page)?))?;
+        } else {
+            self.common.report(|out, view, _| Ok(report::html(out, view)?))?;
+        }
         self.browser.show(&self.common.output)
     }
 }

@@ -1,9 +1,11 @@
 //! `xray slowest`.
 
+use std::io::Write;
+
 use anyhow::Result;
 use clap::ValueEnum;
-use xray_analysis::Rank;
-use xray_analysis::render::slowest;
+use xray_analysis::render::{Palette, slowest};
+use xray_analysis::{Log, Rank, SlowCall};
 
 use crate::reading::ReportArgs;
 use crate::values::TextOrJson;
@@ -14,6 +16,7 @@ use crate::values::TextOrJson;
 Examples:
   xray slowest run.xray -F handle                      The slowest calls of one function
   xray slowest run.xray --by excess                    The calls furthest beyond their usual time
+  xray slowest watched --from -8h -n 10                The worst that `xray watch` kept overnight
   xray slowest run.xray -W handle --event 'id=7f3a'    The request that logged this text")]
 pub struct Args {
     /// How many calls, up to 1000
@@ -47,12 +50,21 @@ impl Args {
             By::SelfTime => Rank::SelfTime,
             By::Excess => Rank::Excess,
         };
-        self.common.report(|out, view, palette| {
-            let calls = view.slowest(self.top.into(), rank)?;
-            Ok(match self.format {
-                TextOrJson::Text => slowest::text(out, view.log(), &calls, palette),
-                TextOrJson::Json => slowest::json(out, view.log(), &calls),
-            }?)
-        })
+        let write =
+            |out: &mut (dyn Write + Send), log: &Log, calls: &[SlowCall<'_>], palette: &Palette| {
+                Ok(match self.format {
+                    TextOrJson::Text => slowest::text(out, log, calls, palette),
+                    TextOrJson::Json => slowest::json(out, log, calls),
+                }?)
+            };
+        let count = self.top.into();
+        let Some(question) = self.common.question()? else {
+            return self.common.report(|out, view, palette| {
+                write(out, view.log(), &view.slowest(count, rank)?, palette)
+            });
+        };
+        let kept = question.kept_calls(Some((count, rank)))?;
+        let calls = kept.slowest(count, rank)?;
+        self.common.output.write(&[], |out, palette| write(out, kept.log(), &calls, palette))
     }
 }

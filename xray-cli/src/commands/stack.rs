@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use xray_analysis::StackTree;
 use xray_analysis::render::stacks::{self, Weight};
+use xray_analysis::{Calls, StackTree};
 
+use crate::folders;
 use crate::reading::ReportArgs;
 
 /// Time and calls by whole stack, or folded stacks for a flame graph
@@ -66,15 +67,16 @@ impl Args {
             Aggregation::Time => Weight::SelfTime,
             Aggregation::Count => Weight::Calls,
         };
-        self.common.report(|out, view, palette| {
-            let log = view.log();
-            if self.aggregate_threads || !(is_folded || self.per_thread_stacks) {
-                let tree = StackTree::of(view)?;
+        self.common.report_of_sums(|out, calls, palette| {
+            let (log, has_threads) = (calls.log(), matches!(calls, Calls::InView(_)));
+            if self.aggregate_threads || !(is_folded && has_threads || self.per_thread_stacks) {
+                let tree = calls.stacks(None)?;
                 return Ok(match is_folded {
                     true => stacks::folded(out, log, &tree, "", weight),
                     false => stacks::top(out, log, &tree, top, palette),
                 }?);
             }
+            let view = folders::view_of(calls, "--per-thread-stacks")?;
             for &thread in view.threads() {
                 let tree = StackTree::of(&view.of_thread(thread))?;
                 if is_folded {

@@ -157,7 +157,7 @@ fn follow(
     }
     say(format_args!("{doing}; Ctrl-C ends that"));
     let start = Instant::now();
-    connection.answer_until(file, || {
+    connection.answer_until(file, |_| {
         interrupted.load(Relaxed) || limit.is_some_and(|it| start.elapsed() >= it)
     })
 }

@@ -125,13 +125,13 @@ impl Connection {
     }
 
     /// The same for an answer that goes on until it is complete or `should_finish`.
-    pub fn answer_until(
+    pub fn answer_until<W: Write>(
         &mut self,
-        out: &mut dyn Write,
-        should_finish: impl Fn() -> bool,
+        out: &mut W,
+        mut should_finish: impl FnMut(&mut W) -> bool,
     ) -> Result<Reply> {
         let mut prompted = Instant::now();
-        while !should_finish() {
+        while !should_finish(out) {
             if prompted.elapsed() > PATIENCE / 10 {
                 self.prompt(&Request::KeepAlive);
                 prompted = Instant::now();

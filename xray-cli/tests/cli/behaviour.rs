@@ -99,7 +99,7 @@ fn an_error_has_a_failing_status_and_names_its_cause() {
     let folder = Folder::with_log(server(9000).bytes());
     let cases = [
         ("account missing", "cannot read `missing`: No such file"),
-        ("account .", "cannot read `.`"),
+        ("account .", "`.` is neither empty nor a folder of `xray watch`"),
         ("account log -m log", "`log` is not an instrumentation map"),
         (
             "account log -F handel",

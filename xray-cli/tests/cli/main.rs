@@ -4,11 +4,14 @@
 mod builder;
 #[path = "../../../xray-analysis/tests/analysis/model.rs"]
 mod model;
+#[path = "../../../xray-analysis/tests/analysis/watched.rs"]
+mod watched;
 
 mod behaviour;
 mod changed_files;
 mod clang;
 mod cpu_time;
+mod folders;
 mod hostile_text;
 mod llvm;
 mod page;

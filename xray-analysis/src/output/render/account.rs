@@ -64,7 +64,21 @@ pub fn csv(
     account: &Account,
     thread: Option<ThreadIndex>,
 ) -> io::Result<()> {
-    let (mut csv, seconds) = (csv_writer(), |figure| seconds_cell(log, figure));
+    let mut csv = csv_writer();
+    let thread = Vec::from_iter(thread.map(|thread| log.thread(thread).id.to_string()));
+    csv_rows(&mut csv, log, account, &thread)?;
+    csv.flush()?;
+    out.write_all(csv.get_ref())
+}
+
+/// Each row ends with the cells of `last`.
+pub(super) fn csv_rows(
+    csv: &mut csv::Writer<Vec<u8>>,
+    log: &Log,
+    account: &Account,
+    last: &[String],
+) -> io::Result<()> {
+    let seconds = |figure| seconds_cell(log, figure);
     let sums = if log.has_cpu_times() { 2 } else { 0 };
     for row in account.rows.iter().filter(|row| row.complete.count > 0) {
         let function = log.function(row.function);
@@ -83,7 +97,6 @@ pub fn csv(
         };
         let fields = [function.id.to_string()].into_iter().chain(figures);
         let name = log.row_name(row.function, account.counts_polls);
-        let thread = thread.map(|thread| log.thread(thread).id.to_string());
         let total_and_cpu = [Some(row.sum(row.times.total)), row.cpu()].into_iter().take(sums);
         let total_and_cpu = total_and_cpu.map(|sum| sum.map(seconds).unwrap_or_default());
         let fields = fields.chain([cell(&place), cell(&name)]).chain(total_and_cpu);
@@ -91,10 +104,9 @@ pub fn csv(
         let failures =
             failures.into_iter().flatten().map(|it| count_cell(row.count_of_failures(it)));
         let fields = fields.chain(failures);
-        csv.write_record(fields.chain(thread))?;
+        csv.write_record(fields.chain(last.iter().cloned()))?;
     }
-    csv.flush()?;
-    out.write_all(csv.get_ref())
+    Ok(())
 }
 
 pub(super) fn csv_writer() -> csv::Writer<Vec<u8>> {
@@ -120,7 +132,7 @@ fn sign(bound: Bound) -> &'static str {
 }
 
 #[derive(Serialize)]
-struct JsonRow<'a> {
+pub(super) struct JsonRow<'a> {
     id: u32,
     name: String,
     #[serde(rename = "crate")]
@@ -155,7 +167,7 @@ struct JsonPolling {
 }
 
 impl<'a> JsonRow<'a> {
-    fn new(log: &'a Log, row: &AccountRow, counts_polls: bool) -> Self {
+    pub(super) fn new(log: &'a Log, row: &AccountRow, counts_polls: bool) -> Self {
         let (clock, function) = (log.clock(), log.function(row.function));
         let times = row.times.in_nanos(clock);
         let nanos = |ticks: Figure| Figure { value: clock.nanos(ticks.value), ..ticks };

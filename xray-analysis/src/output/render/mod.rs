@@ -11,11 +11,14 @@ pub mod dot;
 pub mod dump;
 pub mod events;
 pub mod flamegraph;
+pub mod folder;
 pub mod info;
+pub mod metrics;
 pub mod replay;
 pub mod report;
 pub mod slowest;
 pub mod stacks;
+pub mod windows;
 
 pub use super::table::Palette;
 pub use super::text::{Count, Text};

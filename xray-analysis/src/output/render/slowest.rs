@@ -131,9 +131,10 @@ fn caller_labels(log: &Log, call: &SlowCall<'_>) -> Vec<String> {
     more.into_iter().chain(listed.iter().map(|caller| site(log, caller))).collect()
 }
 
-/// The log has nothing of a typical call if a threshold dropped it.
+/// The log has nothing of a typical call if a threshold dropped it, or if it is a kept log.
 pub(crate) fn has_typical_places(call: &SlowCall<'_>) -> bool {
     call.typical.is_some_and(|typical| typical.duration.bound != Bound::Below)
+        && call.shares.iter().any(|share| share.typical_time > 0 || share.typical_calls > 0.0)
 }
 
 fn places(log: &Log, call: &SlowCall<'_>) -> Table {

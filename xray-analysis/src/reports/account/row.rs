@@ -27,11 +27,11 @@ pub struct AccountRow {
     /// calls, and nothing of those that a threshold dropped.
     pub times: Times,
     /// The part of the total for which the calls held a thread: all of it, but for async calls' waits.
-    pub(super) on_thread: u64,
+    pub(crate) on_thread: u64,
     /// The parts of that time that were not on the CPU.
-    pub(super) states: StateTimes,
+    pub(crate) states: StateTimes,
     /// More of it that may have been off the CPU, in sleeps too brief to place.
-    pub(super) perhaps_off_cpu: u64,
+    pub(crate) perhaps_off_cpu: u64,
     /// What else there is to say of whole async calls.
     pub polling: Option<Box<Polling>>,
 }
@@ -53,7 +53,7 @@ pub struct Polling {
 }
 
 impl AccountRow {
-    pub(super) fn new(function: FunctionIndex) -> Self {
+    pub(crate) fn new(function: FunctionIndex) -> Self {
         let (complete, histogram, cut, failures, times, polling) = Default::default();
         let (on_thread, states, perhaps_off_cpu) = Default::default();
         Self {

@@ -19,9 +19,23 @@ pub use self::slow_call::{
 };
 pub(crate) use self::survey::{KeptCall, Lane, Owner, Standing, Survey, Timeline};
 use crate::Error;
+use crate::reports::account::Account;
 use crate::walk::View;
 
 impl<'log> View<'log> {
+    /// The same as [`View::slowest`], if the functions' medians are those in `usual`.
+    pub(crate) fn slowest_beside(
+        &self,
+        usual: &Account,
+        count: usize,
+        rank: Rank,
+    ) -> Result<Vec<SlowCall<'log>>, Error> {
+        let none = Account::default();
+        let baselines =
+            Baselines::medians(self.log(), if rank == Rank::Excess { usual } else { &none });
+        explain::all(self, &Ranking::of(self, &baselines, count, rank)?)
+    }
+
     /// The `count` slowest calls in view, the slowest first. No filter limits what explains them.
     pub fn slowest(&self, count: usize, rank: Rank) -> Result<Vec<SlowCall<'log>>, Error> {
         explain::all(self, &Ranking::of(self, &Baselines::of(self, rank)?, count, rank)?)

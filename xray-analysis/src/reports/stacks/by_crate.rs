@@ -40,7 +40,19 @@ struct Sums {
 impl<'log> CrateRow<'log> {
     /// A row for each crate that has calls in `view`, in the order of names.
     pub fn all(view: &View<'log>) -> Result<Vec<Self>, Error> {
-        let (log, tree, crates) = (view.log(), StackTree::of(view)?, representatives(view.log()));
+        let stacks = |side: Option<_>| {
+            side.map_or_else(|| StackTree::of(view), |it| StackTree::of_cpu(view, it))
+        };
+        Self::of_stacks(view.log(), stacks, |function| view.chooses(function))
+    }
+
+    /// The same of the `stacks` of all time, and of that on one side of the CPU.
+    pub(crate) fn of_stacks(
+        log: &'log Log,
+        stacks: impl Fn(Option<CpuSide>) -> Result<StackTree, Error>,
+        is_chosen: impl Fn(FunctionIndex) -> bool,
+    ) -> Result<Vec<Self>, Error> {
+        let (tree, crates) = (stacks(None)?, representatives(log));
         let mut all = BTreeMap::<FunctionIndex, Sums>::new();
         for node in tree.nodes().iter().filter(|node| node.calls + node.cut > 0) {
             let sums = all.entry(crates[node.function.get()]).or_default();
@@ -48,7 +60,7 @@ impl<'log> CrateRow<'log> {
             sums.calls += node.calls;
             sums.functions.insert(node.function);
         }
-        for (function, dropped) in tree.dropped.iter().filter(|it| view.chooses(it.0)) {
+        for (function, dropped) in tree.dropped.iter().filter(|it| is_chosen(it.0)) {
             let sums = all.entry(crates[function.get()]).or_default();
             sums.calls = sums.calls.saturating_add(dropped.calls);
             sums.functions.extend((dropped.calls > 0).then_some(function));
@@ -56,7 +68,7 @@ impl<'log> CrateRow<'log> {
             sums.lacks_calls |= dropped.is_uncounted();
         }
         if log.has_cpu_times() {
-            for node in StackTree::of_cpu(view, CpuSide::On)?.nodes() {
+            for node in stacks(Some(CpuSide::On))?.nodes() {
                 all.entry(crates[node.function.get()]).and_modify(|sums| sums.cpu += node.times);
             }
         }

@@ -82,7 +82,7 @@ impl GrowingTree {
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, index: u32, calls: u64, cut: u64, times: Times) {
+    pub(crate) fn add(&mut self, index: u32, calls: u64, cut: u64, times: Times) {
         let node = &mut self.packed[index as usize];
         node.calls += calls;
         node.total_time = node.total_time.saturating_add(times.total);
@@ -107,7 +107,7 @@ impl GrowingTree {
         self.add_awaited(self.packed[index as usize].caller, span.awaited_by_caller);
     }
 
-    fn add_awaited(&mut self, index: u32, time: u64) {
+    pub(crate) fn add_awaited(&mut self, index: u32, time: u64) {
         if time > 0 {
             let sums = self.rare.entry(index).or_default();
             sums.awaited = sums.awaited.saturating_add(time);

@@ -8,7 +8,7 @@ use crate::walk::Times;
 #[derive(Clone, Debug, Default)]
 pub struct StackTree {
     /// Callers come before their callees.
-    pub(super) nodes: Vec<StackNode>,
+    pub(crate) nodes: Vec<StackNode>,
     /// The log does not have the stacks of these calls.
     pub(crate) dropped: DroppedCalls,
     /// The figures of an async function are about its polls, and not its whole calls.

@@ -41,13 +41,18 @@ impl Resolution {
         Self { whole, bits: (share / Self::OCTAVES).ilog2().clamp(Self::COARSEST.bits, 8) }
     }
 
+    /// One that keeps no series whole.
+    pub(crate) const fn of_bits(bits: u32) -> Self {
+        Self { whole: 0, bits }
+    }
+
     #[inline(always)]
-    pub(super) const fn bucket(self, value: u64) -> usize {
+    pub(crate) const fn bucket(self, value: u64) -> usize {
         let shift = (value | 1 << self.bits).ilog2() - self.bits;
         ((shift as usize) << self.bits) + (value >> shift) as usize
     }
 
-    pub(super) fn values(self, bucket: usize) -> RangeInclusive<u64> {
+    pub(crate) fn values(self, bucket: usize) -> RangeInclusive<u64> {
         let shift = (bucket >> self.bits).saturating_sub(1);
         let first = ((bucket - (shift << self.bits)) as u64) << shift;
         first..=first + ((1 << shift) - 1)

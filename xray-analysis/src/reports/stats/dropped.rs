@@ -84,6 +84,10 @@ impl DroppedCalls {
         }
     }
 
+    pub(crate) fn set(&mut self, function: FunctionIndex, dropped: Dropped) {
+        self.0.insert(function, dropped);
+    }
+
     pub(crate) fn get(&self, function: FunctionIndex) -> Dropped {
         self.0.get(&function).copied().unwrap_or_default()
     }

@@ -27,6 +27,16 @@ impl Histogram {
         *Resolution::COARSEST.values(bucket).start()
     }
 
+    /// The histogram of some durations, each with its count.
+    pub(crate) fn of_counts(durations: impl Iterator<Item = (u64, u64)>) -> Self {
+        let mut counts = BTreeMap::<usize, u64>::new();
+        for (ticks, count) in durations {
+            let sum = counts.entry(Self::bucket(ticks)).or_default();
+            *sum = sum.saturating_add(count);
+        }
+        Self { counts }
+    }
+
     /// The histogram of a series that is in `parts`, which were kept at `resolution`.
     pub(crate) fn of(parts: &[Distribution], resolution: Resolution) -> Self {
         let mut counts = [0; Self::bucket(u64::MAX) + 1];

@@ -176,7 +176,7 @@ pub(super) struct OpenSpan {
     pub(super) span: AsyncSpan,
     /// It has a poll that the view shows.
     pub(super) is_in_view: bool,
-    next_poll: u16,
+    pub(super) next_poll: u16,
     wait: Wait,
     /// When the wait that is being added up turned from waiting to ready.
     ready_since: Option<u64>,

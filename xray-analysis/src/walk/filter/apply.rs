@@ -9,6 +9,7 @@ use super::argument::WantedArgument;
 use super::marks::{Marks, Search};
 use super::options::ViewFilter;
 use super::pattern;
+use super::roots::Roots;
 use super::selection::Selection;
 use crate::Error;
 use crate::log::Log;
@@ -19,6 +20,15 @@ use crate::walk::work::Work;
 impl Log {
     /// The calls and events that pass `filter`. Some filters take a pass over the log.
     pub fn filter(&self, filter: &ViewFilter) -> Result<View<'_>, Error> {
+        self.filter_among(filter, None)
+    }
+
+    /// The same of the calls that `roots` shows.
+    pub(crate) fn filter_among(
+        &self,
+        filter: &ViewFilter,
+        roots: Option<Roots>,
+    ) -> Result<View<'_>, Error> {
         let clock = self.clock();
         let mut selection = Selection {
             functions: pattern::functions(self, &filter.functions)?,
@@ -37,6 +47,7 @@ impl Log {
                 events: filter.events.iter().map(|text| Finder::new(text).into_owned()).collect(),
             },
             marks: Arc::default(),
+            roots: roots.map(Arc::new),
         };
         if selection.from > selection.to {
             return Err(Error::EmptyWindow);

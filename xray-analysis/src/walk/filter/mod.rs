@@ -8,9 +8,12 @@ mod marker;
 mod marks;
 mod options;
 mod pattern;
+mod roots;
 mod selection;
 mod when;
 
 pub use self::options::ViewFilter;
+pub(crate) use self::pattern::functions as chosen_functions;
+pub(crate) use self::roots::Roots;
 pub(crate) use self::selection::Selection;
 pub use self::when::{When, WhenError};

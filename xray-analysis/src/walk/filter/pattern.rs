@@ -7,7 +7,7 @@ use crate::Error;
 use crate::log::{Function, Log, ThreadIndex};
 
 /// For each function, whether `patterns` choose it; or `None` if there are no patterns.
-pub(super) fn functions(log: &Log, patterns: &[String]) -> Result<Option<Vec<bool>>, Error> {
+pub(crate) fn functions(log: &Log, patterns: &[String]) -> Result<Option<Vec<bool>>, Error> {
     let functions = log.functions().iter().map(Function::identity);
     let choose = || choose_functions(patterns.iter().map(String::as_str), functions);
     Ok((!patterns.is_empty()).then(choose).transpose()?)

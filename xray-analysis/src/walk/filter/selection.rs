@@ -8,6 +8,7 @@ use xray_fmt::{Argument, AsyncCall};
 
 use super::argument::WantedArgument;
 use super::marks::{Marks, Search};
+use super::roots::Roots;
 use crate::log::{FunctionIndex, Log};
 use crate::walk::visitor::{Entry, Event};
 use crate::walk::work::Work;
@@ -23,6 +24,7 @@ pub(crate) struct Selection {
     pub(super) recursive_only: bool,
     pub(super) search: Search,
     pub(super) marks: Arc<Marks>,
+    pub(super) roots: Option<Arc<Roots>>,
 }
 
 impl Selection {
@@ -38,6 +40,7 @@ impl Selection {
             || self.min_duration > 0
             || self.depth < usize::MAX
             || self.recursive_only
+            || self.roots.is_some()
             || !self.search.is_empty()
     }
 
@@ -87,6 +90,7 @@ impl Selection {
             && entry.start <= self.to
             && (!self.limits_ends() || self.marks.timely.contains(entry))
             && (!self.recursive_only || self.marks.recursive.contains(entry))
+            && self.roots.as_ref().is_none_or(|roots| roots.shows(entry))
     }
 
     /// Whether the calls of `function` that a threshold dropped `during` some time pass; or `None`
@@ -126,7 +130,10 @@ impl Selection {
 
     /// [`Selection::shows`] for such a call.
     pub(crate) fn shows_noted(&self, function: FunctionIndex, depth: usize) -> bool {
-        has(&self.functions, function) && depth < self.depth && !self.recursive_only
+        has(&self.functions, function)
+            && depth < self.depth
+            && !self.recursive_only
+            && self.roots.is_none()
     }
 
     /// An event goes with the innermost call around it, if there is one.

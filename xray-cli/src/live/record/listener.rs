@@ -10,6 +10,7 @@ use anyhow::Context;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{Shutdown, SocketAddrUnix, SocketFlags, accept_with, shutdown};
 use rustix::process::{Resource, geteuid, getrlimit};
+use xray_buffers::Arena;
 use xray_buffers::protocol::Peer;
 use xray_buffers::protocol::record::{self, Announcement, Invitation, MAX_ANNOUNCEMENT, Retention};
 use xray_fmt::Filter;
@@ -29,6 +30,16 @@ pub struct Arrival<'a> {
     pub pid: u32,
     pub announcement: Announcement<'a>,
     pub memory: Option<File>,
+}
+
+/// The arena and the catalog in the `memory` that a process has sent.
+pub fn open_buffers(memory: Option<File>, catalog_at: u64) -> anyhow::Result<(Arena, Vec<u8>)> {
+    let memory = memory.context("there is no descriptor for its buffers; raise `ulimit -n`")?;
+    let catalog = record::take_catalog(&memory, catalog_at).context("cannot read its names")?;
+    let arena = Arena::open(&memory)
+        .context("cannot map its buffers; raise `ulimit -v`")?
+        .context("it has another version of xray-rt; install the same version of xray")?;
+    Ok((arena, catalog))
 }
 
 impl Listener {

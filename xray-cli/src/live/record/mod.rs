@@ -4,9 +4,9 @@
 //! however they end. The main thread waits for the command, one thread admits processes, and a few
 //! more write all the logs.
 
-mod child;
-mod listener;
-mod process;
+pub mod child;
+pub mod listener;
+pub mod process;
 mod random;
 mod recording;
 mod report;

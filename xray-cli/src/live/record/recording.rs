@@ -5,10 +5,11 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
-use xray_buffers::protocol::record::{self, Invitation, Retention};
+use anyhow::Result;
+use xray_buffers::protocol::record::{Invitation, Retention};
 use xray_buffers::{Arena, Catalog, FlightReader, StreamLog, StreamReader};
 
+use super::listener::open_buffers;
 use super::process::Process;
 use super::report::{Outcome, Written};
 use super::run::{Output, Run};
@@ -56,14 +57,10 @@ impl Recording {
         catalog_at: u64,
         last_catalog: &mut Arc<[u8]>,
     ) -> Result<Self> {
-        let memory = memory.context("there is no descriptor for its buffers; raise `ulimit -n`")?;
-        let catalog = record::take_catalog(&memory, catalog_at).context("cannot read its names")?;
+        let (arena, catalog) = open_buffers(memory, catalog_at)?;
         if **last_catalog != catalog {
             *last_catalog = catalog.into();
         }
-        let arena = Arena::open(&memory)
-            .context("cannot map its buffers; raise `ulimit -v`")?
-            .context("it has another version of xray-rt; install the same version of xray")?;
         Ok(Self {
             number,
             process: Process::new(pid),

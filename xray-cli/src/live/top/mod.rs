@@ -1,15 +1,16 @@
-//! `xray top`: asks a program for a short log again and again, and shows its account.
+//! `xray top`: sums a program's calls as `xray watch` does, and shows the account of each interval.
 
 mod sample;
 mod screen;
 
 use std::io::{self, IsTerminal};
-use std::time::{Duration, Instant};
+use std::sync::mpsc::Receiver;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEvent, KeyModifiers};
-use xray_buffers::protocol::{PATIENCE, Request};
+use xray_buffers::protocol::Request;
 use xray_fmt::parse_duration;
 
 use self::sample::Sample;
@@ -17,6 +18,9 @@ use self::screen::Screen;
 use super::connection::Connection;
 use super::flags::FilterArgs;
 use super::saving::LogArgs;
+
+/// The screen is drawn this often.
+const LEAST_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A live table of the functions of a running program that listens
 ///
@@ -39,33 +43,31 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        ensure!(self.interval >= Duration::from_millis(50), "--interval must be at least 50ms");
+        ensure!(self.interval >= LEAST_INTERVAL, "--interval must be at least 50ms");
         ensure!(
             io::stdout().is_terminal(),
             "`xray top` needs a terminal; use `xray attach {} record 5s`, and then `xray account`",
             self.pid
         );
-        let mut connection =
-            Connection::open(self.pid, &Request::Sample { filter: self.filter.to_filter() })?;
+        let request = Request::Record { filter: self.filter.to_filter(), max_size: u64::MAX };
+        let mut connection = Connection::open(self.pid, &request)?;
         connection.begun()?;
-        let result = self.watch(&mut connection, &mut ratatui::try_init()?);
+        let samples = sample::every(self.interval, connection)?;
+        let result = self.show(&samples, &mut ratatui::try_init()?);
         ratatui::restore();
         result
     }
 
-    fn watch(&self, connection: &mut Connection, terminal: &mut DefaultTerminal) -> Result<()> {
-        let (mut screen, mut sampled) = (Screen::new(self.pid), Instant::now());
+    fn show(
+        &self,
+        samples: &Receiver<Result<Sample>>,
+        terminal: &mut DefaultTerminal,
+    ) -> Result<()> {
+        let mut screen = Screen::new(self.pid);
         loop {
-            if sampled.elapsed() >= self.interval {
-                sampled = Instant::now();
-                let mut log = Vec::new();
-                connection.prompt(&Request::NextSample);
-                connection.answer(&mut log)?;
-                screen.show(Sample::of(log)?);
-            }
+            samples.try_iter().try_for_each(|sample| sample.map(|it| screen.show(it)))?;
             terminal.draw(|frame| screen.draw(frame))?;
-            connection.prompt(&Request::KeepAlive);
-            if event::poll(self.interval.saturating_sub(sampled.elapsed()).min(PATIENCE / 10))?
+            if event::poll(LEAST_INTERVAL)?
                 && let Event::Key(KeyEvent { code, modifiers, .. }) = event::read()?
             {
                 match code {

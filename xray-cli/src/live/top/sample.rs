@@ -1,21 +1,28 @@
 //! The figures of one interval.
 
-use anyhow::{Context, Result};
-use xray_analysis::{Account, AccountRow, Clock, Figure, Log, Statistic};
+use std::io;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Result, anyhow};
+use xray_analysis::render::Text;
+use xray_analysis::{AccountRow, Clock, Figure, Keeping, Statistic, Summary, Summer, ViewFilter};
+
+use crate::live::connection::Connection;
+
+/// Of the calls that have been open throughout an interval, this many are named.
+const MOST_OPEN_CALLS: usize = 3;
 
 pub struct Sample {
     pub program: String,
     pub clock: Clock,
     /// In ticks.
     pub length: u64,
-    /// The part of the interval's records that the buffers still had.
-    pub kept: f64,
     pub notices: Vec<String>,
     pub rows: Vec<Row>,
 }
 
-/// Times are in ticks. Counts and totals are scaled up to the whole interval. Async calls are
-/// whole.
+/// Times are in ticks. Async calls are whole.
 pub struct Row {
     pub name: String,
     pub is_async: bool,
@@ -26,23 +33,35 @@ pub struct Row {
     pub p99: Figure,
 }
 
-impl Sample {
-    pub fn of(log: Vec<u8>) -> Result<Self> {
-        let log = Log::from_bytes(log)?;
-        let source = &log.sources()[0];
-        let recording = source.recording.as_ref().context("the program sent no log of its own")?;
-        let length = recording.end.map_or(0, |end| end.ticks.saturating_sub(recording.start.ticks));
-        let records: u64 = log.threads().iter().map(|it| it.function_records + it.events).sum();
-        let lost: u64 = recording.losses.values().sum();
-        let kept = if records == 0 { 1.0 } else { records as f64 / (records + lost) as f64 };
+/// Starts a thread that sums the log that comes over `connection`, and sends a sample of each
+/// `interval`, and at last why there are no more.
+pub fn every(
+    interval: Duration,
+    mut connection: Connection,
+) -> io::Result<Receiver<Result<Sample>>> {
+    let (samples, received) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || {
+        let (mut summer, mut sampled) = (Summer::new(Keeping::default()), Instant::now());
+        let ended = connection.answer_until(&mut summer, |summer| {
+            let length = sampled.elapsed();
+            length >= interval && {
+                sampled += length;
+                samples.send(Sample::of(summer, length)).is_err()
+            }
+        });
+        let _ = samples.send(ended.and(Err(anyhow!("the program has ended the recording"))));
+    })?;
+    Ok(received)
+}
 
+impl Sample {
+    fn of(summer: &mut Summer, length: Duration) -> Result<Self> {
+        summer.catch_up()?;
+        let summary = Summary::new(summer.take()?, &ViewFilter::default())?;
+        let (log, clock) = (summary.log(), summary.log().clock());
         let row = |row: AccountRow| {
             let (function, calls) = (log.function(row.function), row.complete);
-            let scaled = |time: u64| (time as f64 / kept) as u64;
-            // A call that began before the interval brings its earlier time along. Async calls
-            // overlap, so only the others are bounded by the number of threads.
-            let threads = if function.is_async { u64::MAX } else { log.threads().len() as u64 };
-            let per_second = calls.count as f64 / kept / log.clock().seconds(length.max(1));
+            let per_second = calls.count as f64 / length.as_secs_f64();
             Row {
                 name: function.name.clone(),
                 is_async: function.is_async,
@@ -50,19 +69,34 @@ impl Sample {
                     value: per_second.round() as u64,
                     ..calls.figure(Statistic::Count)
                 },
-                total_time: row.sum(scaled(row.times.total).min(length.saturating_mul(threads))),
-                self_time: row.sum(scaled(row.times.own)),
+                total_time: row.sum(row.times.total),
+                self_time: row.sum(row.times.own),
                 median: calls.figure(Statistic::Median),
                 p99: calls.figure(Statistic::P99),
             }
         };
+        let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH)?;
+        let mut open = summer.open_calls();
+        open.sort_by_key(|&(_, start)| start);
+        let open = open.iter().take(MOST_OPEN_CALLS).filter_map(|(name, start)| {
+            let age = now.checked_sub(Duration::from_nanos(*start)).filter(|&age| age > length)?;
+            Some(format!(
+                "a call of {} has been open for {}",
+                Text(name),
+                clock.readable(clock.ticks_in(age))
+            ))
+        });
         Ok(Self {
-            program: recording.program.clone(),
-            clock: log.clock().clone(),
-            length,
-            kept,
-            notices: log.notices(false),
-            rows: Account::of(&log.view())?.rows.into_iter().map(row).collect(),
+            program: summary
+                .interval()
+                .programs
+                .first()
+                .map(|it| it.path.clone())
+                .unwrap_or_default(),
+            clock: clock.clone(),
+            length: clock.ticks_in(length),
+            notices: log.view().notices(false).into_iter().chain(open).collect(),
+            rows: summary.account()?.rows.into_iter().map(row).collect(),
         })
     }
 }

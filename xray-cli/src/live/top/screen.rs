@@ -78,15 +78,8 @@ impl Screen {
         let (program, length) = (Text(&sample.program), sample.clock.readable(sample.length));
         let mut lines =
             vec![Line::from(format!("{program} (pid {pid}), the last {length}")).bold()];
-        if sample.kept < 1.0 {
-            let percent = 100.0 * sample.kept;
-            lines.push(
-                format!("estimated from {percent:.0}% of the records; narrow it with -F or -d")
-                    .into(),
-            );
-        }
         if sample.rows.is_empty() {
-            lines.push("no traced function ran".into());
+            lines.push("no traced call ended".into());
         }
         lines.extend(sample.notices.iter().map(|notice| Line::from(notice.clone()).dim()));
         lines

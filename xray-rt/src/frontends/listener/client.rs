@@ -19,7 +19,6 @@ pub struct Client {
 #[derive(PartialEq)]
 pub enum Heard {
     Nothing,
-    NextSample,
     /// It has asked to finish, has gone, or has been silent for too long.
     End,
 }
@@ -43,7 +42,6 @@ impl Client {
         }
         match self.request() {
             Ok(Request::KeepAlive) => Heard::Nothing,
-            Ok(Request::NextSample) => Heard::NextSample,
             _ => Heard::End,
         }
     }

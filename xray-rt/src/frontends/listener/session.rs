@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use xray_buffers::protocol::{
-    DataFrames, ListedFunction, LogSent, PATIENCE, Reply, Request, send, send_failure,
+    DataFrames, ListedFunction, LogSent, Reply, Request, send, send_failure,
 };
 use xray_buffers::{Catalog, FlightReader, StreamReader};
 use xray_fmt::{Budget, Filter};
@@ -32,11 +32,10 @@ pub fn serve(socket: UnixStream, switch: &Mutex<Switch>) {
         Request::Turn { patterns, on } => Ok(Reply::Turned(lock(switch).turn(&patterns, on)?)),
         Request::Snapshot => snapshot(&client),
         Request::Record { filter, max_size } => record(&mut client, filter, max_size),
-        Request::Sample { filter } => sample(&mut client, &filter),
         Request::Slow { filter, patterns, limit } => {
             await_slow_call(&mut client, &filter, &patterns, limit)
         }
-        Request::KeepAlive | Request::NextSample => Err("no request came first".into()),
+        Request::KeepAlive => Err("no request came first".into()),
     });
     let is_stalled = |error: &io::Error| error.kind() == io::ErrorKind::WouldBlock;
     // A client that cannot be told has gone.
@@ -87,23 +86,6 @@ fn record(client: &mut Client, filter: Filter, max_size: u64) -> Result<Reply, F
     let mut out = DataFrames(client.socket.try_clone()?);
     let counts = reader.run(&claim.catalog, &mut out, |time| client.wait(time) == Heard::End)?;
     Ok(Reply::Log(LogSent { records: counts.records, lost: counts.lost(), reason: None }))
-}
-
-fn sample(client: &mut Client, filter: &Filter) -> Result<Reply, Failure> {
-    let claim = Claim::matching(Owner::Client, filter, [])?;
-    let mut current = join_flight(&claim, filter)?;
-    begin(client, &claim)?;
-    loop {
-        match client.wait(PATIENCE) {
-            Heard::Nothing => {}
-            Heard::End => return Ok(Reply::NoLog),
-            Heard::NextSample => {
-                let mut ended = std::mem::replace(&mut current, join_flight(&claim, filter)?);
-                let reply = send_snapshot(&mut ended, &claim.catalog, None, &client.socket)?;
-                send(&client.socket, &reply)?;
-            }
-        }
-    }
 }
 
 fn await_slow_call(

@@ -13,6 +13,7 @@ use crate::output::text::{Count, Text};
 use crate::reports::{
     Account, AccountRow, CpuSide, Diff, DiffRow, Figure, Histogram, StackTree, Statistic, Survey,
 };
+use crate::sums::Calls;
 use crate::walk::View;
 use crate::{Error, parallel};
 
@@ -26,46 +27,61 @@ const DROPPED: &str =
 /// All that a page can show of `view`.
 pub fn gather(view: &View<'_>) -> Result<Report, Error> {
     let (log, clock, namer) = (view.log(), view.log().clock(), Namer::new(view));
-    let mut account = Account::with_histograms(view)?;
+    let account = Account::with_histograms(view)?;
     let survey = Survey::of(view, &account)?;
-    account.rows.sort_by_key(|row| Reverse(row.times.total));
-
-    let (edges, wall) =
-        StackTree::of(view).map(|it| (edges(&namer, &it), flame_graph(&namer, &it)))?;
-    let mut flame_graphs = vec![wall];
-    if log.has_cpu_times() {
-        // Each of these trees takes one core.
-        let sides = &mut [CpuSide::On, CpuSide::Off];
-        let of_side = |&mut side: &mut CpuSide| StackTree::of_cpu(view, side);
-        let of_sides = |sides: &mut [CpuSide]| Vec::from_iter(sides.iter_mut().map(of_side));
-        for tree in parallel::map_chunks(sides, view.workers(), of_sides).into_iter().flatten() {
-            flame_graphs.push(flame_graph(&namer, &tree?));
-        }
-    }
-    let counts_ticks = clock.frequency == 0;
-    let exact_nanos = |ticks| clock.seconds(ticks) * if counts_ticks { 1.0 } else { 1e9 };
     let charts = survey.charts.iter().map(|(function, slots)| Chart {
         function: namer.function(*function),
         start: json::time(log, survey.slots.start),
-        step: exact_nanos(1 << survey.slots.shift),
+        step: exact_nanos(log, 1 << survey.slots.shift),
         slots: Vec::from_iter(slots.iter().map(|slot| {
             [slot.calls, clock.nanos(slot.sum / slot.calls.max(1)), clock.nanos(slot.max)]
         })),
     });
+    Ok(Report {
+        facts: facts(view, &account),
+        notes: notes(view)?,
+        charts: charts.collect(),
+        calls: survey.calls.iter().map(|call| namer.call(call)).collect(),
+        ..sums(Calls::InView(view), account, &namer)?
+    })
+}
+
+/// The parts of a page that need no single call. `account` is that of `calls`.
+pub(super) fn sums(
+    calls: Calls<'_, '_>,
+    mut account: Account,
+    namer: &Namer<'_>,
+) -> Result<Report, Error> {
+    let (log, clock) = (calls.log(), calls.log().clock());
+    account.rows.sort_by_key(|row| Reverse(row.times.total));
+    let (edges, wall) =
+        calls.stacks(None).map(|it| (edges(namer, &it), flame_graph(namer, &it)))?;
+    let mut flame_graphs = vec![wall];
+    if log.has_cpu_times() {
+        // Each of these trees takes one core.
+        let workers = if let Calls::InView(view) = calls { view.workers() } else { 1 };
+        let sides = &mut [CpuSide::On, CpuSide::Off];
+        let of_side = |&mut side: &mut CpuSide| calls.stacks(Some(side));
+        let of_sides = |sides: &mut [CpuSide]| Vec::from_iter(sides.iter_mut().map(of_side));
+        for tree in parallel::map_chunks(sides, workers, of_sides).into_iter().flatten() {
+            flame_graphs.push(flame_graph(namer, &tree?));
+        }
+    }
     let bucket_starts = (0..=Histogram::bucket(u64::MAX)).map(Histogram::start_of);
     Ok(Report {
         title: title(log),
-        facts: facts(view, &account),
-        notes: notes(view)?,
-        counts_ticks,
+        counts_ticks: clock.frequency == 0,
         unix_nanos: clock.unix_nanos(clock.start),
-        bucket_starts: bucket_starts.chain([u64::MAX]).map(exact_nanos).collect(),
-        functions: account.rows.iter().map(|row| function(&namer, row)).collect(),
+        bucket_starts: bucket_starts.chain([u64::MAX]).map(|it| exact_nanos(log, it)).collect(),
+        functions: account.rows.iter().map(|row| function(namer, row)).collect(),
         edges,
         flame_graphs,
-        charts: charts.collect(),
-        calls: survey.calls.iter().map(|call| namer.call(call)).collect(),
+        ..Report::default()
     })
+}
+
+fn exact_nanos(log: &Log, ticks: u64) -> f64 {
+    log.clock().seconds(ticks) * if log.clock().frequency == 0 { 1.0 } else { 1e9 }
 }
 
 /// The names of the programs, or else of the files.

@@ -59,7 +59,15 @@ impl<'log> Survey<'log> {
     /// `account` must be that of `view`.
     pub(crate) fn of(view: &View<'log>, account: &Account) -> Result<Self, Error> {
         let of_all = view.is_filtered().then(|| Account::of(&view.unfiltered())).transpose()?;
-        let usual = of_all.as_ref().unwrap_or(account);
+        Self::beside(view, account, of_all.as_ref().unwrap_or(account))
+    }
+
+    /// The same, if the functions' medians are those in `usual`.
+    pub(crate) fn beside(
+        view: &View<'log>,
+        account: &Account,
+        usual: &Account,
+    ) -> Result<Self, Error> {
         let baselines = Baselines::medians(view.log(), usual);
         let mut ranking = Ranking::of(view, &baselines, RANKED_CALLS, Rank::Excess)?;
         let incidents = incidents::among(view, usual, std::mem::take(&mut ranking.slowest))?;
