@@ -22,6 +22,8 @@ struct Program {
     options: &'static str,
     /// The source of an example named `load`, if the package has no program that can be given load.
     load: Option<&'static str>,
+    /// Cargo's options for its tests.
+    tests: &'static str,
     executable: &'static str,
     arguments: &'static [&'static str],
 }
@@ -32,6 +34,7 @@ const PROGRAMS: [Program; 5] = [
         version: "14.1.1",
         options: "",
         load: None,
+        tests: "--tests",
         executable: "rg",
         arguments: &[
             "-j1",
@@ -48,6 +51,7 @@ const PROGRAMS: [Program; 5] = [
         version: "0.4.1",
         options: "",
         load: Some(include_str!("../whole/mini-redis.rs")),
+        tests: "--tests",
         executable: "examples/load",
         arguments: &[],
     },
@@ -56,6 +60,8 @@ const PROGRAMS: [Program; 5] = [
         version: "2.6.3",
         options: "",
         load: Some(include_str!("../whole/redb.rs")),
+        // The package lacks what its other test needs.
+        tests: "--lib --test=basic_tests --test=integration_tests --test=multi*",
         executable: "examples/load",
         arguments: &[],
     },
@@ -64,6 +70,7 @@ const PROGRAMS: [Program; 5] = [
         version: "2.3.0",
         options: "--no-default-features",
         load: None,
+        tests: "--tests",
         executable: "jaq",
         arguments: &[
             "-n",
@@ -75,6 +82,7 @@ const PROGRAMS: [Program; 5] = [
         version: "0.13.0",
         options: "",
         load: None,
+        tests: "--tests",
         executable: "pulldown-cmark",
         arguments: &["../manuals.md"],
     },
@@ -98,7 +106,9 @@ pub fn print_builds(filter: &str) -> Result<()> {
             program.build(&tools, traced).map(|_| children_seconds() - before)
         });
         let (plain, traced) = (plain?, traced?);
-        let tests = program.cargo(&tools, true, "test --tests --no-fail-fast")?.output()?;
+        let tests = program
+            .cargo(&tools, true, &format!("test --no-fail-fast {}", program.tests))?
+            .output()?;
         fs::write(source.join("tests.txt"), [&tests.stdout[..], &tests.stderr].concat())?;
         let results = String::from_utf8_lossy(&tests.stdout);
         let [pass, fail] = ["... ok", "... FAILED"]
