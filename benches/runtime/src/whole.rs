@@ -44,6 +44,8 @@ const PROGRAMS: [Program; 5] = [
             "/usr/include",
             "/usr/include",
             "/usr/include",
+            "/usr/include",
+            "/usr/include",
         ],
     },
     Program {
