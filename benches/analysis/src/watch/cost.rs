@@ -16,6 +16,8 @@ use crate::measure;
 const ROUNDS: usize = 21;
 /// Four of the shop's slow requests.
 const REQUESTS: u64 = 32_000;
+/// Until the buffers have been filled once, each of their pages costs the service a fault.
+const WARMING_REQUESTS: u64 = 260_000;
 const CALLS_PER_REQUEST: f64 = 5.0;
 const RATE_SECONDS: u64 = 10;
 
@@ -31,7 +33,7 @@ pub fn print_service(xray: &Path, scratch: &Path) -> Result<()> {
     for round in 0..ROUNDS {
         for index in (0..states.len()).map(|turn| (turn + round) % states.len()) {
             let shop = Shop::start(xray, states[index].1, scratch)?;
-            shop.load(REQUESTS / 2)?;
+            shop.load(WARMING_REQUESTS)?;
             let before = cpu_seconds(shop.parent.id())?;
             let [rate, p99] = shop.load(REQUESTS)?;
             let share = (cpu_seconds(shop.parent.id())? - before) * rate / REQUESTS as f64;
