@@ -195,7 +195,9 @@ pub fn xray_command() -> &'static str {
 /// The path of a program of the workspace, built as the tests were.
 pub fn built(program: &str) -> String {
     let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
-    succeed(cargo().args(["build", "--workspace", "--bin", program, "--profile", profile]));
+    // With a test among the targets, dependencies get the features that they have been built with.
+    let targets = ["--bin", program, "--test", "layers"];
+    succeed(cargo().args(["build", "--workspace", "--profile", profile]).args(targets));
     let test = std::env::current_exe().unwrap();
     test.ancestors().nth(2).unwrap().join(program).to_str().unwrap().to_owned()
 }

@@ -281,6 +281,25 @@ fn a_built_program_obeys_the_environment_and_takes_a_client() {
     service.kill().and_then(|()| service.wait()).unwrap();
 }
 
+#[test]
+fn a_watcher_marks_dropped_functions_and_its_kept_logs_say_how_the_program_was_built() {
+    let project = Project::new();
+    succeed(&mut project.cargo_xray("build --release"));
+    let xray = |line: &str| {
+        let mut command = project.0.command(xray_command());
+        command.args(line.split(' '));
+        command
+    };
+    succeed(xray("watch -o watched --worst seldom --").arg(project.program("release")).arg("hot"));
+    let table = String::from_utf8(succeed(&mut xray("account watched")).stdout).unwrap();
+    let is_partial = |name| table.lines().find(|row| row.ends_with(name)).unwrap().contains('≥');
+    assert_eq!(["app::first_load", "app::seldom"].map(is_partial), [true, false], "{table}");
+    let kept = project.0.path("watched/kept").read_dir().unwrap().next().unwrap().unwrap();
+    assert!(
+        Trace::without_program(&kept.path()).notes().any(|it| matches!(it, Note::Compiled { .. }))
+    );
+}
+
 fn annotated_functions_are_traced_once(profile: &str, flags: &str) {
     let project = Project::new();
     fs::rename(project.0.path("annotated.rs"), project.0.path("app.rs")).unwrap();

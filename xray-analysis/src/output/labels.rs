@@ -66,13 +66,19 @@ impl Log {
 
     /// Such as `thread 1234 (worker)`, with its file if there are several.
     pub fn thread_label(&self, thread: ThreadIndex) -> String {
+        let mut label = self.thread_label_in_process(thread);
+        if self.sources().len() > 1 {
+            _ = write!(label, " of {}", Text(self.sources()[self.thread(thread).source].name()));
+        }
+        label
+    }
+
+    /// The same where it is clear which log the thread is of.
+    pub(crate) fn thread_label_in_process(&self, thread: ThreadIndex) -> String {
         let thread = self.thread(thread);
         let mut label = format!("thread {}", thread.id);
         if !thread.name.is_empty() {
             _ = write!(label, " ({})", Text(&thread.name));
-        }
-        if self.sources().len() > 1 {
-            _ = write!(label, " of {}", Text(self.sources()[thread.source].name()));
         }
         label
     }

@@ -18,14 +18,17 @@ pub(super) struct LogNotes {
     pub(super) throttled: VecDeque<Note<'static>>,
     /// For each function that the budget has unpatched in the open interval: since when, and until when.
     pub(super) dropped: BTreeMap<FunctionId, (u64, Option<u64>)>,
+    /// The `except` of the `compiled` note, if there is one.
+    pub(super) annotated: Option<String>,
     /// The remarks of the whole log, and the losses of the open interval.
     pub(super) interval: Interval,
 }
 
 impl LogNotes {
     pub(super) fn new(pid: u32) -> Self {
-        let (throttled, dropped, interval) = Default::default();
-        Self { pid, reading: Moment { ticks: 0, unix_nanos: 0 }, throttled, dropped, interval }
+        let (throttled, dropped, annotated, interval) = Default::default();
+        let reading = Moment { ticks: 0, unix_nanos: 0 };
+        Self { pid, reading, throttled, dropped, annotated, interval }
     }
 
     pub(super) fn add(&mut self, note: Note<'_>) {
@@ -33,6 +36,7 @@ impl LogNotes {
             Note::Log { start: moment, .. } | Note::Clock(moment) | Note::End(moment) => {
                 self.reading = moment;
             }
+            Note::Compiled { except } => self.annotated = Some(except.to_owned()),
             Note::Remark(text) => self.interval.remark(text),
             Note::Loss { cause, records } => {
                 let lost = self.interval.losses.entry(cause.to_string()).or_default();

@@ -16,7 +16,7 @@ const MAX_STALL: Duration = Duration::from_secs(1);
 const ENDED_SHARE: u32 = 4;
 
 /// What the readers ask for, combined, in blocks.
-struct Budget {
+struct Limits {
     capacity: u32,
     history: u32,
     /// What a live thread keeps when others need room.
@@ -68,7 +68,7 @@ impl Arena {
                 return Some(index);
             }
             // If there can be no more slots, ended threads may have some.
-            let only_ended = Budget { capacity: 0, history: 0, share: u32::MAX };
+            let only_ended = Limits { capacity: 0, history: 0, share: u32::MAX };
             if self.header().slots_used.fetch_update(AcqRel, Acquire, one_more).is_err()
                 && !self.evict_other(&only_ended, Unread::Take)
             {
@@ -94,22 +94,22 @@ impl Arena {
         let mut wait = None;
         loop {
             *has_waited |= wait.is_some();
-            let budget = self.budget();
+            let limits = self.limits();
             // A stream soon reuses a few blocks, so each gets all its pages at once. A flight
             // recorder fills a thousand, and a pause for each would show in a service's p99.
-            let allocate = |limit| self.allocate(limit, budget.history == 0);
-            if let Some(block) = allocate(budget.history) {
+            let allocate = |limit| self.allocate(limit, limits.history == 0);
+            if let Some(block) = allocate(limits.history) {
                 return Some(block);
             }
-            if held(slot) >= budget.share {
+            if held(slot) >= limits.share {
                 self.evict(slot, Unread::Spare);
             } else {
-                self.evict_other(&budget, Unread::Spare);
+                self.evict_other(&limits, Unread::Spare);
             }
-            if let Some(block) = allocate(budget.capacity) {
+            if let Some(block) = allocate(limits.capacity) {
                 return Some(block);
             }
-            let no_shares = Budget { history: 0, share: 1, ..budget };
+            let no_shares = Limits { history: 0, share: 1, ..limits };
             let evict_any =
                 |unread| self.evict(slot, unread) || self.evict_other(&no_shares, unread);
             if !(evict_any(Unread::Spare)
@@ -125,13 +125,13 @@ impl Arena {
 
     /// Frees the blocks that were kept only for a stream, which has now read them.
     pub(crate) fn trim(&self) {
-        let budget = self.budget();
-        while self.header().blocks_held.load(Relaxed) > budget.history
-            && self.evict_other(&budget, Unread::Spare)
+        let limits = self.limits();
+        while self.header().blocks_held.load(Relaxed) > limits.history
+            && self.evict_other(&limits, Unread::Spare)
         {}
     }
 
-    fn budget(&self) -> Budget {
+    fn limits(&self) -> Limits {
         let header = self.header();
         let (mut capacity, mut history) = (0, 0);
         for reader in &header.readers {
@@ -143,14 +143,14 @@ impl Arena {
             if header.ended_threads.load(Relaxed) > 0 { history / ENDED_SHARE } else { 0 };
         // With one block a thread would have no past each time that it began the next.
         let share = if history == 0 { 1 } else { ((history - for_ended) / live).max(2) };
-        Budget { capacity: capacity.max(2 * live + for_ended), history, share }
+        Limits { capacity: capacity.max(2 * live + for_ended), history, share }
     }
 
     /// Takes a block from the thread that ended first or, while ended threads are within their
     /// share, from the live one that is furthest over its own.
-    fn evict_other(&self, budget: &Budget, unread: Unread) -> bool {
+    fn evict_other(&self, limits: &Limits, unread: Unread) -> bool {
         let (mut first_ended, mut largest, mut ended_blocks) = (None, None, 0);
-        let (mut first_end, mut most) = (ThreadSlot::LIVE, budget.share);
+        let (mut first_end, mut most) = (ThreadSlot::LIVE, limits.share);
         for slot in self.slots() {
             let (state, blocks) = (slot.state.load(Acquire), held(slot));
             if state == ThreadSlot::LIVE {
@@ -164,7 +164,7 @@ impl Arena {
                 }
             }
         }
-        let ended = first_ended.filter(|_| ended_blocks > budget.history / ENDED_SHARE);
+        let ended = first_ended.filter(|_| ended_blocks > limits.history / ENDED_SHARE);
         ended.or(largest).is_some_and(|slot| self.evict(slot, unread))
     }
 
@@ -184,7 +184,7 @@ impl Arena {
     }
 
     /// Takes the oldest block out of the chain of `slot`. If a reader has pinned it, it stays as
-    /// it is for that reader, outside the budget.
+    /// it is for that reader, outside the limits.
     fn evict(&self, slot: &ThreadSlot, unread: Unread) -> bool {
         while let Some(oldest) = self.evictable(slot, unread)
             && let Some(header) = self.block_header(oldest.index())

@@ -71,7 +71,7 @@ pub(super) fn sleep(call: Option<SystemCall<'_>>) -> String {
 }
 
 pub(super) fn holdup_phrase(log: &Log, holdup: &Holdup<'_>) -> String {
-    let thread = log.thread_label(holdup.thread);
+    let thread = log.thread_label_in_process(holdup.thread);
     let who = match (holdup.task, holdup.function) {
         (_, None) => format!("untraced code on {thread}"),
         (None, function) => thread + &place(log, function),

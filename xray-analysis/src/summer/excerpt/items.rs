@@ -78,6 +78,7 @@ pub(super) fn write(
             out.log_note(Note::Dropped { function: id, from, until });
         }
     }
+    notes.annotated.as_ref().inspect(|except| out.log_note(Note::Compiled { except }));
     remarks.iter().for_each(|remark| out.log_note(Note::Remark(remark)));
     threads.iter().for_each(|thread| thread.write(log, end, &mut out));
     let is_during = |note: &&Note<'_>| matches!(**note, Note::Throttled { from, to, .. } if from <= end && to >= during.start);

@@ -124,8 +124,8 @@ impl Watcher {
     }
 
     fn end_interval(&mut self, now: u64) {
-        self.with_each_summer(Summer::take);
         let (start, began) = std::mem::replace(&mut self.start, (now, Instant::now()));
+        self.with_each_summer(Summer::take);
         let watched = (self.start.1 - began).as_nanos() as u64;
         // The wall clock may have been set back.
         let end = if now > start { now } else { start + watched.max(1_000_000) };

@@ -46,16 +46,24 @@ pub fn gather_folders(
         }
         Chart { function: function.name.clone(), start: 0, step: step as f64, slots }
     };
-    report.charts = report.functions.iter().take(CHARTED_FUNCTIONS).map(chart).collect();
+    // The page opens with the first chart, which is that of the worst incident.
+    let (survey, kept_namer) = (kept.survey()?, Namer::new(&kept.log().view()));
+    let worst =
+        Vec::from_iter(survey.calls.iter().map(|call| kept_namer.function(call.site.function)));
+    let mut charted = Vec::from_iter(&report.functions);
+    charted.sort_by_cached_key(|it| {
+        worst.iter().position(|name| *name == it.name).unwrap_or(usize::MAX)
+    });
+    report.charts = charted.into_iter().take(CHARTED_FUNCTIONS).map(chart).collect();
 
     // The slots begin at a multiple of their length, and so does the page's time.
     let origin = interval.start / step * step;
-    let (namer, clock) = (Namer::new(&kept.log().view()), kept.log().clock());
+    let clock = kept.log().clock();
     let call = |call: &KeptCall<'_>| {
         let start = clock.unix_nanos(call.start).unwrap_or(0).saturating_sub(origin);
-        Call { start, ..namer.call(call) }
+        Call { start, ..kept_namer.call(call) }
     };
-    let calls = kept.survey()?.calls.iter().map(call).collect();
+    let calls = survey.calls.iter().map(call).collect();
     Ok(Report { unix_nanos: Some(origin), calls, ..report })
 }
 
