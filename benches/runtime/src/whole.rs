@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use crate::median;
 use crate::programs::{self, Profile, output_of};
 
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 7;
 /// What only redb's own benchmarks depend on. RocksDB alone takes longer to build than all the rest.
 const UNUSED: &str = "byte-unit comfy-table ctrlc env_logger fjall heed io-uring rocksdb sanakirja sanakirja-core sled";
 
@@ -86,7 +86,8 @@ const PROGRAMS: [Program; 5] = [
         load: None,
         tests: "--tests",
         executable: "pulldown-cmark",
-        arguments: &["../manuals.md"],
+        // One large file would time how quickly the system supplies memory.
+        arguments: &["../manuals.md"; 300],
     },
 ];
 
@@ -186,7 +187,7 @@ pub fn print(filter: &str) -> Result<()> {
             "| {} | {plain:.2} s | {off:.3} | {recorded:.3} | {dropped} | {all:.2} | {llvm:.2} | {:.2} | {calls} | {} |",
             program.package,
             (all - 1.0) / (llvm - 1.0),
-            counted.trim(),
+            tools.sum_llvms_counts(&counted, &traced)?,
         );
     }
     println!();
@@ -195,7 +196,7 @@ pub fn print(filter: &str) -> Result<()> {
 
 struct Tools {
     xray: PathBuf,
-    /// Links LLVM's runtime in too.
+    /// Links LLVM's runtime in too, and then what starts it, since constructors run in that order.
     linker: PathBuf,
 }
 
@@ -207,7 +208,7 @@ impl Tools {
         let linker = programs::scratch().join("link-llvm-too");
         programs::write_if_new(
             &linker,
-            &format!("#!/bin/sh\nexec cc \"$@\" '{}' {flags}\n", object.display()),
+            &format!("#!/bin/sh\nexec cc \"$@\" {flags} '{}'\n", object.display()),
         )?;
         fs::set_permissions(&linker, fs::Permissions::from_mode(0o755))?;
         let manuals = fs::read_dir(programs::workspace().join("docs"))?
@@ -215,7 +216,7 @@ impl Tools {
         let manuals = String::from_iter(manuals);
         programs::write_if_new(
             &programs::scratch().join("manuals.md"),
-            &manuals.repeat(200_000_000 / manuals.len()),
+            &manuals.repeat(1_000_000 / manuals.len()),
         )?;
         Ok(Self { xray: directory.join("xray"), linker })
     }
@@ -223,6 +224,15 @@ impl Tools {
     fn count_notes(&self, log: &Path, keyword: &str) -> Result<usize> {
         let keyword = format!("{keyword}\t");
         Ok(fs::read(log)?.windows(keyword.len()).filter(|it| *it == keyword.as_bytes()).count())
+    }
+
+    /// `counts` has an id and a count on each line. `cargo xray` leaves the allocator's shims out.
+    fn sum_llvms_counts(&self, counts: &str, executable: &Path) -> Result<u64> {
+        let map = output_of(Command::new(&self.xray).args(["extract", "-s"]).arg(executable))?;
+        let shims = Vec::from_iter(map.lines().filter(|sled| sled.contains("__rustc::")));
+        let is_shim = |id| shims.iter().any(|sled| sled.contains(&format!("id: {id},")));
+        let counts = counts.lines().filter_map(|line| line.split_once(' '));
+        counts.filter(|&(id, _)| !is_shim(id)).map(|(_, count)| Ok(count.parse::<u64>()?)).sum()
     }
 
     fn count_calls(&self, log: &Path) -> Result<u64> {

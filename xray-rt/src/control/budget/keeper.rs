@@ -18,8 +18,8 @@ use crate::sleds::FunctionSet;
 
 /// What a burst of calls may cost before any function is dropped.
 const RESERVE: Duration = Duration::from_millis(5);
-/// In real code, with its cache misses, a call costs about so many reads of the clock.
-const CLOCK_READS_PER_CALL: u64 = 4;
+/// With its cache misses and the writing of the log, a call costs up to so many reads of the clock.
+const CLOCK_READS_PER_CALL: u64 = 7;
 /// A dropped function is tried again after so many seconds, which double each time, up to an hour.
 const FIRST_RETRY_SECONDS: u64 = 8;
 const LONGEST_RETRY_SECONDS: u64 = 3600;
