@@ -10,7 +10,7 @@ use crate::median;
 use crate::programs::{self, output_of};
 
 /// The states take turns, and each round's figures are divided by those of the first state.
-const ROUNDS: usize = 41;
+const ROUNDS: usize = 21;
 /// Two of the shop's slow requests.
 const REQUESTS: &str = "16000";
 

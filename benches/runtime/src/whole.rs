@@ -87,7 +87,7 @@ const PROGRAMS: [Program; 5] = [
         tests: "--tests",
         executable: "pulldown-cmark",
         // One large file would time how quickly the system supplies memory.
-        arguments: &["../manuals.md"; 300],
+        arguments: &["../manuals.md"; 24],
     },
 ];
 
