@@ -6,6 +6,7 @@
 
 mod confine;
 mod judge;
+mod running;
 mod rustc;
 mod sandbox;
 pub mod signals;
@@ -16,6 +17,7 @@ pub mod workload;
 
 pub use confine::without_system_calls;
 pub use judge::rerun_with_llvm_as_judge;
+pub use running::Running;
 pub use rustc::{Workshop, build_cache, runtime_flags, source};
 pub use sandbox::{Sandbox, built, cargo, faster_than, stderr, succeed, xray_command};
 pub use trace::{Call, Trace};

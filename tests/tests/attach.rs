@@ -5,27 +5,17 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
 use xray_buffers::protocol::{MAX_FRAME, MAX_REQUEST, Reply, Request, receive, send};
 use xray_fmt::Filter;
 use xray_rt::Recorder;
 use xray_tests::workload::*;
-use xray_tests::{Sandbox, Trace, Workshop, built, stderr, succeed, xray_command};
+use xray_tests::{Running, Sandbox, Trace, Workshop, built, stderr, succeed, xray_command};
 use xray_tests::{threads_named, time_asleep, wait_until, wait_until_asleep};
 
 xray_tests::llvm_judges_every_log!();
-
-/// A process that is killed when the test ends.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
 
 /// Repeats `step` until standard input ends.
 fn serve(step: impl Fn() + Sync) {

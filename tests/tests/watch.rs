@@ -4,51 +4,16 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde_json::Value;
 use xray_analysis::{Folders, Interval, ViewFilter};
 use xray_rt::xray;
 use xray_tests::workload::*;
-use xray_tests::{Sandbox, stderr, succeed, time_asleep, wait_until, xray_command};
+use xray_tests::{Running, Sandbox, stderr, succeed, time_asleep, wait_until, xray_command};
 
 xray_tests::llvm_judges_every_log!();
-
-/// A process that is killed when the test ends.
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
-impl Running {
-    /// Starts `command`, and waits until it prints `ready`. It runs until its input ends.
-    fn until_ready(command: &mut Command) -> Self {
-        let mut process =
-            Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap());
-        process.expect("ready");
-        process
-    }
-
-    fn expect(&mut self, word: &str) {
-        // A larger buffer could take a later line too.
-        let mut lines = BufReader::with_capacity(1, self.0.stdout.as_mut().unwrap()).lines();
-        assert!(lines.any(|line| line.unwrap().ends_with(word)));
-    }
-
-    fn go_on(&mut self) {
-        writeln!(self.0.stdin.as_ref().unwrap()).unwrap();
-    }
-
-    fn stop(&mut self) -> Option<i32> {
-        drop(self.0.stdin.take());
-        self.0.wait().unwrap().code()
-    }
-}
 
 /// Says `word`, and waits for [`Running::go_on`] or [`Running::stop`].
 fn pause_at(word: &str) {

@@ -8,14 +8,11 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 
-use crate::settings::{COMPILING, LINKING, Settings};
+use crate::settings::{COMPILING, LINKING, RUNTIME_CRATES, Settings};
 use crate::{linker, process};
 
 /// A program can have the runtime among its own dependencies. The code that records a call must
-/// not reach a sled, so these get none. They are optimised, which also keeps them from using the
-/// instances of generics in other crates.
-const RUNTIME_CRATES: [&str; 3] = ["xray_rt", "xray_buffers", "xray_fmt"];
-/// Nor do the crates that this code calls.
+/// not reach a sled, so the runtime's crates get none, and neither do these, which it calls.
 const CALLED_BY_RUNTIME: [&str; 6] =
     ["bitflags", "cobs", "libc", "linux_raw_sys", "postcard", "rustix"];
 /// Beside each library that depends on the runtime, a file with this extension has the runtime's path.
@@ -42,6 +39,7 @@ pub fn run(settings: &Settings, words: Vec<OsString>) -> Result<ExitCode> {
     }
     rustc.arg("-Csymbol-mangling-version=v0");
     if RUNTIME_CRATES.contains(&unit.name) {
+        // Optimised, they use no instance of a generic from another crate, which could have sleds.
         rustc.args(["-Copt-level=3", "-Cdebug-assertions=off"]);
     } else if !CALLED_BY_RUNTIME.contains(&unit.name) {
         // Merged functions would have their calls counted under one name.

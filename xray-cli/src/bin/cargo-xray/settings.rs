@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 pub const COMPILING: &str = "XRAY_CARGO_COMPILING";
 pub const LINKING: &str = "XRAY_CARGO_LINKING";
 
+/// `xray-rt`, and its dependencies that are ours.
+pub const RUNTIME_CRATES: [&str; 3] = ["xray_rt", "xray_buffers", "xray_fmt"];
+
 pub struct Settings {
     pub compiling: Compiling,
     pub linking: Linking,

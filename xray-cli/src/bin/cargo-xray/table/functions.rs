@@ -9,7 +9,7 @@ use xray_fmt::{CompiledTable, FunctionId, Note, POLLS_SUFFIX, SledRole, crate_in
 
 use super::code::Code;
 use super::names::{ALLOCATOR_SHIMS, Name};
-use crate::settings::Naming;
+use crate::settings::{Naming, RUNTIME_CRATES};
 
 /// The body of an async function is the first closure in it.
 const FIRST_CLOSURE: &str = "::{closure#0}";
@@ -182,8 +182,7 @@ impl<'a> Program<'a> {
     /// exit is in the destructor of a guard, and a call of that destructor would outlast the exit.
     fn is_traced_already(&self, function: &MachineFunction<'_>, polled: Option<&str>) -> bool {
         let name = &function.name;
-        let is_ours =
-            |path: &str| ["xray_rt", "xray_fmt", "xray_buffers"].iter().any(|it| path.contains(it));
+        let is_ours = |path: &str| RUNTIME_CRATES.iter().any(|it| path.contains(it));
         let is_guard =
             |text: &str| is_ours(text) || !self.annotated.is_empty() && text.contains("::Exit");
         is_ours(&name.krate)
